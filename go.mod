@@ -1,0 +1,3 @@
+module github.com/superagent/superagent
+
+go 1.26.0
