@@ -1,0 +1,203 @@
+package deliver
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/source"
+)
+
+// Limits on what is said.
+const (
+	// MaxChatWords is the length of a chat message, as eval.Words counts.
+	MaxChatWords = 100
+	// MaxFindingWords is the length of the reason for declining a finding.
+	MaxFindingWords = 80
+	// MaxText is the size in bytes of any other message.
+	MaxText = 50_000
+	// MaxPerHour is how many Messages one Thread gets in an hour, findings aside.
+	MaxPerHour = 10
+	// MaxTries is how often a writer may try a message before the host takes over.
+	MaxTries = 2
+
+	maxChatBytes = 4000 // words alone would let one endless word through
+)
+
+// Rule names an attention rule.
+type Rule string
+
+// The rules that can hold a Message back.
+const (
+	RuleEmpty       Rule = "has something to say"
+	RuleShort       Rule = "is short"
+	RulePlain       Rule = "announcement is plain"
+	RuleInternal    Rule = "only a result, a question or a failure"
+	RuleOncePerTurn Rule = "one message per turn"
+	RuleRepeat      Rule = "no repeats"
+	RuleHourly      Rule = "ten an hour"
+	RuleUnasked     Rule = "nobody asked"
+	RuleSilent      Rule = "a team rule asks for silence"
+	RulePrivate     Rule = "chat stays private"
+	RuleNoChannel   Rule = "nowhere to send"
+	RuleRounds      Rule = "three bot rounds"
+)
+
+// Objection is why a message may not go out. Its Reason tells the writer what
+// to change.
+type Objection struct {
+	Rule   Rule
+	Reason string
+}
+
+func (o *Objection) Error() string { return o.Reason }
+
+// Draft is a message that someone wants to send, with what the rules need to
+// know of its circumstances.
+type Draft struct {
+	Kind Kind
+	Text string
+	// Chat reports that it goes to a chat.
+	Chat bool
+	// Announces reports that it announces a pull request, whose link the host
+	// adds. The link counts as a word.
+	Announces bool
+	// Spoken counts what its writer already sent to this Thread in this turn.
+	Spoken int
+	// Previous is its writer's last message on this Thread, if nobody has asked
+	// anything since.
+	Previous string
+}
+
+var (
+	linkPattern = regexp.MustCompile(`https?://\S+`)
+	hashPattern = regexp.MustCompile(`\b[0-9a-f]{7,64}\b`)
+	codePattern = regexp.MustCompile("```|~~~|(?m:^\\n(?: {4}|\\t)\\S)")
+	pathPattern = regexp.MustCompile(`(?:^|[\s(` + "`" + `])(?:\.{1,2}|~)?/[\w.-]+/[\w.-]+|[\w.-]+[/\\][\w./\\-]*\w\.[A-Za-z]\w{0,7}\b|` +
+		`\b(?:src|cmd|pkg|lib|internal|docs|tests?)/[\w-]+|` +
+		`\b[\w-]+\.(?:go|py|rs|rb|java|kt|swift|c|h|cc|cpp|cs|php|tsx?|jsx|sh|sql|md|txt|json|ya?ml|toml|css|html)\b|\b[a-z][\w-]*\.js\b`)
+	countPattern = regexp.MustCompile(`(?i)\b\d+(?:\s*/\s*\d+)?\s+(?:[a-z-]+\s+){0,2}(?:tests?|specs?|assertions?)\b|\b\d+(?:\s*/\s*\d+)?\s+(?:passed|passing|failed|failing)\b|` +
+		`\btests?\s*[:(]?\s*\d+|\d+\s*[个项条]\p{Han}{0,2}(?:测试|用例)`)
+)
+
+// Object returns why a Draft may not go out, or nil if it may.
+func Object(d Draft) *Objection {
+	text := strings.TrimSpace(d.Text)
+	object := func(r Rule, format string, args ...any) *Objection {
+		return &Objection{Rule: r, Reason: fmt.Sprintf(format, args...)}
+	}
+	switch {
+	case !slices.Contains([]Kind{Ack, Result, Question, Failure, Reply, Finding, Notice}, d.Kind):
+		return object(RuleInternal, "People hear only a result, a question or a failure.")
+	case d.Spoken > 0 && d.Kind != Finding:
+		return object(RuleOncePerTurn, "This turn has had its one message.")
+	case text == "":
+		return object(RuleEmpty, "The message is empty. Say it in a sentence or two.")
+	case strings.EqualFold(strings.Join(strings.Fields(text), " "), strings.Join(strings.Fields(d.Previous), " ")):
+		return object(RuleRepeat, "This was already said here, and nobody has asked since.")
+	case len(text) > MaxText, d.Chat && len(text) > maxChatBytes:
+		return object(RuleShort, "The message is %d bytes, far too long. Cut it to a few sentences, under %d words.", len(text), MaxChatWords)
+	}
+	words := eval.Words(text)
+	if d.Announces {
+		words++
+	}
+	switch {
+	case d.Kind == Finding && words > MaxFindingWords:
+		return object(RuleShort, "The reason has %d words, and the limit is %d.", words, MaxFindingWords)
+	case d.Chat && words > MaxChatWords:
+		return object(RuleShort, "The message has %d words, and chat allows %d. Cut each clause that the reader doesn't need.", words, MaxChatWords)
+	case d.Chat && d.Announces:
+		if what := detail(linkPattern.ReplaceAllString(text, "")); what != "" {
+			return object(RulePlain, "The announcement holds %s. That belongs in the pull request's body.", what)
+		}
+	}
+	return nil
+}
+
+// detail names the first thing in text that an announcement may not hold.
+func detail(text string) string {
+	isHash := func(s string) bool { return strings.ContainsAny(s, "0123456789") && strings.ContainsAny(s, "abcdef") }
+	switch {
+	case codePattern.MatchString(text):
+		return "a code block"
+	case slices.ContainsFunc(hashPattern.FindAllString(text, -1), isHash):
+		return "a commit hash"
+	case pathPattern.MatchString(text):
+		return "a file path"
+	case countPattern.MatchString(text):
+		return "a test count"
+	}
+	return ""
+}
+
+// QuietUntil returns when a Thread may next be written to, given when its
+// Messages (reactions and findings aside) were sent. It is zero if that is now.
+func QuietUntil(sent []time.Time, now time.Time) time.Time {
+	recent := slices.DeleteFunc(slices.Clone(sent), func(t time.Time) bool { return now.Sub(t) >= time.Hour })
+	if len(recent) < MaxPerHour {
+		return time.Time{}
+	}
+	slices.SortFunc(recent, time.Time.Compare)
+	return recent[len(recent)-MaxPerHour].Add(time.Hour)
+}
+
+var courtesyPattern = regexp.MustCompile(`(?i)^(?:@[\w\[\]-]+|@\S+\s|/superagent|[^\pL\pN])*` +
+	`(?:$|(?:many |big |ok\W+|okay\W+|great\W+|perfect\W+)?(?:thanks?|thx|ty|cheers|fyi|cc|lgtm|nice|great|perfect|awesome|well done|good (?:job|work|bot)|looks good|got it|merci|danke|gracias)\b|ok(?:ay)?\W*$|` +
+	`谢|多谢|感谢|辛苦|好的|收到|赞|ありがとう)`)
+
+// Courtesy reports whether a message opens as thanks or the like, and asks
+// nothing. Only such a message may be ignored without a reply after it
+// addressed the agent.
+func Courtesy(text string) bool {
+	return !strings.ContainsAny(text, "?？") && courtesyPattern.MatchString(source.Clip(text, 200))
+}
+
+// quoteWords is how many words in a row count as a quotation.
+const quoteWords = 8
+
+// Leak returns an Objection if text, bound for a public place, holds one of
+// the names or links of a chat, or quotes what was said there.
+func Leak(text string, names, said []string) *Objection {
+	lower := strings.ToLower(text)
+	for _, name := range names {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if len(name) >= 3 && strings.Contains(lower, name) && regexp.MustCompile(`(?:^|\W)`+regexp.QuoteMeta(name)+`(?:\W|$)`).MatchString(lower) {
+			return &Objection{Rule: RulePrivate, Reason: fmt.Sprintf("The repository is public, and %q comes from a private chat. Leave it out.", name)}
+		}
+	}
+	public := map[string]bool{}
+	for _, run := range runs(lower) {
+		public[run] = true
+	}
+	for _, s := range said {
+		if slices.ContainsFunc(runs(strings.ToLower(s)), func(run string) bool { return public[run] }) {
+			return &Objection{Rule: RulePrivate, Reason: "The repository is public, and this quotes a private chat. Use your own words."}
+		}
+	}
+	return nil
+}
+
+var tokenPattern = regexp.MustCompile(`\p{Han}|[^\PL\p{Han}]+|\pN+`)
+
+// runs returns every stretch of quoteWords words in s, or half as many again
+// where they are single Chinese characters.
+func runs(s string) []string {
+	tokens := tokenPattern.FindAllString(s, -1)
+	var out []string
+	for i := range tokens {
+		n := quoteWords
+		if r, _ := utf8.DecodeRuneInString(tokens[i]); unicode.Is(unicode.Han, r) {
+			n += n / 2
+		}
+		if i+n <= len(tokens) {
+			out = append(out, strings.Join(tokens[i:i+n], " "))
+		}
+	}
+	return out
+}

@@ -1,0 +1,141 @@
+package ticket
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Identity is a name and address in git.
+type Identity struct {
+	Name  string `json:"name"`
+	Email string `json:"email"`
+}
+
+// Remote is a repository as the host reaches it. Workers never see one.
+type Remote struct {
+	// Name is how tickets and Threads name the repository, such as "acme/kiln".
+	Name string
+	// URL is where git fetches and pushes. It holds no credential.
+	URL string
+	// User and Token are for HTTP basic authentication, if Token is set.
+	User, Token string
+	// Default is the default branch. Empty means whatever the remote's HEAD is.
+	Default string
+	// Public reports that anyone can read the repository.
+	Public bool
+	// Agent is who the agent commits as.
+	Agent Identity
+}
+
+// Snapshot is what the host knows of one commit in its mirror.
+type Snapshot struct {
+	Commit string
+	Tree   string
+	// Branch is the branch's name, when a branch or HEAD was asked for.
+	Branch string
+	// Path is the bare mirror on the host, from which a clone borrows objects.
+	Path string
+	// Instructions is the text of AGENTS.md, bounded and without hidden text.
+	Instructions string
+	// Workflows reports that the commit has CI workflow files, and OnReady
+	// that one of them starts when a draft is marked ready.
+	Workflows, OnReady bool
+}
+
+// Checkout tells a workspace what its directory should hold.
+type Checkout struct {
+	Repository string `json:"repository"`
+	// Mirror is the path of the bare repository to borrow objects from.
+	Mirror string `json:"mirror"`
+	// Branch is the branch to be on, and Head its commit as the host has it.
+	Branch string `json:"branch"`
+	Head   string `json:"head"`
+	// From is the commit of the worker's own history that Head stands for.
+	// When Head is not in the directory's history, the worker's commits after
+	// From are moved onto it.
+	From string `json:"from"`
+	// Base is the branch that the work merges into, and BaseCommit its head.
+	Base       string   `json:"base"`
+	BaseCommit string   `json:"base_commit"`
+	Agent      Identity `json:"agent"`
+	// Instructions is AGENTS.md as the base branch has it.
+	Instructions string `json:"instructions,omitempty"`
+}
+
+// Import describes a worker's bundle that is to be checked into the mirror.
+type Import struct {
+	Ticket string
+	// Bundle is the file's path. Its content is untrusted.
+	Bundle string
+	// Known are commits that people already have. Only what they don't reach
+	// is the worker's, and is checked.
+	Known []string
+	// CheckMessage, if set, may refuse each new commit's message.
+	CheckMessage func(message string) error
+}
+
+// Push describes one update of one branch.
+type Push struct {
+	Branch, Commit string
+	// Lease is the commit that the branch must be at, or empty if it must not
+	// exist. A branch that is already at Commit is a success.
+	Lease string
+	// URL is a fork to push to, in place of the Remote's own.
+	URL string
+}
+
+// Credit describes a rewrite that adds Co-authored-by trailers.
+type Credit struct {
+	Ticket string
+	// Head's commits are rewritten, down to the first that Base reaches or
+	// that Agent is not the author of.
+	Head, Base string
+	Agent      Identity
+	People     []Identity
+}
+
+// Change is the difference that a branch makes to its base.
+type Change struct {
+	// Lines counts added and deleted lines, and is 0 only with no Files.
+	Lines, Files int
+	// Patch is the unified diff, and Cut reports that it reached the limit.
+	Patch string
+	Cut   bool
+}
+
+// ErrMoved is returned by [Mirror.Push] when the branch is not at the lease.
+var ErrMoved = errors.New("someone else moved the branch")
+
+// Mirror is the host's own copy of each repository. All git that the host runs
+// is run here, never in a worker's directory. Commits are full hashes. Its
+// errors never hold a token, and it is safe for concurrent use. Package
+// workspace has the implementation.
+type Mirror interface {
+	// Fetch brings every branch up to date, along with any other full refs
+	// that are named, such as "refs/pull/7/head". It may do nothing if a like
+	// fetch began after since.
+	Fetch(ctx context.Context, r Remote, since time.Time, refs ...string) error
+	// Snapshot reads a commit, a full ref or "HEAD" for the default branch.
+	// For one that isn't there, the error is fs.ErrNotExist.
+	Snapshot(ctx context.Context, repository, revision string) (Snapshot, error)
+	// Import checks a bundle, keeps its commits for good and returns its head.
+	// A bundle that breaks a rule gets a [Refusal], and leaves nothing behind.
+	Import(ctx context.Context, repository string, i Import) (head string, err error)
+	// Push updates a branch. A refusal by the remote is source.Permanent, with
+	// the remote's reason.
+	Push(ctx context.Context, r Remote, p Push) error
+	// Credit returns the head after the rewrite. Trees stay identical, the same
+	// input gives the same hashes, and nobody is credited twice or on a commit
+	// of their own.
+	Credit(ctx context.Context, repository string, c Credit) (head string, err error)
+	// Ancestor reports whether commit is reachable from head.
+	Ancestor(ctx context.Context, repository, commit, head string) (bool, error)
+	// Change compares head with its merge base with base. The Patch is at most
+	// limit bytes.
+	Change(ctx context.Context, repository, base, head string, limit int) (Change, error)
+	// Contains reports whether other already holds all of the change that head
+	// makes to base. Related work is not enough, and neither is a branch that
+	// merely predates what head undoes.
+	Contains(ctx context.Context, repository, base, head, other string) (bool, error)
+}

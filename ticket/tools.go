@@ -1,0 +1,126 @@
+package ticket
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Action is a call of one of the host's tools. Exactly one field is set.
+type Action struct {
+	Read     *Read     `json:"read,omitempty"`
+	Logs     *Logs     `json:"logs,omitempty"`
+	Answer   *Answer   `json:"answer,omitempty"`
+	HandBack *HandBack `json:"hand_back,omitempty"`
+	Follow   *Follow   `json:"follow,omitempty"`
+	Update   *Update   `json:"update,omitempty"`
+}
+
+// Read asks for the ticket's Threads, or for something that they link to.
+type Read struct {
+	Link string `json:"link,omitempty" jsonschema:"URL or reference such as #12; leave out for the ticket's own threads"`
+}
+
+// Logs asks for the logs of the checks that fail on the ticket's branch or,
+// before it has one, on the base branch.
+type Logs struct {
+	Check string `json:"check,omitempty" jsonschema:"name of one check; leave out for all that fail"`
+}
+
+// Answer settles a review finding.
+type Answer struct {
+	Finding string  `json:"finding" jsonschema:"the finding's id"`
+	Verdict Verdict `json:"verdict" jsonschema:"fixed or declined"`
+	Reason  string  `json:"reason,omitempty" jsonschema:"when declined: one short reason for the reviewer"`
+}
+
+// HandBack returns a follow-up for evaluation as a request of its own.
+type HandBack struct {
+	Input int64 `json:"input,omitempty" jsonschema:"the follow-up's number; leave out for the newest"`
+}
+
+// Follow subscribes the ticket to another Thread, for context.
+type Follow struct {
+	Link string `json:"link" jsonschema:"URL or reference such as #12"`
+}
+
+// Update asks for the base branch's newest commits. The Host fetches them and
+// answers with the base's head; the workspace merges that into the directory.
+type Update struct{}
+
+// Tool is something that a model can call.
+type Tool struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the arguments.
+	Schema json.RawMessage
+	// Call returns text for the model. A [Refusal] is also for the model; any
+	// other error ends the turn.
+	Call func(ctx context.Context, arguments json.RawMessage) (string, error)
+}
+
+// NewTool makes a Tool whose arguments are the struct T. Fields are described
+// by `jsonschema` tags, and required unless `omitempty`. It panics if T has no
+// JSON Schema, which is a mistake in the program.
+func NewTool[T any](name, description string, call func(context.Context, T) (string, error)) Tool {
+	schema, err := jsonschema.For[T](nil)
+	if err != nil {
+		panic(fmt.Sprintf("tool %s: %v", name, err))
+	}
+	if schema.Properties == nil { // some providers refuse an object without the key
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
+	raw, _ := json.Marshal(schema) // a derived schema always encodes
+	return Tool{Name: name, Description: description, Schema: raw,
+		Call: func(ctx context.Context, arguments json.RawMessage) (string, error) {
+			var args T
+			if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(string(arguments)), "{}")), &args); err != nil {
+				return "", Refuse("The arguments don't fit %s: %v", name, err)
+			}
+			return call(ctx, args)
+		}}
+}
+
+type reportArguments struct {
+	Status  Status `json:"status" jsonschema:"progress, waiting, question, ready, blocked, failed or dropped"`
+	Message string `json:"message,omitempty" jsonschema:"what people read"`
+	Title   string `json:"title,omitempty" jsonschema:"the pull request's title"`
+	Body    string `json:"body,omitempty" jsonschema:"the pull request's description, in Markdown"`
+	Notes   string `json:"notes,omitempty" jsonschema:"kept for the operator, never sent"`
+}
+
+// Tools returns the host's tools. They are defined here once, for every
+// Executor. ended is called when an accepted Report has ended the turn.
+func Tools(h Host, ended func(Report)) []Tool {
+	return []Tool{
+		NewTool("report", "Say where the ticket stands. Any status but progress ends your turn.",
+			func(ctx context.Context, a reportArguments) (string, error) {
+				status := Status(strings.ToLower(strings.TrimSpace(string(a.Status))))
+				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes}
+				if err := h.Report(ctx, r); err != nil {
+					return "", err
+				}
+				if status == Progress {
+					return "Noted. Carry on.", nil
+				}
+				ended(r)
+				return "Accepted. Your turn is over.", nil
+			}),
+		NewTool("read_thread", "Read the ticket's threads, or an issue, pull request, document or attachment that they link to.",
+			func(ctx context.Context, a Read) (string, error) { return h.Do(ctx, Action{Read: &a}) }),
+		NewTool("read_ci_logs", "Read the end of each failing check's log.",
+			func(ctx context.Context, a Logs) (string, error) { return h.Do(ctx, Action{Logs: &a}) }),
+		NewTool("answer_finding", "Settle one review finding. A fixed one is resolved when your commit is pushed; a declined one gets your reason.",
+			func(ctx context.Context, a Answer) (string, error) { return h.Do(ctx, Action{Answer: &a}) }),
+		NewTool("hand_back", "Give back a follow-up that is outside your Mandate, so that it can become its own ticket.",
+			func(ctx context.Context, a HandBack) (string, error) { return h.Do(ctx, Action{HandBack: &a}) }),
+		NewTool("follow_thread", "Get another thread's new messages as context. They won't wake you.",
+			func(ctx context.Context, a Follow) (string, error) { return h.Do(ctx, Action{Follow: &a}) }),
+		NewTool("update_from_base", "Merge the newest commits of the base branch into your branch. Commit first.",
+			func(ctx context.Context, a Update) (string, error) { return h.Do(ctx, Action{Update: &a}) }),
+	}
+}

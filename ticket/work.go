@@ -1,0 +1,111 @@
+package ticket
+
+import (
+	"time"
+
+	"github.com/superagent/superagent/source"
+)
+
+// Phase is how far a ticket's commits have come on their way to people.
+type Phase string
+
+// The phases. The zero Phase is before any commit was handed over.
+const (
+	Pushing    Phase = "pushing"    // commits wait to be pushed
+	Checking   Phase = "checking"   // pushed, and checks are awaited
+	Confirming Phase = "confirming" // marked ready; checks that skip drafts are awaited
+	Fixing     Phase = "fixing"     // back with the worker
+	InReview   Phase = "review"     // announced, and waiting for people
+)
+
+// Work is a ticket's branch and pull request.
+type Work struct {
+	// Branch is the only branch that the ticket pushes to.
+	Branch string `json:"branch,omitempty"`
+	// Series counts the branches that the ticket has finished with.
+	Series int `json:"series,omitempty"`
+	// Base is the branch to merge into, and BaseCommit its head when last taken.
+	Base       string `json:"base,omitempty"`
+	BaseCommit string `json:"base_commit,omitempty"`
+	// Foreign reports that the branch and pull request are a person's.
+	Foreign bool `json:"foreign,omitempty"`
+	// Head is the branch as the host knows it: where it started, or what was
+	// last pushed or found there. From is the same point in the worker's own
+	// history, which differs once the host or a person has moved the branch.
+	Head string `json:"head,omitempty"`
+	From string `json:"from,omitempty"`
+	// Pushed reports that the branch exists on the remote.
+	Pushed bool `json:"pushed,omitempty"`
+	// Proposed is the worker's commit that waits to be pushed.
+	Proposed string `json:"proposed,omitempty"`
+	// Title and Body are the pull request's. Result is the message that goes
+	// out when checks pass.
+	Title  string `json:"title,omitempty"`
+	Body   string `json:"body,omitempty"`
+	Result string `json:"result,omitempty"`
+
+	Phase Phase `json:"phase,omitempty"`
+	// Since is when the Phase began or the pull request last changed.
+	Since time.Time `json:"since,omitzero"`
+	// Due is when the host next acts on the branch or looks at its pull
+	// request, and zero if it needn't.
+	Due time.Time `json:"due,omitzero"`
+	// Failures counts the host's own failed attempts in a row.
+	Failures int `json:"failures,omitempty"`
+	// Released reports that the operator let this push pass its Hold.
+	Released bool `json:"released,omitempty"`
+
+	// Pull is the pull request's Thread, and zero until there is one. Key is
+	// the delivery key in its body.
+	Pull      source.Thread `json:"pull,omitzero"`
+	Key       string        `json:"key,omitempty"`
+	Announced bool          `json:"announced,omitempty"`
+	// Fixes counts the times that failing checks went back to the worker.
+	Fixes int `json:"fixes,omitempty"`
+	// Conflict is the head at which the worker was last told of a conflict.
+	Conflict  string    `json:"conflict,omitempty"`
+	AutoMerge bool      `json:"auto_merge,omitempty"`
+	Findings  []Finding `json:"findings,omitempty"`
+	// Reviewers are the people whose reviews the worker has assessed. The
+	// first Credited of them have their trailers. Any others at the merge went
+	// uncredited.
+	Reviewers []source.Actor `json:"reviewers,omitempty"`
+	Credited  int            `json:"credited,omitempty"`
+}
+
+// Open reports whether the ticket has a pull request that it still follows.
+func (w *Work) Open() bool { return w.Pull.ID != "" && w.Phase != "" }
+
+// Verdict is what became of a review finding.
+type Verdict string
+
+// The verdicts. A finding with none is still open.
+const (
+	Fixed    Verdict = "fixed"
+	Declined Verdict = "declined"
+)
+
+// Finding is the state of one inline review thread on the ticket's pull request.
+type Finding struct {
+	ID      string  `json:"id"`
+	Bot     bool    `json:"bot,omitempty"`
+	Verdict Verdict `json:"verdict,omitempty"`
+	// At is Work.From when the finding was raised. A fix counts once the
+	// worker has pushed past it.
+	At string `json:"at,omitempty"`
+	// Replied and Resolved record what the host has done in its thread.
+	Replied  bool `json:"replied,omitempty"`
+	Resolved bool `json:"resolved,omitempty"`
+}
+
+// Resolvable returns the ids of the findings whose threads should now be
+// resolved: those fixed and pushed, and a bot's that were declined.
+func (w *Work) Resolvable() []string {
+	var ids []string
+	for _, f := range w.Findings {
+		if !f.Resolved && (f.Verdict == Fixed && f.At != w.From || f.Verdict == Declined && f.Bot) {
+			ids = append(ids, f.ID)
+		}
+	}
+	return ids
+}
