@@ -1,0 +1,72 @@
+// Package workspace keeps git on both sides of the line between the host and
+// its workers.
+//
+// On the host's side, a [Mirror] holds a bare copy of each repository, and is
+// the only place where git sees a credential. On the worker's side, a [Manager]
+// gives each ticket a [Workspace]: a clone that borrows the mirror's objects,
+// with a private home and temporary folder. That directory is untrusted, so
+// every command in it, git included, goes through a [Runner]. Commits come back
+// as a bundle, which the Mirror checks.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+)
+
+// Layout names the directories of one ticket. All paths are absolute.
+type Layout struct {
+	Ticket string
+	// Root holds the three writable directories and the host's own files about
+	// them. A Runner that confines must not let commands write to it.
+	Root string
+	// Work, Home and Tmp are the directories that commands may write to.
+	Work, Home, Tmp string
+	// Mirror is the bare repository whose objects commands must be able to read,
+	// at this same path. It is empty for a ticket without a repository.
+	Mirror string
+}
+
+// Spec describes one command to a [Runner]. It starts in Work.
+type Spec struct {
+	Layout
+	// Args is the program and its arguments.
+	Args []string
+	// Env is the command's whole environment, as NAME=value.
+	Env []string
+}
+
+// Runner decides what commands in a workspace can reach. It may also implement
+// [Attacher] and ticket.Checker. It is used concurrently.
+type Runner interface {
+	// Command returns a command that has not been started. The caller connects
+	// its standard streams, starts it in a session of its own, ends it, and
+	// closes its ExtraFiles once it has started.
+	Command(s Spec) (*exec.Cmd, error)
+}
+
+// Attacher is a Runner that needs something set up for each open workspace,
+// such as a proxy's socket.
+type Attacher interface {
+	// Attach returns the Runner for this workspace's commands. detach is called
+	// once, after the last of them has ended. ctx bounds only the call.
+	Attach(ctx context.Context, l Layout) (r Runner, detach func() error, err error)
+}
+
+// Unconfined is the Runner that confines nothing: commands get a scrubbed
+// environment, but can read, write and reach all that the daemon's user can.
+type Unconfined struct{}
+
+// Command implements [Runner].
+func (Unconfined) Command(s Spec) (*exec.Cmd, error) {
+	if len(s.Args) == 0 {
+		return nil, errors.New("no program to run")
+	}
+	// The shell finds the program on the command's PATH, not on the daemon's.
+	cmd := exec.Command(shell, append([]string{"-c", `exec "$@"`, "sh"}, s.Args...)...)
+	cmd.Dir, cmd.Env = s.Work, s.Env
+	return cmd, nil
+}
+
+const shell = "/bin/sh"
