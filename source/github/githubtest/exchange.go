@@ -158,7 +158,7 @@ func (s *Server) serveAPI(req *http.Request, x *Exchange) {
 	}
 	quota, limited, free := s.quota(c.user, resource), s.cfg.RateLimit > 0, x.Path == "/rate_limit"
 	if limited && !free && quota.Used >= quota.Limit {
-		x.reply(failure(http.StatusForbidden, fmt.Sprintf("API rate limit exceeded for user ID %d.", s.orGhost(c.user).id)))
+		x.reply(c.exhausted())
 	} else {
 		x.reply(handle(c))
 		x.revalidate()

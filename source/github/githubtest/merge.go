@@ -6,11 +6,13 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 )
 
 type autoMerge struct {
 	by     *User
 	method string // "merge", "squash" or "rebase"
+	at     time.Time
 }
 
 var (
@@ -59,11 +61,10 @@ func (p *Pull) merge(by *User, method string) error {
 		parents = append(parents, p.headSHA)
 		message = fmt.Sprintf("Merge pull request #%d from %s/%s\n\n%s", p.number, p.headRepo.owner.login, p.head, p.title)
 	}
-	open := p.closed
 	p.closed = r.s.now() // first, so that it doesn't follow its own merge
 	sha, err := r.importCommit(by, p.base, parents, p.comparison.mergedTree, Change{Message: message})
 	if err != nil {
-		p.closed = open
+		p.closed = time.Time{}
 		return err
 	}
 	p.mergeSHA, p.mergedBy = sha, by
@@ -119,14 +120,8 @@ func (p *Pull) reviewDecision() string {
 	if required == 0 {
 		return ""
 	}
-	latest := map[*User]ReviewState{}
-	for _, v := range p.reviews {
-		if v.state != Pending && v.state != Commented && p.repo.access[v.author] >= Write {
-			latest[v.author] = v.state
-		}
-	}
-	for _, state := range latest {
-		switch state {
+	for _, v := range p.verdicts(true) {
+		switch v.state {
 		case ChangesRequested:
 			return string(ChangesRequested)
 		case Approved:
@@ -137,4 +132,28 @@ func (p *Pull) reviewDecision() string {
 		return "REVIEW_REQUIRED"
 	}
 	return string(Approved)
+}
+
+// verdicts returns each reviewer's last approval or request for changes, unless it was dismissed.
+func (p *Pull) verdicts(writersOnly bool) []*Review {
+	latest := map[*User]*Review{}
+	for _, v := range p.reviews {
+		if v.visible() && v.state != Commented && (!writersOnly || p.repo.access[v.author] >= Write) {
+			latest[v.author] = v
+		}
+	}
+	return filter(p.reviews, func(v *Review) bool { return latest[v.author] == v && v.state != Dismissed })
+}
+
+func (p *Pull) setAutoMerge(by *User, a *autoMerge) {
+	if p.autoMerge == a {
+		return
+	}
+	p.autoMerge = a
+	p.touch()
+	action := "auto_merge_enabled"
+	if a == nil {
+		action = "auto_merge_disabled"
+	}
+	p.announce(action, by, nil)
 }

@@ -1,6 +1,7 @@
 package githubtest
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -62,6 +63,15 @@ func (q Quota) setHeaders(h http.Header, resource string) {
 	h.Set("X-RateLimit-Remaining", strconv.Itoa(q.Limit-q.Used))
 	h.Set("X-RateLimit-Reset", strconv.FormatInt(q.Reset.Unix(), 10))
 	h.Set("X-RateLimit-Resource", resource)
+}
+
+// exhausted answers a call whose quota is spent. GraphQL does so with status 200.
+func (c *call) exhausted() reply {
+	message := fmt.Sprintf("API rate limit exceeded for user ID %d.", c.s.orGhost(c.user).id)
+	if c.x.Protocol == GraphQL {
+		return graphQLFailure("RATE_LIMITED", message)
+	}
+	return failure(http.StatusForbidden, message)
 }
 
 func getRateLimit(c *call) reply {

@@ -145,8 +145,8 @@ func errorJSON(status int, message string) object {
 
 // refuse reports an invalid request as 422, and any other error as 500.
 func refuse(err error) reply {
-	var e invalid
-	if !errors.As(err, &e) {
+	e, isInvalid := errors.AsType[invalid](err)
+	if !isInvalid {
 		return failure(http.StatusInternalServerError, err.Error())
 	}
 	detail := object{"resource": e.resource, "field": e.field, "code": e.code, "message": e.message}

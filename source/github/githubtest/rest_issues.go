@@ -3,6 +3,7 @@ package githubtest
 import (
 	"cmp"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 )
@@ -56,7 +57,7 @@ func updateIssue(c *call, in struct {
 	case "open":
 		i.reopen(c.user)
 	}
-	if strings.HasSuffix(c.x.Path, "/pulls/"+c.x.Path[strings.LastIndex(c.x.Path, "/")+1:]) {
+	if path.Base(path.Dir(c.x.Path)) == "pulls" {
 		return getPull(c)
 	}
 	return getIssue(c)
