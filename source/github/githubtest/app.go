@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -127,12 +126,14 @@ func getApp(c *call) reply { return ok(c.signer.json()) }
 
 func getInstallation(c *call) reply {
 	a := c.signer
-	if !slices.Contains(a.repos, c.repo) {
+	if !slices.Contains(a.repos, c.repo) || c.repo.owner.gone() {
 		return notFound()
 	}
 	url := fmt.Sprintf("%s/app/installations/%d", c.s.url, a.installation)
+	// The description wants the account to be a user and an enterprise at once.
+	account := with(c.repo.owner.profileJSON(), object{"name": c.repo.owner.login, "slug": c.repo.owner.login})
 	return ok(object{
-		"id": a.installation, "app_id": a.cfg.ID, "app_slug": a.cfg.Slug, "account": c.repo.owner.json(),
+		"id": a.installation, "app_id": a.cfg.ID, "app_slug": a.cfg.Slug, "account": account,
 		"target_id": c.repo.owner.id, "target_type": c.repo.owner.kind, "repository_selection": "selected",
 		"access_tokens_url": url + "/access_tokens", "html_url": url, "repositories_url": c.s.url + "/installation/repositories",
 		"permissions": appPermissions(), "events": []string{}, "single_file_name": nil,
@@ -140,11 +141,8 @@ func getInstallation(c *call) reply {
 	})
 }
 
-func createInstallationToken(c *call, in struct {
-	Repositories []string
-	Permissions  map[string]string
-},
-) reply {
+// createInstallationToken narrows a token by repository, but not by permission.
+func createInstallationToken(c *call, in struct{ Repositories []string }) reply {
 	a := c.signer
 	if c.id != a.installation {
 		return notFound()
@@ -154,13 +152,9 @@ func createInstallationToken(c *call, in struct {
 			return failure(http.StatusUnprocessableEntity, "There is at least one repository that does not exist or is not accessible to the parent installation.")
 		}
 	}
-	permissions := appPermissions()
-	if len(in.Permissions) > 0 {
-		maps.DeleteFunc(permissions, func(name string, _ any) bool { return in.Permissions[name] == "" })
-	}
 	token := fmt.Sprintf("ghs_%d_%s.%s.%s", a.cfg.ID, rand.Text(), rand.Text(), rand.Text())
 	expires := c.s.now().Add(a.cfg.TokenTTL)
 	c.s.tokens[token] = credential{user: a.bot, app: a, repos: in.Repositories, expires: expires}
 	a.issued = append(a.issued, token)
-	return created(object{"token": token, "expires_at": expires, "permissions": permissions, "repository_selection": "selected"})
+	return created(object{"token": token, "expires_at": expires, "permissions": appPermissions(), "repository_selection": "selected"})
 }

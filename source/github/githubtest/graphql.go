@@ -67,6 +67,11 @@ type fieldError struct{ kind, message string }
 
 func (e fieldError) Error() string { return e.message }
 
+// pagingError fails the whole document, since a connection can't be null.
+type pagingError fieldError
+
+func (e pagingError) Error() string { return e.message }
+
 // abstractTypes lists the interfaces and unions that each type belongs to, beside Node.
 var abstractTypes = map[string][]string{
 	"User":                     {"Actor", "RepositoryOwner", "RequestedReviewer"},
@@ -136,7 +141,8 @@ func serveGraphQL(c *call) reply {
 	}
 	data, err := e.complete(root(), op.SelectionSet, nil)
 	if err != nil {
-		return graphQLFailure("", err.Error())
+		paging, _ := errors.AsType[pagingError](err)
+		return graphQLFailure(paging.kind, err.Error())
 	}
 	body := object{"data": data}
 	if e.errors != nil {
@@ -280,7 +286,7 @@ func connection[T any](kind string, list func(arguments) []T, render func(T) obj
 		}
 		switch size := cmp.Or(first, last); {
 		case size < 0 || size > 100:
-			return nil, fieldError{"EXCESSIVE_PAGINATION", fmt.Sprintf("Requesting %d records on the connection exceeds the limit of 100 records.", size)}
+			return nil, pagingError{"EXCESSIVE_PAGINATION", fmt.Sprintf("Requesting %d records on the connection exceeds the limit of 100 records.", size)}
 		case forward:
 			to = min(to, from+first)
 		case backward:
@@ -293,7 +299,7 @@ func connection[T any](kind string, list func(arguments) []T, render func(T) obj
 		rows := func(row func(int) object) resolver {
 			return func(arguments) (any, error) {
 				if forward == backward {
-					return nil, fieldError{"MISSING_PAGINATION_BOUNDARIES", "You must provide one of `first` and `last` to paginate the connection."}
+					return nil, pagingError{"MISSING_PAGINATION_BOUNDARIES", "You must provide one of `first` and `last` to paginate the connection."}
 				}
 				out := []any{}
 				for i := from; i < to; i++ {
