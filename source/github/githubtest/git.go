@@ -123,8 +123,12 @@ func (r *Repo) commit(author *User, c Change) (string, error) {
 	if strings.ContainsAny(branch, "\n") {
 		return "", fmt.Errorf("githubtest: commit: %q is not a branch name", branch)
 	}
+	start := cmp.Or(c.From, r.branches[r.defaultBranch])
+	if r.branches[branch] != "" {
+		start = "refs/heads/" + branch // a push may have moved it since the last sync
+	}
 	var last Commit
-	if start := cmp.Or(r.branches[branch], c.From, r.branches[r.defaultBranch]); start != "" {
+	if start != "" {
 		var err error
 		if last, err = r.resolve(start); err != nil {
 			return "", err
@@ -162,7 +166,11 @@ func (r *Repo) importCommit(author *User, branch string, parents []string, tree 
 		}
 		fmt.Fprintf(&in, "M %s inline \"%s\"\ndata %d\n%s\n", mode, quote(path), len(content), content)
 	}
-	if _, err := r.gitWithInput(in.String(), "fast-import", "--quiet", "--force"); err != nil {
+	args := []string{"fast-import", "--quiet"}
+	if c.Amend {
+		args = append(args, "--force")
+	}
+	if _, err := r.gitWithInput(in.String(), args...); err != nil {
 		return "", err
 	}
 	err := r.sync(author)

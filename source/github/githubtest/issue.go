@@ -99,10 +99,10 @@ func (i *Issue) Close(by *User) {
 	i.close(by)
 }
 
-// Reopen undoes Close. It does nothing to a merged pull request.
-func (i *Issue) Reopen(by *User) {
+// Reopen undoes Close. It fails for a pull request that was merged or has lost a branch.
+func (i *Issue) Reopen(by *User) error {
 	defer i.repo.s.write()()
-	i.reopen(by)
+	return i.reopen(by)
 }
 
 // Lock locks the conversation: comments and reactions over HTTP answer 403.
@@ -253,10 +253,19 @@ func (i *Issue) close(by *User) {
 	}
 }
 
-func (i *Issue) reopen(by *User) {
-	if !i.open() && (i.pull == nil || i.pull.mergeSHA == "") {
-		i.closed = time.Time{}
-		i.record(event{kind: "reopened", actor: by})
-		i.announce("reopened", by, nil)
+func (i *Issue) reopen(by *User) error {
+	p := i.pull
+	if i.open() {
+		return nil
 	}
+	if p != nil && (p.mergeSHA != "" || p.headRepo.branches[p.head] == "" || p.repo.branches[p.base] == "") {
+		return invalidPull("state cannot be changed. The pull request was merged, or one of its branches has been deleted.")
+	}
+	i.closed = time.Time{}
+	i.record(event{kind: "reopened", actor: by})
+	i.announce("reopened", by, nil)
+	if p != nil {
+		return p.follow(by)
+	}
+	return nil
 }

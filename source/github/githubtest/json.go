@@ -231,13 +231,14 @@ func (p *Pull) json() object {
 // fullJSON adds what only a single pull request shows.
 func (p *Pull) fullJSON() object {
 	var mergeable any
-	if p.open() {
-		mergeable = p.comparison.mergedTree != ""
+	state := "unknown"
+	if p.open() && !p.computing {
+		mergeable, state = p.comparison.mergedTree != "", p.mergeableState()
 	}
 	inline := filter(p.repo.inline, func(c *ReviewComment) bool { return c.review.pull == p && c.visible() })
 	return with(p.json(), object{
 		"user": p.repo.s.orGhost(p.author).json(), "merged": p.mergeSHA != "", "merged_by": p.mergedBy.json(),
-		"mergeable": mergeable, "mergeable_state": p.mergeableState(), "maintainer_can_modify": p.maintainerCanModify,
+		"mergeable": mergeable, "mergeable_state": state, "maintainer_can_modify": p.maintainerCanModify,
 		"commits": p.comparison.commits, "changed_files": p.comparison.files, "additions": p.comparison.additions, "deletions": p.comparison.deletions,
 		"comments": len(filter(p.comments, (*Comment).visible)), "review_comments": len(inline),
 	})

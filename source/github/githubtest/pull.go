@@ -29,6 +29,7 @@ type Pull struct {
 	draft               bool
 	maintainerCanModify bool
 	comparison          comparison
+	computing           bool // mergeability is not known yet
 	reviewers           []*User
 	reviews             []*Review
 	threads             []*ReviewThread
@@ -152,6 +153,13 @@ func (p *Pull) Diff() (string, error) {
 func (p *Pull) Commits() ([]Commit, error) {
 	defer p.repo.s.read()()
 	return p.repo.Log(p.baseSHA + ".." + p.headSHA)
+}
+
+// SetComputing makes REST show mergeable as null and mergeable_state as
+// "unknown", as GitHub does for a while after either branch has moved.
+func (p *Pull) SetComputing(computing bool) {
+	defer p.repo.s.write()()
+	p.computing = computing
 }
 
 // MarkReady turns a draft into a pull request that is ready for review.

@@ -46,6 +46,9 @@ func TestPullLife(t *testing.T) {
 	pull.MarkReady(w.tern)
 	w.commit(w.mira, "main", "one\nclash\n")
 	equal(t, "after a clash", state(), "dirty")
+	pull.SetComputing(true)
+	equal(t, "while computing", state(), "unknown")
+	pull.SetComputing(false)
 	w.commit(w.mira, "main", "one\ntwo\n")
 	w.repo.Protect("main", githubtest.Protection{RequiredApprovals: 1})
 	merge := func(sha string) int {
@@ -59,6 +62,21 @@ func TestPullLife(t *testing.T) {
 	equal(t, "main", must(w.repo.File("main", "kiln.txt")), "one\n2\n3\n")
 	equal(t, "merged, and the issue closed", []bool{got(pulls.Get(w.ctx, owner, name, 2)).GetMerged(), issue.Closed()}, []bool{true, true})
 	equal(t, "commits after the merge", len(must(pull.Commits())), 1)
+}
+
+func TestReopenCatchesUp(t *testing.T) {
+	w := newWorld(t, githubtest.Config{})
+	pull := w.pull("fix")
+	set := func(state string) int {
+		return status(w.gh.PullRequests.Edit(w.ctx, owner, name, 1, &github.PullRequest{State: &state}))
+	}
+	equal(t, "close", set("closed"), http.StatusOK)
+	before, after := pull.HeadSHA(), w.commit(w.tern, "fix", "later\n")
+	equal(t, "a closed head stays", pull.HeadSHA(), before)
+	check(pull.Reopen(w.mira))
+	equal(t, "a reopened head follows", pull.HeadSHA(), after)
+	check(w.repo.DeleteBranch(w.mira, "fix"))
+	equal(t, "reopen without a branch", set("open"), http.StatusUnprocessableEntity)
 }
 
 func TestPendingReviewAndReplies(t *testing.T) {

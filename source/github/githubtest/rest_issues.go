@@ -55,7 +55,9 @@ func updateIssue(c *call, in struct {
 	case "closed":
 		i.close(c.user)
 	case "open":
-		i.reopen(c.user)
+		if err := i.reopen(c.user); err != nil {
+			return refuse(err)
+		}
 	}
 	if path.Base(path.Dir(c.x.Path)) == "pulls" {
 		return getPull(c)
