@@ -1,0 +1,138 @@
+package sqlite
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/superagent/superagent/store"
+)
+
+// MaxSearch is the size limit of a Search, in bytes.
+const MaxSearch = 4096
+
+const (
+	// A search with this many hits in an index is common.
+	commonHits = 200
+	// A common search first looks through this many Threads, in order.
+	recentThreads = 1000
+	// A ticket search asks the index for at most this many grams.
+	maxGrams = 12
+)
+
+func checkSearch(search string) error {
+	if len(search) > MaxSearch {
+		return fmt.Errorf("the search is %d bytes long, and the limit is %d", len(search), MaxSearch)
+	}
+	return nil
+}
+
+// searchTickets narrows by the index of grams, and confirms against the text.
+func searchTickets(q *query, search string) {
+	if search == "" {
+		return
+	}
+	folded := strings.Map(fold, search)
+	if q.access != "" { // few tickets are left, so read their text
+		q.when(true, "", "(SELECT instr(folded, ?) FROM ticket_grams WHERE docid = seq)", folded)
+		return
+	}
+	tokens := grams(folded)
+	if len(tokens) == 0 {
+		tokens = []string{strings.Map(tokenRune, folded) + "*"}
+	}
+	// Grams from all over the search narrow it better than neighbours do.
+	var spread []string
+	for chunk := range slices.Chunk(tokens, max(min(3, len(tokens)), len(tokens)/maxGrams+1)) {
+		spread = append(spread, chunk[len(chunk)-1])
+	}
+	q.order = "docid"
+	q.when(true, "NOT INDEXED JOIN ticket_grams ON seq = +docid", "grams MATCH ? AND instr(folded, ?)", strings.Join(spread, " "), folded)
+}
+
+// threadSearch is a ThreadQuery.Search, taken apart.
+type threadSearch struct {
+	text string
+	// phrases are the words of each part of the text. All must be in one title or
+	// Trigger.
+	phrases []string
+}
+
+func parseSearch(text string) threadSearch {
+	s := threadSearch{text: text}
+	for part := range strings.FieldsSeq(text) {
+		if w := words(part); w != "" && !slices.Contains(s.phrases, w) {
+			s.phrases = append(s.phrases, w)
+		}
+	}
+	return s
+}
+
+func (s threadSearch) match() string { return `"` + strings.Join(s.phrases, `" "`) + `"` }
+
+// named selects the rows of the Threads that the text names.
+func (s threadSearch) named() (string, []any) {
+	return `SELECT row FROM threads WHERE id = ? COLLATE NOCASE
+		UNION ALL SELECT row FROM threads WHERE key = ?
+		UNION ALL SELECT row FROM threads WHERE url <> '' AND url = +? COLLATE NOCASE
+		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = +?
+		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = +? COLLATE NOCASE)`,
+		[]any{s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), s.text}
+}
+
+// indexed finds every hit through the indexes, at a cost that grows with their number.
+func (s threadSearch) indexed(q query) query {
+	rows, args := s.named()
+	if len(s.phrases) > 0 {
+		rows += ` UNION ALL SELECT docid FROM title_words WHERE words MATCH ?
+			UNION ALL SELECT row FROM threads WHERE key IN (
+				SELECT thread FROM trigger_words CROSS JOIN triggers ON seq = docid WHERE words MATCH ?)`
+		args = append(args, s.match(), s.match())
+	}
+	q.when(true, bySeq, "row IN ("+rows+")", args...)
+	return q
+}
+
+// scanned reads the words of the first Threads in the page's range, at a cost
+// that shrinks with the number of hits.
+func (s threadSearch) scanned(q query) query {
+	rows, args := s.named()
+	holds := "1" + strings.Repeat(" AND instr(words, ?)", len(s.phrases))
+	for range 2 {
+		for _, phrase := range s.phrases {
+			args = append(args, phrase)
+		}
+	}
+	edge := fmt.Sprintf("seq >= coalesce((SELECT seq FROM threads WHERE seq < ? ORDER BY seq DESC LIMIT 1 OFFSET %d), 0)", recentThreads)
+	from := cmp.Or(q.page.Before, math.MaxInt64)
+	if q.page.Oldest {
+		edge = fmt.Sprintf("seq <= coalesce((SELECT seq FROM threads WHERE seq > ? ORDER BY seq LIMIT 1 OFFSET %d), 9e18)", recentThreads)
+		from = q.page.After
+	}
+	q.when(true, by("threads_seq"), edge, from)
+	q.when(true, "", `(row IN (`+rows+`)
+		OR EXISTS (SELECT 1 FROM title_words WHERE docid = row AND `+holds+`)
+		OR EXISTS (SELECT 1 FROM triggers t INDEXED BY triggers_thread CROSS JOIN trigger_words ON docid = t.seq
+			WHERE t.thread = key AND `+holds+`))`, args...)
+	return q
+}
+
+// searchThreads takes whichever way is short. Both give the same answer: a scan
+// counts only if it fills the page.
+func (s session) searchThreads(q query, search threadSearch) ([]store.Thread, error) {
+	if q.page.Limit > 0 && len(search.phrases) > 0 && len(search.phrases) <= maxGrams {
+		var hits int
+		if err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
+			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), search.match()); err != nil {
+			return nil, err
+		}
+		if hits == commonHits {
+			if found, err := threads.find(s, search.scanned(q)); err != nil || len(found) == q.page.Limit {
+				return found, err
+			}
+		}
+	}
+	return threads.find(s, search.indexed(q))
+}
