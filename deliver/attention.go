@@ -92,7 +92,7 @@ func Object(d Draft) *Objection {
 		return &Objection{Rule: r, Reason: fmt.Sprintf(format, args...)}
 	}
 	switch {
-	case !slices.Contains([]Kind{Ack, Result, Question, Failure, Reply, Finding, Notice}, d.Kind):
+	case !slices.Contains([]Kind{Ack, Result, Question, Failure, Reply, Finding, Notice, Quiet}, d.Kind):
 		return object(RuleInternal, "People hear only a result, a question or a failure.")
 	case d.Spoken > 0 && d.Kind != Finding:
 		return object(RuleOncePerTurn, "This turn has had its one message.")
@@ -200,4 +200,11 @@ func runs(s string) []string {
 		}
 	}
 	return out
+}
+
+var sentencePattern = regexp.MustCompile(`^.*?(?:[.!?](?:\s|$)|[。！？]|\n|$)`)
+
+// FirstSentence returns the first sentence of text, cut to fit a chat.
+func FirstSentence(text string) string {
+	return eval.CutWords(strings.TrimSpace(sentencePattern.FindString(strings.TrimSpace(text))), MaxChatWords)
 }

@@ -25,6 +25,7 @@ const (
 	Reply    Kind = "reply"    // the router's answer to a direct question
 	Finding  Kind = "finding"  // why a review finding is declined
 	Notice   Kind = "notice"   // the host's own
+	Quiet    Kind = "quiet"    // the host's notice that a Thread has had its messages for this hour
 )
 
 // Notifies reports whether a Message of this kind takes anyone's attention.

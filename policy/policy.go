@@ -209,3 +209,9 @@ func (a Access) has(list []string, who source.Actor) bool {
 		return strings.EqualFold(entry, who.Login)
 	})
 }
+
+// Names reports whether any of the lists has an entry for login.
+func (a Access) Names(login string) bool {
+	is := func(entry string) bool { return strings.EqualFold(entry, login) }
+	return slices.ContainsFunc(a.Allow, is) || slices.ContainsFunc(a.Bots, is) || slices.ContainsFunc(a.ReviewBots, is)
+}

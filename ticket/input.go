@@ -2,6 +2,7 @@ package ticket
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,18 +81,13 @@ const (
 // Hear says what a Trigger does to the ticket. It doesn't revalidate the
 // Mandate or count rounds.
 func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
-	var subscribed, full bool
-	for _, key := range trigger.Threads() {
-		if s := t.Subscription(key); s != nil {
-			subscribed, full = true, full || !s.ContextOnly
-		}
-	}
+	subscribed := slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool { return t.Subscription(key) != nil })
 	standing := p.Standing(trigger.Thread.Source, trigger.Actor)
 	silent := strings.TrimSpace(trigger.Body()) == "" // such as a bare approval
 	switch {
 	case !subscribed, standing == policy.Itself, silent, !t.Live() && !t.Resumable():
 		return Unheard
-	case full && p.Wakes(trigger, t.Status == Question):
+	case t.Belongs(trigger) && p.Wakes(trigger, t.Status == Question):
 		return Wakes
 	case !t.Live():
 		return Unheard
@@ -100,4 +96,13 @@ func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
 		return BotRound
 	}
 	return Informs
+}
+
+// Belongs reports whether a Trigger is on one of the ticket's own Threads,
+// rather than one that it only follows.
+func (t *Ticket) Belongs(trigger source.Trigger) bool {
+	return slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool {
+		s := t.Subscription(key)
+		return s != nil && !s.ContextOnly
+	})
 }

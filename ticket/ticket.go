@@ -43,10 +43,8 @@ type Ticket struct {
 	Allowance int64 `json:"allowance,omitempty"`
 	// Inputs is the Seq of the newest Input.
 	Inputs int64 `json:"inputs"`
-	// Answered reports that the asker has been sent something.
-	Answered bool `json:"answered,omitempty"`
-	Turn     Turn `json:"turn"`
-	Work     Work `json:"work,omitzero"`
+	Turn   Turn  `json:"turn"`
+	Work   Work  `json:"work,omitzero"`
 }
 
 // Subscription ties a ticket to a Thread. It carries context, never authority.
@@ -57,6 +55,11 @@ type Subscription struct {
 	ContextOnly bool `json:"context_only,omitempty"`
 	// Owed reports that someone here awaits the ticket's next result.
 	Owed bool `json:"owed,omitempty"`
+	// Unanswered reports that an explicit request here has had no result yet,
+	// so the ticket may not end in silence.
+	Unanswered bool `json:"unanswered,omitempty"`
+	// Said is the ticket's last message here, until someone speaks to it.
+	Said string `json:"said,omitempty"`
 	// Ref is the message that last asked here.
 	Ref string `json:"ref,omitempty"`
 	// People are the logins of those who have spoken here, whom a message may
@@ -203,17 +206,19 @@ func (t *Ticket) Reaches(thread source.Thread) bool {
 
 // VisibleFrom reports whether someone asking on thread may be shown the
 // ticket. A repository's tickets are visible wherever that repository may be
-// worked on. A chat's are visible in that chat, and on the Threads they follow.
+// worked on. A chat's are visible in that chat and, once their pull request is
+// announced, like a repository's.
 func (t *Ticket) VisibleFrom(thread source.Thread, repositories []string) bool {
 	if s := t.Subscription(thread.Key()); s != nil && !s.ContextOnly {
 		return true
 	}
 	asked := t.Mandate.Thread
-	if asked.Chat != "" {
-		return thread.Source == asked.Source && thread.Chat == asked.Chat
-	}
-	if t.Repository == "" {
-		return thread.Source == asked.Source && thread.Chat == "" && thread.Repository == ""
+	sameChat := thread.Source == asked.Source && thread.Chat == asked.Chat
+	switch {
+	case asked.Chat != "" && (sameChat || !t.Work.Announced):
+		return sameChat
+	case t.Repository == "":
+		return sameChat && thread.Repository == asked.Repository
 	}
 	return t.Repository == thread.Repository || slices.Contains(repositories, t.Repository)
 }
@@ -226,6 +231,9 @@ func (t *Ticket) Summary(thread source.ThreadKey) eval.Summary {
 	}
 	if t.Work.Announced {
 		s.Link = t.Work.Pull.URL
+		if t.Mandate.Thread.Chat != "" && t.Work.Title != "" {
+			s.Title = t.Work.Title // the ticket's own title came from the chat
+		}
 	}
 	return s
 }

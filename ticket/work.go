@@ -16,6 +16,7 @@ const (
 	Confirming Phase = "confirming" // marked ready; checks that skip drafts are awaited
 	Fixing     Phase = "fixing"     // back with the worker
 	InReview   Phase = "review"     // announced, and waiting for people
+	Closing    Phase = "closing"    // someone else has made the change
 )
 
 // Work is a ticket's branch and pull request.
@@ -34,8 +35,17 @@ type Work struct {
 	// history, which differs once the host or a person has moved the branch.
 	Head string `json:"head,omitempty"`
 	From string `json:"from,omitempty"`
-	// Pushed reports that the branch exists on the remote.
+	// Kept is the newest commit that someone else put on the branch. Every
+	// push must contain it.
+	Kept string `json:"kept,omitempty"`
+	// Pushed reports that the branch exists on the remote, and Pushes counts
+	// the times that the worker's commits went there.
 	Pushed bool `json:"pushed,omitempty"`
+	Pushes int  `json:"pushes,omitempty"`
+	// Patched is the commit that was last sent as a patch, for want of a branch.
+	Patched string `json:"patched,omitempty"`
+	// Public reports that anyone can read the repository.
+	Public bool `json:"public,omitempty"`
 	// Proposed is the worker's commit that waits to be pushed.
 	Proposed string `json:"proposed,omitempty"`
 	// Title and Body are the pull request's. Result is the message that goes
@@ -52,6 +62,9 @@ type Work struct {
 	Due time.Time `json:"due,omitzero"`
 	// Failures counts the host's own failed attempts in a row.
 	Failures int `json:"failures,omitempty"`
+	// Stalled reports that the host blocked the ticket over its pull request,
+	// and goes on by itself once the cause is gone.
+	Stalled bool `json:"stalled,omitempty"`
 	// Released reports that the operator let this push pass its Hold.
 	Released bool `json:"released,omitempty"`
 
@@ -59,6 +72,7 @@ type Work struct {
 	// the delivery key in its body.
 	Pull      source.Thread `json:"pull,omitzero"`
 	Key       string        `json:"key,omitempty"`
+	Readied   bool          `json:"readied,omitempty"`
 	Announced bool          `json:"announced,omitempty"`
 	// Fixes counts the times that failing checks went back to the worker.
 	Fixes int `json:"fixes,omitempty"`
@@ -67,14 +81,23 @@ type Work struct {
 	AutoMerge bool      `json:"auto_merge,omitempty"`
 	Findings  []Finding `json:"findings,omitempty"`
 	// Reviewers are the people whose reviews the worker has assessed. The
-	// first Credited of them have their trailers. Any others at the merge went
-	// uncredited.
-	Reviewers []source.Actor `json:"reviewers,omitempty"`
-	Credited  int            `json:"credited,omitempty"`
+	// first Credited of them have their trailers. Uncredited are those for whom
+	// it was too late, or whose push was refused.
+	Reviewers  []source.Actor `json:"reviewers,omitempty"`
+	Credited   int            `json:"credited,omitempty"`
+	Uncredited []source.Actor `json:"uncredited,omitempty"`
 }
 
 // Open reports whether the ticket has a pull request that it still follows.
 func (w *Work) Open() bool { return w.Pull.ID != "" && w.Phase != "" }
+
+// Link returns the URL of the pull request that the ticket follows, if any.
+func (w *Work) Link() string {
+	if !w.Open() {
+		return ""
+	}
+	return w.Pull.URL
+}
 
 // Verdict is what became of a review finding.
 type Verdict string
@@ -90,9 +113,9 @@ type Finding struct {
 	ID      string  `json:"id"`
 	Bot     bool    `json:"bot,omitempty"`
 	Verdict Verdict `json:"verdict,omitempty"`
-	// At is Work.From when the finding was raised. A fix counts once the
-	// worker has pushed past it.
-	At string `json:"at,omitempty"`
+	// Pushes is Work.Pushes when the finding was raised. A fix counts once the
+	// worker has pushed again.
+	Pushes int `json:"pushes,omitempty"`
 	// Replied and Resolved record what the host has done in its thread.
 	Replied  bool `json:"replied,omitempty"`
 	Resolved bool `json:"resolved,omitempty"`
@@ -103,7 +126,7 @@ type Finding struct {
 func (w *Work) Resolvable() []string {
 	var ids []string
 	for _, f := range w.Findings {
-		if !f.Resolved && (f.Verdict == Fixed && f.At != w.From || f.Verdict == Declined && f.Bot) {
+		if !f.Resolved && (f.Verdict == Fixed && w.Pushes > f.Pushes || f.Verdict == Declined && f.Bot) {
 			ids = append(ids, f.ID)
 		}
 	}

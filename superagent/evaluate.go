@@ -1,0 +1,223 @@
+package superagent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/ticket"
+)
+
+// Bounds on what the router is shown.
+const (
+	maxCandidate   = 20 // inferred Triggers in one Candidate
+	maxSummaries   = 50
+	historyPosts   = 30
+	historyPerPost = 8 << 10
+)
+
+// maxRetries is how often a passing failure is retried before it counts.
+const maxRetries = 3
+
+// evaluation is one attempt to decide a Thread's next Candidate.
+type evaluation struct {
+	rules     *rules
+	triggers  []store.Trigger
+	candidate eval.Candidate
+	history   []source.Post // uncut, for the worker
+	decision  eval.Decision
+	err       error
+}
+
+// evaluate decides the next Candidate on a Thread.
+func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
+	ev := &evaluation{}
+	var live []*ticket.Ticket
+	err := e.update(ctx, func(x *tx) error {
+		due := slices.DeleteFunc(x.waiting(thread), func(t store.Trigger) bool { return t.Due.After(x.now) })
+		if i := slices.IndexFunc(due, direct); i >= 0 {
+			due = due[i : i+1]
+		}
+		ev.rules, ev.triggers, live = x.rules, due[:min(len(due), maxCandidate)], e.agenda.live()
+		return nil
+	})
+	if err != nil || len(ev.triggers) == 0 {
+		return err
+	}
+	ev.candidate = eval.Candidate{StopOnly: ev.triggers[0].StopOnly, Prompts: ev.rules.prompts}
+	for _, t := range ev.triggers {
+		ev.candidate.Triggers = append(ev.candidate.Triggers, t.Trigger)
+	}
+	var refusal string
+	if ev.candidate, refusal = eval.Admit(ev.rules.policy, ev.candidate); refusal == "" {
+		ev.err = e.guard(func() error { return e.assess(ctx, ev, live) })
+	}
+	return e.update(ctx, func(x *tx) error {
+		x.tally(store.Tokens, ev.decision.Usage.Total())
+		if ctx.Err() == nil && x.rules.version == ev.rules.version && x.rules.prompts == ev.rules.prompts {
+			x.conclude(ev)
+		} // otherwise it is void, and its Triggers are still due
+		return nil
+	})
+}
+
+// assess completes the Candidate and asks the Evaluator.
+func (e *Engine) assess(ctx context.Context, ev *evaluation, live []*ticket.Ticket) error {
+	c := &ev.candidate
+	last := c.Last()
+	ctx, cancel := context.WithTimeout(ctx, e.cfg.Timing.AssessTimeout)
+	defer cancel()
+	if !c.StopOnly {
+		var err error
+		if c.Repositories, err = e.reachable(ctx, last.Thread); err == nil {
+			ev.history, err = e.history(ctx, last.Thread, source.Window{AsOf: c.Triggers[0].Time, Limit: historyPosts})
+		}
+		if err != nil && !source.IsPermanent(err) && ev.triggers[0].Attempts < maxRetries {
+			return err // worth a retry, but never worth losing the request
+		}
+	}
+	ev.history = slices.DeleteFunc(ev.history, func(p source.Post) bool {
+		return slices.ContainsFunc(c.Triggers, func(t source.Trigger) bool {
+			same := t.Ref == p.Ref && (p.Ref != "" || p.Text == t.Body() && p.Time.Equal(t.Time))
+			return same && t.Kind != source.Assigned && t.Kind != source.Edited
+		})
+	})
+	for _, p := range ev.history {
+		p.Text = source.Clip(p.Text, historyPerPost)
+		c.History = append(c.History, p)
+	}
+	for _, t := range slices.Backward(live) {
+		if here := t.Belongs(last); here || !c.StopOnly && t.VisibleFrom(last.Thread, c.Repositories) {
+			s := t.Summary(last.Thread.Key())
+			s.Here = here
+			c.Tickets = append(c.Tickets, s)
+		}
+	}
+	slices.SortStableFunc(c.Tickets, func(a, b eval.Summary) int { return first(a.Here, b.Here) })
+	c.Tickets = c.Tickets[:min(len(c.Tickets), maxSummaries)]
+	if c.StopOnly && len(c.Tickets) == 0 {
+		ev.decision.Outcome = eval.Ignore
+		return nil
+	}
+
+	var err error
+	if ev.decision, err = e.ask(ctx, ev.rules, *c); err != nil || ev.decision.Reply == "" {
+		return err
+	}
+	if o := deliver.Object(deliver.Draft{Kind: deliver.Reply, Text: ev.decision.Reply, Chat: last.Thread.Chat != ""}); o != nil {
+		again := *c
+		again.Refused = o.Reason
+		second, err := e.ask(ctx, ev.rules, again)
+		if ev.decision.Usage = ev.decision.Usage.Add(second.Usage); err == nil && second.Reply != "" {
+			ev.decision.Reply = second.Reply
+		}
+	}
+	return nil
+}
+
+// ask makes one assessment and checks it.
+func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.Decision, err error) {
+	err = e.guard(func() (err error) {
+		d, err = eval.Decide(ctx, r.policy, e.cfg.Evaluator, c)
+		return err
+	})
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("the assessment took over %s", e.cfg.Timing.AssessTimeout)
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		e.SetProblem("model", err)
+	}
+	if err == nil && d.Usage.Total() == 0 {
+		shown, _ := json.Marshal(c) // plain values always encode
+		d.Usage = eval.Usage{Input: int64(len(shown)+len(r.prompts.RouterPrompt())) / 4, Estimated: true}
+	}
+	d.Reason, d.Note, d.Reply = e.clean(d.Reason), e.clean(d.Note), e.clean(d.Reply)
+	for i := range d.Parts {
+		d.Parts[i].Title = e.clean(d.Parts[i].Title)
+	}
+	return d, err
+}
+
+// history reads a Thread from its Source or, failing that ability, from the
+// Triggers that were stored.
+func (e *Engine) history(ctx context.Context, thread source.Thread, w source.Window) (posts []source.Post, err error) {
+	if h, ok := e.sources[thread.Source].(source.Historian); ok {
+		err = e.guard(func() (err error) {
+			posts, err = h.History(ctx, thread, w)
+			return err
+		})
+		posts = slices.Clone(posts)
+		for i := range posts {
+			posts[i].Text = source.Clip(e.clean(posts[i].Text), source.MaxText)
+		}
+		return posts, err
+	}
+	stored, err := e.cfg.Store.Triggers(ctx, store.TriggerQuery{Thread: thread.Key(), Page: store.Page{Limit: w.Limit}})
+	for _, t := range slices.Backward(stored) {
+		if p := t.Post(); p.Text != "" {
+			posts = append(posts, p)
+		}
+	}
+	return posts, err
+}
+
+// unavailableAfter is how long an asker waits before being told that the model
+// can't be reached.
+const unavailableAfter = 10 * time.Minute
+
+// postpone handles a failed assessment: a few quick retries, then the record
+// says unavailable. An explicit request goes on waiting for the model.
+func (x *tx) postpone(ev *evaluation) {
+	reason := x.e.clean(source.Clip(source.Explain(ev.err), 2000))
+	attempts := ev.triggers[0].Attempts + 1
+	var id string
+	if attempts <= maxRetries+1 && source.IsPermanent(ev.err) || attempts == maxRetries+1 {
+		attempts = maxRetries + 1
+		ev.decision = eval.Decision{Outcome: eval.Unavailable, Strength: ev.candidate.Strength, Reason: reason, Version: x.rules.version, Usage: ev.decision.Usage}
+		id = x.record(ev, newID(12))
+	}
+	for _, t := range ev.triggers {
+		t.Attempts, t.Due = attempts, x.now.Add(x.e.backoff(attempts-1, ev.err))
+		if id != "" {
+			t.Decision = id
+		}
+		switch waited := x.now.Sub(t.Received); {
+		case attempts <= maxRetries:
+		case t.StopOnly && waited < unavailableAfter:
+		case t.StopOnly:
+			t.Due = time.Time{}
+		case !direct(t):
+			t.Fate, t.Reason, t.Due = store.Unavailable, reason, time.Time{}
+		default:
+			t.Fate, t.Reason = store.Unavailable, reason
+			// A request that fails for ever must not cost a call a minute for ever.
+			t.Due = x.now.Add(min(max(waited/10, 10*x.e.cfg.Timing.RetryDelay), time.Hour))
+			if waited < unavailableAfter {
+				t.Due = earliest(t.Due, t.Received.Add(unavailableAfter))
+			} else if !t.Told {
+				t.Told = true
+				x.say(deliver.Message{Kind: deliver.Notice, Thread: t.Thread, ReplyTo: t.Ref, Text: x.e.words.unavailable})
+			}
+		}
+		x.putTrigger(t)
+	}
+}
+
+// modelIsBack makes the requests that wait for the model due now.
+func (x *tx) modelIsBack() {
+	for key, waiting := range x.e.agenda.triggers {
+		if waiting.direct && waiting.due.After(x.now) {
+			if t, ok := x.trigger(key.source, key.id); ok && t.Fate == store.Unavailable {
+				t.Due = x.now
+				x.putTrigger(t)
+			}
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package superagent
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/ticket"
+)
+
+// lookupSize is the most ids that go into one query.
+const lookupSize = 500
+
+// listen runs one Source from its stored position.
+func (e *Engine) listen(ctx context.Context, s source.Source) error {
+	// A list that can't be resolved is shown only once the Source works:
+	// before that, the cause is likely the one that Run is about to report.
+	unresolved := e.resolve(ctx, s, true)
+	k := &sink{e: e, name: s.Name(), working: sync.OnceFunc(func() {
+		e.SetProblem(s.Name(), nil)
+		e.SetProblem(listSubject(s), unresolved)
+	})}
+	e.mu.Lock()
+	position, _ := only(slices.DeleteFunc(slices.Clone(e.agenda.state.Positions), func(p store.Position) bool { return p.Source != k.name }))
+	e.mu.Unlock()
+	return s.Run(ctx, position.Position, k)
+}
+
+// sink is a Source's way into the engine.
+type sink struct {
+	e       *Engine
+	name    string
+	working func()
+}
+
+func (k *sink) Health(part string, err error) {
+	if err == nil {
+		k.working()
+	}
+	k.e.SetProblem(strings.TrimSpace(k.name+" "+part), err)
+}
+
+func (k *sink) Put(ctx context.Context, b source.Batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e := k.e
+	triggers := make([]source.Trigger, 0, len(b.Triggers))
+	for _, t := range b.Triggers {
+		if err := t.Validate(); err != nil {
+			e.SetProblem(k.name+" events", source.Permanent(err, "The event was skipped. Give each Trigger an ID and a Thread.ID."))
+			continue
+		}
+		t.Thread.Source = k.name
+		triggers = append(triggers, t.Normalized(e.cfg.Secrets.Redact))
+	}
+	err := e.update(ctx, func(x *tx) error {
+		for chunk := range slices.Chunk(triggers, lookupSize) {
+			x.receive(k.name, chunk)
+		}
+		for _, id := range b.Changed {
+			x.lookAgain(source.Key(k.name, id))
+		}
+		if p := (store.Position{Source: k.name, Position: b.Position}); p.Position != "" && !slices.Contains(e.agenda.state.Positions, p) {
+			x.change.Positions = []store.Position{p}
+		}
+		return nil
+	})
+	if err == nil {
+		k.working()
+	}
+	return err
+}
+
+// receive stores the Triggers that are new, each with its fate.
+func (x *tx) receive(sourceName string, triggers []source.Trigger) {
+	ids := make([]string, len(triggers))
+	threads := make([]source.ThreadKey, 0, len(triggers))
+	for i, t := range triggers {
+		ids[i], threads = t.ID, append(threads, t.Threads()...)
+	}
+	seen := map[string]bool{}
+	for _, t := range read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Source: sourceName, IDs: ids}) {
+		seen[t.ID] = true
+	}
+	if len(seen) == len(ids) {
+		return
+	}
+	slices.Sort(threads)
+	subscribers := map[source.ThreadKey][]*ticket.Ticket{}
+	for chunk := range slices.Chunk(slices.Compact(threads), lookupSize) {
+		for _, t := range x.tickets(store.TicketQuery{Threads: chunk}) {
+			for _, s := range t.Subscriptions {
+				subscribers[s.Thread.Key()] = append(subscribers[s.Thread.Key()], t)
+			}
+		}
+	}
+	x.change.Triggers = slices.Grow(x.change.Triggers, len(triggers))
+	for _, t := range triggers {
+		if _, again := x.triggers[keyOf(t)]; again || seen[t.ID] {
+			continue
+		}
+		if t.Time.IsZero() {
+			t.Time = x.now
+		}
+		if x.echoes(t) {
+			t.Actor.Kind = source.Agent
+		}
+		var tickets []*ticket.Ticket
+		for _, key := range t.Threads() {
+			for _, s := range subscribers[key] {
+				if !slices.Contains(tickets, s) {
+					tickets = append(tickets, s)
+				}
+			}
+		}
+		x.pin(t)
+		x.tally(store.Events, 1)
+		x.putTrigger(store.Trigger{Trigger: t, Received: x.now, Handling: x.route(t, tickets)})
+	}
+}
+
+// echoes reports whether a Trigger is something that the host recorded sending.
+func (x *tx) echoes(t source.Trigger) bool {
+	if t.Echo == "" {
+		return false
+	}
+	if m, ok := only(read(x, x.e.cfg.Store.Messages, store.MessageQuery{Key: t.Echo})); ok {
+		return m.Thread.Key() == t.Thread.Key() && (m.Receipt.Ref == "" || m.Receipt.Ref == t.Ref || m.Kind == deliver.Finding)
+	}
+	return t.Kind == source.Opened && len(x.tickets(store.TicketQuery{Key: t.Echo})) > 0
+}
+
+// route decides a new Trigger's fate. tickets are those on its Threads.
+func (x *tx) route(t source.Trigger, tickets []*ticket.Ticket) store.Handling {
+	v := x.rules.policy.Gate(t)
+	h := store.Handling{Fate: store.Refused, Reason: v.Reason, Strength: v.Strength}
+	if v.Standing == policy.Itself {
+		return h
+	}
+	if len(tickets) > 0 {
+		x.lookAgain(t.Thread.Key())
+	}
+	if t.IsStop() {
+		if v.Standing != policy.Listed {
+			h.Reason = "only a listed person stops a ticket"
+			return h
+		}
+		return x.obeyStop(t, tickets, h)
+	}
+	if len(tickets) == 0 && !v.Admitted() {
+		return h
+	}
+	flooded := v.Standing.IsPerson() && (v.Strength == policy.Explicit || len(tickets) > 0) && x.flooded(t.Thread)
+	heard := x.fanOut(t, tickets, flooded)
+	switch {
+	case heard.Fate == store.Delivered:
+		return heard
+	case v.Strength == policy.Explicit && flooded:
+		h.Reason = "the thread has had its ten messages this hour"
+		x.sayFlooded(t.Thread, t.Ref)
+		return h
+	case v.Strength != policy.Explicit && heard.Fate == store.Noted:
+		return heard
+	case !v.Admitted():
+		return h
+	case v.Strength == policy.Explicit:
+		if x.e.cfg.Acknowledge == Reaction {
+			x.react("", deliver.Seen, t.Thread, t.Ref)
+		}
+		x.after = append(x.after, func() { x.e.prefetch(t.Thread.Repository) })
+	}
+	h.Fate, h.Due = store.Queued, x.now
+	return h
+}
+
+// obeyStop applies a listed person's stop to the Thread's tickets and its
+// undecided requests.
+func (x *tx) obeyStop(t source.Trigger, tickets []*ticket.Ticket, h store.Handling) store.Handling {
+	h.Fate, h.Reason = store.Stopped, "a listed person said stop"
+	for _, target := range tickets {
+		if target.Belongs(t) && (target.Live() || target.Resumable()) {
+			x.stop(target, t.Actor.String())
+			h.Ticket = target.ID
+		}
+	}
+	x.withdraw(t, func(store.Trigger) bool { return true })
+	x.react("", deliver.Done, t.Thread, t.Ref)
+	return h
+}
+
+// withdraw takes back the undecided Triggers on a stop's Threads.
+func (x *tx) withdraw(stop source.Trigger, match func(store.Trigger) bool) {
+	for _, key := range stop.Threads() {
+		for _, t := range x.waiting(key) {
+			if !match(t) {
+				continue
+			}
+			if t.Due = (time.Time{}); !t.StopOnly {
+				t.Fate, t.Reason = store.Withdrawn, "stopped by "+stop.Actor.String()+" before it was decided"
+			}
+			x.putTrigger(t)
+		}
+	}
+}
+
+// lookAgain brings forward the next look at a pull request.
+func (x *tx) lookAgain(pull source.ThreadKey) {
+	for id, known := range x.e.agenda.tickets {
+		if w := &known.Work; w.Open() && w.Phase != ticket.Pushing && w.Pull.Key() == pull {
+			if t := x.edit(id); t != nil && t.Live() {
+				t.Work.Due = x.now
+			}
+		}
+	}
+}

@@ -1,0 +1,228 @@
+package superagent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
+)
+
+const maxPullTitle = 200
+
+// Report implements [ticket.Host].
+func (r *turn) Report(ctx context.Context, report ticket.Report) error {
+	e := r.e
+	text := func(s string, limit int) string { return source.Clip(strings.TrimSpace(e.clean(s)), limit) }
+	report.Message, report.Notes = text(report.Message, source.MaxText), text(report.Notes, maxContext)
+	report.Title, report.Body = text(strings.Join(strings.Fields(report.Title), " "), maxPullTitle), text(report.Body, deliver.MaxText)
+
+	var head string
+	if known, err := r.ticket(); err == nil && report.Status == ticket.Ready && report.Bundle != "" && known.Repository != "" {
+		if head, err = e.receiveCommits(ctx, known, report.Bundle); err != nil {
+			return err
+		}
+	}
+	var refusal error // returned after the commit, so that the ledger has it
+	err := e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
+		if refusal = r.going(t); refusal == nil {
+			refusal = x.report(r, t, report, head)
+		} else if !errors.Is(refusal, ticket.ErrHalted) && report.Message != "" {
+			m := addressed(t, asker(t), deliver.Message{Kind: deliver.Result, Text: report.Message})
+			x.withhold(m, deliver.Object(deliver.Draft{Kind: m.Kind, Text: m.Text, Spoken: 1}))
+		}
+		return nil
+	})
+	return cmp.Or(err, refusal)
+}
+
+// report applies a Report. head is the commit that came with it, if any.
+func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string) error {
+	w := &t.Work
+	inFlight := head != "" || w.Phase != "" && w.Phase != ticket.InReview
+	if report.Status == ticket.Dropped && w.Phase != "" && w.Phase != ticket.Fixing {
+		report.Status = ticket.Waiting // the pull request still needs its ticket
+	}
+	m, to := deliver.Message{Text: report.Message}, []*ticket.Subscription{asker(t)}
+	switch report.Status {
+	case ticket.Progress, ticket.Waiting, ticket.Dropped:
+		to = nil
+	case ticket.Question:
+		m.Kind = deliver.Question
+	case ticket.Blocked, ticket.Failed:
+		m.Kind = deliver.Failure
+	case ticket.Ready:
+		m.Kind, to = deliver.Result, owed(t)
+		if inFlight && w.Result != "" && m.Text == "" {
+			to = nil // a silent fix keeps the announcement that was written before
+		}
+	default:
+		return ticket.Refuse("%q is no status. Use progress, waiting, question, ready, blocked, failed or dropped.", source.Clip(string(report.Status), 40))
+	}
+	if r.refusals+1 < deliver.MaxTries {
+		if o := x.vet(t, to, m, report, inFlight); o != nil {
+			x.after = append(x.after, func() { r.refusals++ })
+			return ticket.Refuse("Not sent: %s Report again.", o.Reason)
+		}
+	}
+
+	x.note(t, "%s", strings.TrimSpace(fmt.Sprintf("Reported %s. %s\n%s", report.Status, report.Message, report.Notes)))
+	if (report.Status == ticket.Progress || report.Status == ticket.Waiting) && m.Text != "" {
+		m.Kind = deliver.Notice
+		x.withhold(addressed(t, asker(t), m), deliver.Object(deliver.Draft{}))
+	}
+	if report.Status == ticket.Progress {
+		return nil
+	}
+	x.after = append(x.after, func() { r.status, r.steps = report.Status, 0 })
+	x.take(r, anyInput)
+	switch report.Status {
+	case ticket.Waiting:
+		t.Status = cmp.Or(t.Status, ticket.Waiting) // an open question stays open
+		return nil                                  // whether jobs remain is known only when the Executor says
+	case ticket.Question:
+		t.Status, t.Message = ticket.Question, m.Text
+		x.tell(t, asker(t), m)
+	case ticket.Blocked, ticket.Failed:
+		x.halt(t, report.Status, m.Text)
+	case ticket.Dropped:
+		x.drop(t, m.Text)
+	case ticket.Ready:
+		x.ready(t, report, head, inFlight)
+	}
+	if t.Live() && t.Turn.Running {
+		x.closeTurn(r, t)
+	}
+	x.after = append(x.after, func() { r.closed = true })
+	return nil
+}
+
+// vet returns what a Report's writer has to change, and enters it in the ledger.
+func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message, report ticket.Report, inFlight bool) *deliver.Objection {
+	announces := report.Status == ticket.Ready && (inFlight || t.Work.Open())
+	for _, s := range to {
+		if o := x.object(t, s, m, announces); o != nil && o.Rule != deliver.RuleRepeat && !silenced(t, s) {
+			x.withhold(addressed(t, s, m), o)
+			return o
+		}
+	}
+	if announces && t.Work.Pull.ID == "" {
+		return x.confidences(t).leak(report.Title + "\n" + report.Body)
+	}
+	return nil
+}
+
+// ready delivers a finished turn: its commits or, without any, its answer.
+func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight bool) {
+	w := &t.Work
+	t.Status, t.Message = ticket.Ready, ""
+	if !inFlight {
+		x.answer(t, deliver.Message{Text: report.Message, Link: w.Link()})
+		if !w.Open() {
+			if !w.Foreign || w.Patched == "" {
+				w.From = w.Head
+			}
+			x.end(t, ticket.Answered)
+		}
+		return
+	}
+	if w.Pull.ID == "" {
+		w.Title, w.Body = cmp.Or(report.Title, w.Title, t.Title), cmp.Or(report.Body, w.Body)
+		secret := x.confidences(t)
+		if secret.leak(w.Title) != nil {
+			w.Title = fmt.Sprintf(x.e.words.untitled, t.ID)
+		}
+		if secret.leak(w.Body) != nil {
+			w.Body = ""
+		}
+	}
+	// What the worker says of a fix for red checks is not what the asker waits to hear.
+	if w.Result == "" || w.Fixes == 0 {
+		w.Result = cmp.Or(report.Message, w.Result)
+	}
+	if head != "" || w.Phase == ticket.Fixing {
+		w.Phase, w.Proposed, w.Failures = ticket.Pushing, head, 0
+	}
+}
+
+// drop ends a ticket that needs nothing done. Only an explicit request that
+// has had no answer gets a sentence.
+func (x *tx) drop(t *ticket.Ticket, why string) {
+	sentence := cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
+	for _, s := range owed(t) {
+		if s.Unanswered {
+			x.tell(t, s, deliver.Message{Kind: deliver.Result, Text: sentence})
+		}
+	}
+	x.end(t, ticket.Abandoned)
+}
+
+// receiveCommits checks a worker's bundle into the mirror. It returns its head,
+// or nothing if it holds no change to deliver.
+func (e *Engine) receiveCommits(ctx context.Context, t *ticket.Ticket, bundle string) (string, error) {
+	var secret confidences
+	if err := e.update(ctx, func(x *tx) error { secret = x.confidences(t); return nil }); err != nil {
+		return "", err
+	}
+	w, mirror := t.Work, e.cfg.Mirror
+	head, err := mirror.Import(ctx, t.Repository, ticket.Import{
+		Ticket: t.ID, Bundle: bundle, Known: []string{w.BaseCommit, w.Head},
+		CheckMessage: func(message string) error {
+			if o := secret.leak(message); o != nil {
+				return ticket.Refuse("A commit message must change. %s", o.Reason)
+			}
+			for _, issue := range deliver.Closes(message) {
+				if !isOrigin(t, issue) {
+					return ticket.Refuse("A commit message would close %s, which is not the issue that asked. Reword it.", issue)
+				}
+			}
+			return nil
+		},
+	})
+	if err != nil || head == w.Head || head == w.Patched {
+		return "", err
+	}
+	if err := e.keepsTheirs(ctx, t, head); err != nil {
+		return "", err
+	}
+	if w.Pushed {
+		return head, nil
+	}
+	change, err := mirror.Change(ctx, t.Repository, w.BaseCommit, head, 1)
+	if err != nil || change.Files == 0 {
+		return "", err
+	}
+	return head, nil
+}
+
+// keepsTheirs refuses a head that would drop someone else's commits.
+func (e *Engine) keepsTheirs(ctx context.Context, t *ticket.Ticket, head string) error {
+	if t.Work.Kept == "" {
+		return nil
+	}
+	kept, err := e.cfg.Mirror.Ancestor(ctx, t.Repository, t.Work.Kept, head)
+	if err == nil && !kept {
+		return ticket.Refuse("Your branch no longer contains %s, which someone else pushed. Put your commits on top of it.", t.Work.Kept)
+	}
+	return err
+}
+
+// origin returns the Thread that asked, if it is in the ticket's repository.
+func origin(t *ticket.Ticket) source.Thread {
+	if asked := t.Mandate.Thread; asked.Chat == "" && !asked.Mute && asked.Repository == t.Repository {
+		return asked
+	}
+	return source.Thread{}
+}
+
+// isOrigin reports whether a reference such as "#12" names the Thread that asked.
+func isOrigin(t *ticket.Ticket, issue string) bool {
+	if strings.HasPrefix(issue, "#") {
+		issue = t.Repository + issue
+	}
+	return strings.EqualFold(issue, origin(t).ID)
+}

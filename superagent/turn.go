@@ -1,0 +1,260 @@
+package superagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
+)
+
+// turn is one call of the Executor, and the ticket.Host that it is given. It
+// spans several of the ticket's turns while background jobs keep it alive.
+type turn struct {
+	e       *Engine
+	id      string
+	cancel  context.CancelCauseFunc
+	granted chan struct{} // a slot for a parked turn
+
+	// Guarded by Engine.mu.
+	parked bool  // in Wait, and holding no slot
+	over   bool  // the Executor has returned
+	cursor int64 // the newest Input handed over
+	turnState
+}
+
+// turnState is what starts afresh with each of the ticket's turns.
+type turnState struct {
+	number   int
+	steps    int
+	refusals int           // messages refused
+	status   ticket.Status // of the Report that ended the turn
+	closed   bool          // the ticket has been moved on
+}
+
+var (
+	errJobsExpired = errors.New("the background jobs ran out of time")
+	errNotDue      = errors.New("the ticket needs no turn")
+)
+
+// grantSlot gives a ticket's worker a slot. mu is held.
+func (e *Engine) grantSlot(id string) {
+	if r := e.turns[id]; r != nil {
+		r.parked = false
+		signal(r.granted)
+		return
+	}
+	if e.ctx == nil {
+		return
+	}
+	ctx, cancel := context.WithCancelCause(e.ctx)
+	r := &turn{e: e, id: id, cancel: cancel, granted: make(chan struct{}, 1)}
+	if e.start(job{working, id}, func(engine context.Context) error { return r.run(ctx, engine) }) {
+		e.turns[id] = r
+	} else {
+		cancel(nil)
+	}
+}
+
+// run calls the Executor, and moves the ticket on afterwards. ctx is the
+// Executor's, and engine ends only at shutdown.
+func (r *turn) run(ctx, engine context.Context) error {
+	e := r.e
+	defer func() {
+		r.cancel(nil)
+		e.mu.Lock()
+		delete(e.turns, r.id)
+		e.mu.Unlock()
+	}()
+	failure := e.guard(func() error {
+		a, err := r.begin(ctx)
+		if err != nil {
+			return err
+		}
+		return e.cfg.Executor.Run(ctx, a, r)
+	})
+	if cause := context.Cause(ctx); errors.Is(cause, errJobsExpired) {
+		failure = cause
+	}
+	e.mu.Lock()
+	r.over = true
+	e.mu.Unlock()
+	if errors.Is(failure, errNotDue) && r.number == 0 {
+		return nil
+	}
+	// Nothing else would move the ticket on, so this has to be stored.
+	for failures := 0; engine.Err() == nil; failures++ {
+		err := e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
+			x.finish(r, t, failure)
+			return nil
+		})
+		if err == nil {
+			break
+		}
+		e.SetProblem("store", err)
+		sleep(engine, e.backoff(min(failures, 6), nil))
+	}
+	return nil // at shutdown the ticket stays as it is, and the next start picks it up
+}
+
+// begin starts the ticket's next turn, in a slot that r already holds.
+func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
+	e := r.e
+	e.mu.Lock()
+	known := e.agenda.tickets[r.id]
+	e.mu.Unlock()
+	if known == nil {
+		return a, errNotDue
+	}
+	var found *survey
+	if known.Repository != "" {
+		if found, err = e.survey(ctx, known); err != nil {
+			return a, err
+		}
+	}
+	err = e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
+		if !t.Live() || x.holdTurn(t) {
+			return nil
+		}
+		if found != nil {
+			if a.Checkout = x.checkout(t, found); !t.Live() {
+				return nil
+			}
+		}
+		t.Turn.Number++
+		t.Turn.Running, t.Turn.Due, t.Turn.Jobs, t.Turn.ByPerson = true, time.Time{}, time.Time{}, false
+		x.note(t, "Turn %d began.", t.Turn.Number)
+		a.Ticket, a.Turn, a.Title, a.Note, a.Mandate = t.ID, t.Turn.Number, t.Title, t.Note, t.Mandate
+		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.handOver(r)
+		x.after = append(x.after, func() { r.turnState = turnState{number: a.Turn} })
+		return nil
+	})
+	if err == nil && a.Turn == 0 {
+		err = errNotDue
+	}
+	return a, err
+}
+
+// maxContextInputs is how many strangers' messages a worker gets at once.
+const maxContextInputs = 20
+
+// handOver returns the Inputs that r has not been given yet.
+func (x *tx) handOver(r *turn) []ticket.Input {
+	fresh := slices.DeleteFunc(x.unread(r.id), func(in ticket.Input) bool { return in.Seq <= r.cursor })
+	if len(fresh) == 0 {
+		return nil
+	}
+	cursor := fresh[len(fresh)-1].Seq
+	x.after = append(x.after, func() { r.cursor = cursor })
+	var kept []ticket.Input
+	contexts := 0
+	for _, in := range slices.Backward(fresh) {
+		if in.Kind == ticket.Context {
+			if contexts++; contexts > maxContextInputs {
+				x.markRead(in) // it is still on the Thread, for the worker to read there
+				continue
+			}
+		}
+		kept = append(kept, in)
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// take marks as read the Inputs that match and that r was handed.
+func (x *tx) take(r *turn, match func(ticket.Input) bool) {
+	for _, in := range x.unread(r.id) {
+		if in.Seq > r.cursor || !match(in) {
+			continue
+		}
+		x.markRead(in)
+		if in.Kind == ticket.Review && in.Actor.Kind == source.Person {
+			if t := x.edit(r.id); t != nil {
+				noteReviewer(&t.Work, in.Actor)
+			}
+		}
+	}
+}
+
+func anyInput(ticket.Input) bool { return true }
+
+// finish moves the ticket on once the Executor has returned.
+func (x *tx) finish(r *turn, t *ticket.Ticket, failure error) {
+	hadJobs := !t.Turn.Jobs.IsZero()
+	t.Turn.Jobs = time.Time{}
+	switch {
+	case !t.Live(), errors.Is(failure, errNotDue):
+	case errors.Is(failure, errJobsExpired):
+		x.note(t, "Waiting: its background jobs were killed after %s.", x.e.cfg.Timing.JobTime)
+		if t.Status == "" {
+			t.Status = ticket.Waiting
+		}
+		x.prompt(t, fmt.Sprintf("Your background jobs were still running %s after your turn ended, so they were killed.", x.e.cfg.Timing.JobTime))
+	case r.closed && !hadJobs && (failure == nil || r.status != "" || errors.Is(failure, ticket.ErrHalted)):
+	case failure == nil:
+		x.take(r, anyInput)
+		x.closeTurn(r, t)
+	default:
+		x.fail(t, failure)
+	}
+}
+
+// fail retries a turn that ended in an error, until it has failed too often.
+func (x *tx) fail(t *ticket.Ticket, failure error) {
+	e := x.e
+	began := t.Turn.Running
+	t.Turn.Running = false
+	t.Turn.Failures++
+	reason := source.Clip(e.clean(source.Explain(failure)), 2000)
+	x.note(t, "The worker failed: %s", reason)
+	if began {
+		x.input(t, ticket.Input{Kind: ticket.Notice, Text: interruptedNotice})
+	}
+	if t.Turn.Failures <= maxRetries && !source.IsPermanent(failure) {
+		t.Turn.Due = x.now.Add(e.backoff(t.Turn.Failures-1, failure))
+		return
+	}
+	e.log.Error("a ticket failed", "ticket", t.ID, "error", reason)
+	x.halt(t, ticket.Failed, e.words.failed) // the cause may name hosts and paths, so only the operator sees it
+	t.Message = reason
+}
+
+// closeTurn settles what comes after a turn: another one, a push, or a wait.
+// No ticket is left with nothing to wait for.
+func (x *tx) closeTurn(r *turn, t *ticket.Ticket) {
+	x.after = append(x.after, func() { r.closed = true })
+	w := &t.Work
+	t.Turn.Running, t.Turn.Due, t.Turn.ByPerson, t.Turn.Failures = false, time.Time{}, false, 0
+	if w.Proposed == "" {
+		w.From = w.Head // the directory has been brought into step
+	}
+	for _, in := range x.unread(t.ID) {
+		byPerson := in.Kind != ticket.Notice && in.Actor.Kind != source.Bot
+		if in.Wakes && (byPerson || !t.Stuck()) {
+			if t.Turn.Due = x.now; byPerson {
+				x.rouse(t, false) // they spoke before the worker's last word, and may have answered it
+			}
+		}
+	}
+	if w.Credited < len(w.Reviewers) && w.Open() && w.Phase != ticket.Fixing && w.Phase != ticket.Closing {
+		w.Phase = ticket.Pushing
+	}
+	if w.Phase != "" && (w.Phase != ticket.Pushing || !t.Stuck() || w.Proposed == "") {
+		w.Due = x.now
+	}
+	outstanding := !t.Turn.Due.IsZero() || !t.Turn.Jobs.IsZero() || t.Status == ticket.Question || t.Stuck() || w.Phase != "" && w.Phase != ticket.Fixing
+	switch {
+	case outstanding:
+		t.Turn.Nudged = t.Turn.Nudged && w.Phase != ticket.Pushing
+		x.settleAskers(t)
+	case !t.Turn.Nudged:
+		t.Turn.Nudged = true
+		x.note(t, "The turn ended with nothing outstanding, so the worker was nudged.")
+		x.prompt(t, "Your turn ended with no job, question or pull request to wait for, so nobody has heard from you. Finish the work, then call report with ready, question, blocked or dropped.")
+	default:
+		x.halt(t, ticket.Failed, x.e.words.hanging)
+	}
+}
