@@ -100,7 +100,7 @@ func New(cfg Config) (*Client, error) {
 		}
 	}
 	c.effort, _ = cfg.Extra["reasoning_effort"].(string)
-	probe := openai.ChatCompletionRequest{Model: cfg.Model, MaxTokens: 1}
+	probe := openai.ChatCompletionRequest{Model: cfg.Model, MaxTokens: 1} //nolint:staticcheck // asks whether this model refuses the field
 	c.dialect = dialect{
 		window:        cmp.Or(cfg.ContextTokens, DefaultContextTokens),
 		maxOutput:     cfg.MaxOutput,

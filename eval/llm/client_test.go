@@ -39,7 +39,7 @@ func canned(t *testing.T, status int, body string) *llm.Client {
 	t.Helper()
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}))
 	t.Cleanup(s.Close)
 	return must(llm.New(llm.Config{BaseURL: s.URL, Model: "m", APIKey: "sk-very-secret"}))

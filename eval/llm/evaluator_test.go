@@ -149,3 +149,18 @@ func TestBadReplyIsKeptAndPaidFor(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkParseAssessment reads 1 MB replies that a careless scan would take
+// quadratic time over.
+func BenchmarkParseAssessment(b *testing.B) {
+	for name, unit := range map[string]string{"nested": `{"a":`, "broken": `{"a"x`, "tags": "<think>", "braces": "{    "} {
+		reply := strings.Repeat(unit, 1e6/len(unit))
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := llm.ParseAssessment(reply); err == nil {
+					b.Fatal("accepted")
+				}
+			}
+		})
+	}
+}

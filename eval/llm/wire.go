@@ -31,7 +31,7 @@ func (c *Client) build(d dialect, r Request) (openai.ChatCompletionRequest, erro
 	case d.completionCap:
 		req.MaxCompletionTokens = d.output()
 	default:
-		req.MaxTokens = d.output()
+		req.MaxTokens = d.output() //nolint:staticcheck // the only cap that most providers honour
 	}
 	if r.JSON && !d.noJSON {
 		req.ResponseFormat = &openai.ChatCompletionResponseFormat{Type: openai.ChatCompletionResponseFormatTypeJSONObject}
