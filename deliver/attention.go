@@ -147,7 +147,7 @@ func QuietUntil(sent []time.Time, now time.Time) time.Time {
 	return recent[len(recent)-MaxPerHour].Add(time.Hour)
 }
 
-var courtesyPattern = regexp.MustCompile(`(?i)^(?:@[\w\[\]-]+|@\S+\s|/superagent|[^\pL\pN])*` +
+var courtesyPattern = regexp.MustCompile(`(?i)^(?:@[\w-]+\b(?:\[bot\])?|@[^\w\s]+\s|/superagent|[^\pL\pN@])*` +
 	`(?:$|(?:many |big |ok\W+|okay\W+|great\W+|perfect\W+)?(?:thanks?|thx|ty|cheers|fyi|cc|lgtm|nice|great|perfect|awesome|well done|good (?:job|work|bot)|looks good|got it|merci|danke|gracias)\b|ok(?:ay)?\W*$|` +
 	`谢|多谢|感谢|辛苦|好的|收到|赞|ありがとう)`)
 

@@ -190,7 +190,7 @@ func (t Trigger) Body() string {
 	return strings.TrimSpace(b.String())
 }
 
-var stopCommand = regexp.MustCompile(`(?i)^(?:@[\w\[\]-]+|@\S+\s|/superagent)?[\s,:，：]*(?:stop|停止)[\s.!。！]*(?:@\S+)?$`)
+var stopCommand = regexp.MustCompile(`(?i)^(?:(?:(?:@\S+|/superagent)[\s,:，：]+)?stop|(?:@[\w\[\]-]+|@\S+\s|/superagent)?[\s,:，：]*停止)[\s.!。！]*(?:@\S+)?$`)
 
 // IsStop reports whether the whole message tells the agent to stop.
 func (t Trigger) IsStop() bool {

@@ -34,10 +34,13 @@ func (e *Engine) deliver(ctx context.Context, t *ticket.Ticket) error {
 		}
 		return d.watch(ctx)
 	})
-	if failure == nil {
-		e.SetProblem(ticketSubject(t.ID), nil)
+	select {
+	case <-ctx.Done(): // a stop or a shutdown is no failure of the step
+		return nil
+	default:
 	}
-	if failure == nil || errors.Is(failure, errEnded) || ctx.Err() != nil {
+	if failure == nil || errors.Is(failure, errEnded) {
+		e.SetProblem(ticketSubject(t.ID), nil)
 		return nil
 	}
 	err := d.commit(ctx, func(x *tx, t *ticket.Ticket) {
