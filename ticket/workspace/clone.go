@@ -1,0 +1,206 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
+)
+
+const (
+	// gitTimeout ends a git that the directory's content makes hang.
+	gitTimeout = 10 * time.Minute
+	origin     = "refs/remotes/origin/"
+	// maxListed is how many paths a message to the worker names.
+	maxListed = 20
+)
+
+// adopt checks a Checkout, and keeps a copy with its gaps filled.
+func (w *Workspace) adopt(given *ticket.Checkout) error {
+	c := *given
+	c.From, c.BaseCommit = cmp.Or(c.From, c.Head), cmp.Or(c.BaseCommit, c.Head)
+	c.Base = cmp.Or(c.Base, "main")
+	c.Branch = cmp.Or(c.Branch, c.Base)
+	c.Agent = plainIdentity(c.Agent)
+	c.Agent = ticket.Identity{Name: cmp.Or(c.Agent.Name, "Superagent"), Email: cmp.Or(c.Agent.Email, "superagent@localhost")}
+	if !filepath.IsAbs(c.Mirror) {
+		return source.Permanent(fmt.Errorf("the mirror's path %q is not absolute", c.Mirror), "")
+	}
+	if err := cmp.Or(checkHashes(c.Head, c.From, c.BaseCommit), checkRefs(c.Branch, c.Base)); err != nil {
+		return err
+	}
+	w.checkout = &c
+	return nil
+}
+
+// plainGit returns a git for a repository that the worker hasn't configured.
+func (w *Workspace) plainGit() git {
+	run := func(ctx context.Context, c Command) error {
+		ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+		defer cancel()
+		p, err := w.start(ctx, c, true)
+		if err != nil {
+			return err
+		}
+		return p.Wait()
+	}
+	g := quietGit(run, verbatim).withEnv("GIT_DIR=.git", "GIT_WORK_TREE=.", "GIT_ALLOW_PROTOCOL=none").
+		with("checkout.workers", "0").with("submodule.recurse", "false").with("diff.ignoreSubmodules", "dirty").
+		with("commit.gpgSign", "false").with("log.showSignature", "false").with("merge.verifySignatures", "false").
+		with("rerere.enabled", "false").with("pull.twohead", "ort").with("rebase.updateRefs", "false")
+	if c := w.checkout; c != nil {
+		g = g.with("user.name", c.Agent.Name).with("user.email", c.Agent.Email)
+	}
+	return g
+}
+
+// git returns a git that runs none of the programs that the repository's
+// configuration names. Filters and merge drivers have no common switch, so each
+// is overridden by name.
+func (w *Workspace) git(ctx context.Context) (git, error) {
+	g := w.plainGit()
+	out, _, err := g.ask(ctx, "config", "-z", "--name-only", "--get-regexp", `^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|branch\..*\.mergeoptions)$`)
+	for _, key := range splitZ(out) {
+		value := ""
+		if strings.HasSuffix(key, ".driver") {
+			value = "git merge-file %A %O %B"
+		}
+		g = g.with(key, value)
+	}
+	return g, err
+}
+
+// clone makes the repository, and resets to Head in the given mode. It is what
+// git clone --shared does, less the mirror's refs, and in two processes.
+func (w *Workspace) clone(ctx context.Context, mode string) error {
+	c, g := w.checkout, w.plainGit()
+	if err := g.withEnv("GIT_WORK_TREE="+w.layout.Work, "GIT_DIR="+filepath.Join(w.layout.Work, ".git")).
+		do(ctx, "init", "--quiet", "--template=", "--initial-branch="+c.Branch); err != nil {
+		return err
+	}
+	err := w.inWork(func(root *os.Root) error {
+		config, err := root.ReadFile(".git/config")
+		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+		config = fmt.Appendf(config, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n", quote(c.Agent.Name), quote(c.Agent.Email))
+		return errors.Join(err, put(root, ".git/config", config), w.borrow(root),
+			put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
+			put(root, ".git/"+heads+c.Branch, []byte(c.Head+"\n")),
+			put(root, ".git/"+origin+c.Base, []byte(c.BaseCommit+"\n")))
+	})
+	if err != nil {
+		return err
+	}
+	w.state.Mirror, w.state.Branch, w.state.Head, w.state.Agent = c.Mirror, c.Branch, c.Head, c.Agent
+	return g.do(ctx, "reset", "--quiet", mode, c.Head, "--")
+}
+
+func (w *Workspace) borrow(root *os.Root) error {
+	return put(root, ".git/objects/info/alternates", alternates(w.checkout.Mirror))
+}
+
+// put writes a new file in place of whatever had its name.
+func put(root *os.Root, name string, content []byte) error {
+	if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.RemoveAll(name)); err != nil {
+		return err
+	}
+	return root.WriteFile(name, content, 0o644)
+}
+
+// has reports whether the work directory holds name.
+func (w *Workspace) has(name string) bool {
+	return w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err }) == nil
+}
+
+// operation names the git command that was left half done, if one was.
+func (w *Workspace) operation() string {
+	for _, op := range [][2]string{
+		{"rebase-apply/applying", "am"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
+		{"REVERT_HEAD", "revert"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"sequencer", "cherry-pick"},
+	} {
+		if w.has(".git/" + op[0]) {
+			return op[1]
+		}
+	}
+	return ""
+}
+
+// settled returns a Refusal if an operation is half done or, where untracked is
+// "normal" or "no", something is uncommitted.
+func (w *Workspace) settled(ctx context.Context, g git, untracked string) error {
+	op := w.operation()
+	changes, err := status(ctx, g, untracked)
+	switch {
+	case err != nil:
+		return err
+	case op != "":
+		return ticket.Refuse("A git %[1]s is in progress. Finish it with `git %[1]s --continue`, or abort it.%s", op, list(changes))
+	case len(changes) > 0:
+		return ticket.Refuse("The directory has uncommitted changes. Commit what belongs to the work, and remove the rest.%s", list(changes))
+	}
+	return nil
+}
+
+// status returns the lines of git's short status.
+func status(ctx context.Context, g git, untracked string) ([]string, error) {
+	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "--untracked-files="+untracked)
+	return splitZ(out), err
+}
+
+// conflicts returns the status lines of unmerged paths.
+func conflicts(ctx context.Context, g git) ([]string, error) {
+	lines, err := status(ctx, g, "no")
+	return slices.DeleteFunc(lines, func(line string) bool {
+		code, _, _ := strings.Cut(line, " ")
+		return !strings.Contains(code, "U") && code != "AA" && code != "DD"
+	}), err
+}
+
+// list renders paths for the worker, one to a line.
+func list(lines []string) string {
+	var b strings.Builder
+	for _, line := range lines[:min(len(lines), maxListed)] {
+		b.WriteString("\n" + source.Clip(strings.ReplaceAll(source.Visible(line), "\n", `\n`), 200))
+	}
+	if more := len(lines) - maxListed; more > 0 {
+		fmt.Fprintf(&b, "\nand %d more", more)
+	}
+	return b.String()
+}
+
+// checkPushed returns ticket.ErrUnpushed unless the host has all of the work.
+func (w *Workspace) checkPushed(ctx context.Context, pushed string) error {
+	if w.unfinished() {
+		return nil
+	}
+	if err := w.load(); err != nil || w.state.Mirror == "" && !w.has(".git") {
+		return err
+	}
+	held := slices.DeleteFunc([]string{pushed, w.state.Head}, func(s string) bool { return s == "" })
+	w.layout.Mirror = w.state.Mirror
+	if err := cmp.Or(checkHashes(held...), w.attach(ctx)); err != nil {
+		return err
+	}
+	g, err := w.git(ctx)
+	if err == nil {
+		err = w.settled(ctx, g, "normal")
+	}
+	var beyond string
+	if err == nil {
+		beyond, err = g.run(ctx, slices.Concat([]string{"rev-list", "--max-count=1", "--ignore-missing", "--all", "--not", "--remotes=origin"}, held, []string{"--"})...)
+	}
+	if _, dirty := errors.AsType[ticket.Refusal](err); dirty || beyond != "" {
+		return ticket.ErrUnpushed
+	} else if isGitError(err) { // nobody can tell what it holds
+		return fmt.Errorf("%w: %w", ticket.ErrUnpushed, err)
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/superagent/superagent/ticket"
+)
+
+// Ancestor implements [ticket.Mirror]. A commit is its own ancestor.
+func (m *Mirror) Ancestor(ctx context.Context, repository, commit, head string) (yes bool, err error) {
+	defer annotate(&err, "compare commits of", repository)
+	r, err := m.existing(repository, commit, head)
+	if err != nil {
+		return false, err
+	}
+	return r.git.ancestor(ctx, commit, head)
+}
+
+// Change implements [ticket.Mirror]. A file with no changed lines, such as a
+// binary or renamed one, counts as one line. The Patch is cut at a line's end,
+// and with a limit of zero it is not made.
+func (m *Mirror) Change(ctx context.Context, repository, base, head string, limit int) (c ticket.Change, err error) {
+	defer annotate(&err, "compare commits of", repository)
+	r, err := m.existing(repository, base, head)
+	if err != nil {
+		return c, err
+	}
+	diff := []string{"diff", "--find-renames", "--no-ext-diff", "--no-textconv", base + "..." + head}
+	stat, err := r.git.run(ctx, append(diff, "--numstat")...)
+	if err != nil {
+		return c, err
+	}
+	for line := range strings.Lines(stat) {
+		var added, deleted int
+		_, _ = fmt.Sscan(line, &added, &deleted) // a binary file has dashes
+		c.Files++
+		c.Lines += max(added+deleted, 1)
+	}
+	if c.Files == 0 || limit <= 0 {
+		c.Cut = c.Files > 0
+		return c, nil
+	}
+	var patch strings.Builder
+	err = r.git.stream(ctx, &capped{w: &patch, left: int64(limit)}, diff...)
+	c.Patch = patch.String()
+	if errors.Is(err, errTooLarge) {
+		c.Patch, c.Cut, err = c.Patch[:strings.LastIndexByte(c.Patch, '\n')+1], true, nil
+	}
+	return c, err
+}
+
+// Contains implements [ticket.Mirror]: it is true when applying the change to
+// other alters nothing. Where other also edits the lines next to the change,
+// git can't tell, and the answer is false unless other descends from head. An
+// empty change is never contained.
+func (m *Mirror) Contains(ctx context.Context, repository, base, head, other string) (yes bool, err error) {
+	defer annotate(&err, "compare commits of", repository)
+	r, err := m.existing(repository, base, head, other)
+	if err != nil {
+		return false, err
+	}
+	return m.contained.get([4]string{repository, base, head, other}, 4096, func() (bool, error) {
+		g, discard, err := r.scratch()
+		if err != nil {
+			return false, err
+		}
+		defer discard()
+		return contains(ctx, g.with("user.name", "superagent").with("user.email", "superagent@localhost"), base, head, other)
+	})
+}
+
+func contains(ctx context.Context, g git, base, head, other string) (bool, error) {
+	fork, related, err := g.ask(ctx, "merge-base", base, head)
+	if err != nil || !related {
+		return false, err
+	}
+	if _, empty, err := g.ask(ctx, "diff-tree", "--quiet", "-r", fork, head); err != nil || empty {
+		return false, err
+	}
+	// Bring other up to the fork, or merely being old would look like undoing.
+	theirs, _, err := g.merge(ctx, other, fork)
+	if err != nil {
+		return false, err
+	}
+	// As a child of the fork alone, it has that as its merge base with head.
+	flat, err := g.run(ctx, "commit-tree", "-p", fork, "-m", "other", theirs)
+	if err != nil {
+		return false, err
+	}
+	merged, clean, err := g.merge(ctx, flat, head)
+	if err != nil || clean {
+		return err == nil && merged == theirs, err
+	}
+	return g.ancestor(ctx, head, other)
+}

@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/superagent/superagent/ticket"
+)
+
+// follow brings a used directory in step with c. Where that takes the worker's
+// help, it is told; only the host's own failures are errors.
+func (w *Workspace) follow(ctx context.Context, c *ticket.Checkout) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.adopt(c); err != nil {
+		return err
+	}
+	notice, err := w.refresh(ctx)
+	if refusal, ok := errors.AsType[ticket.Refusal](workersToFix(err)); ok {
+		notice, err = string(refusal), nil
+	}
+	if err = cmp.Or(err, w.save()); err != nil {
+		return fmt.Errorf("update the directory of ticket %s: %w", w.layout.Ticket, err)
+	}
+	if notice == "" {
+		return nil
+	}
+	return w.host.Notify(ctx, notice)
+}
+
+// workersToFix turns git's complaint about the worker's repository into a Refusal.
+func workersToFix(err error) error {
+	if isGitError(err) {
+		return ticket.Refuse("Git failed in your directory. Put that right first.\n%v", err)
+	}
+	return err
+}
+
+func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
+	c := w.checkout
+	if !w.has(".git") {
+		return "Your directory's .git was missing, so it was made anew from your branch as the host has it. Your files were left alone: check `git status`.",
+			w.clone(ctx, "--mixed")
+	}
+	if w.state.Mirror != c.Mirror { // the state directory was moved
+		if err := w.inWork(w.borrow); err != nil {
+			return "", err
+		}
+		w.state.Mirror = c.Mirror
+	}
+	g, err := w.git(ctx)
+	if err != nil {
+		return "", err
+	}
+	if w.state.Agent != c.Agent {
+		err := cmp.Or(g.do(ctx, "config", "--replace-all", "user.name", c.Agent.Name), g.do(ctx, "config", "--replace-all", "user.email", c.Agent.Email))
+		if err != nil {
+			return "", err
+		}
+		w.state.Agent = c.Agent
+	}
+	if err := g.do(ctx, "update-ref", origin+c.Base, c.BaseCommit); err != nil {
+		return "", err
+	}
+	return w.step(ctx, g)
+}
+
+// step puts the worker's commits on the Checkout's branch and Head. If it can't,
+// it leaves the work as it was, and returns a Refusal that says what to do.
+func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) {
+	c, old := w.checkout, w.state
+	if old.Branch == c.Branch && old.Head == c.Head {
+		return "", nil // what the worker has made of its history since is for the host to judge
+	}
+	renamed := old.Branch != c.Branch && old.Branch != ""
+	h := history{git: g}
+	from := c.From
+	// An earlier move may have replaced From, or added a person's commits to it.
+	if old.Head != "" && h.reaches(ctx, "HEAD", old.Head) && (!h.reaches(ctx, "HEAD", from) || !h.reaches(ctx, from, old.Head)) {
+		from = old.Head
+	}
+	// A new branch also sheds the old one's commits.
+	move := !h.reaches(ctx, "HEAD", c.Head) || renamed && h.reaches(ctx, "HEAD", from) && !h.reaches(ctx, c.Head, from)
+	if h.err != nil {
+		return "", h.err
+	}
+	if op := w.operation(); op != "" {
+		if !move && !renamed {
+			return "", nil // looked at again once it is finished
+		}
+		return "", ticket.Refuse("Your branch has moved to %.12s while a git %s is in progress. Finish or abort that. Then, unless `git log` shows that commit, %s", c.Head, op, moveAdvice(c.Head, from))
+	}
+	if renamed {
+		if err := g.do(ctx, "checkout", "--quiet", "-B", c.Branch); err != nil {
+			return "", err
+		}
+	}
+	if move {
+		if notice, err = w.transplant(ctx, g, from); err != nil {
+			return "", err
+		}
+	}
+	w.state.Branch, w.state.Head = c.Branch, c.Head
+	if renamed { // its commits are in the mirror, or have just been carried over
+		err = g.do(ctx, "update-ref", "-d", heads+old.Branch)
+	}
+	return notice, cmp.Or(err, w.save())
+}
+
+func moveAdvice(head, from string) string {
+	return fmt.Sprintf("commit your work, run `git rebase --rebase-merges --onto %s %s`, resolve each conflict without losing other people's changes, and `git rebase --continue`.", head, from)
+}
+
+// transplant moves the commits after from onto Head, with any uncommitted work.
+func (w *Workspace) transplant(ctx context.Context, g git, from string) (notice string, err error) {
+	head := w.checkout.Head
+	failure := g.do(ctx, "rebase", "--quiet", "--autostash", "--no-autosquash", "--rebase-merges", "--empty=drop", "--onto", head, from)
+	if failure != nil && !isGitError(failure) {
+		return "", failure
+	}
+	paths, err := conflicts(ctx, g)
+	if err != nil {
+		return "", err
+	}
+	if failure == nil {
+		if len(paths) > 0 {
+			notice = fmt.Sprintf("Your branch has moved to %.12s, and your uncommitted changes conflict with it. Resolve the markers, `git add` the files, then `git stash drop` the copy that was kept.%s", head, list(paths))
+		}
+		return notice, nil
+	}
+	if w.operation() == "rebase" {
+		if err := g.do(ctx, "rebase", "--abort"); err != nil {
+			return "", err
+		}
+	}
+	return "", ticket.Refuse("Your branch has moved to %.12s, and your work couldn't be moved onto it. Nothing was changed. To go on, %s What stood in the way:%s",
+		head, moveAdvice(head, from), cmp.Or(list(paths), "\n"+failure.Error()))
+}
+
+// history answers questions of ancestry, and keeps the first error.
+type history struct {
+	git git
+	err error
+}
+
+func (h *history) reaches(ctx context.Context, head, commit string) (yes bool) {
+	if h.err == nil {
+		yes, h.err = h.git.ancestor(ctx, commit, head)
+	}
+	return yes
+}

@@ -1,0 +1,132 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/superagent/superagent/ticket"
+)
+
+// Host returns the Host that the worker must use. It is the one given to Open,
+// with three additions:
+//
+//   - A Ready report is refused while something is uncommitted, a merge or
+//     rebase is half done, or the directory lacks the branch's Head. Otherwise
+//     it carries a bundle of the new commits, if there are any.
+//   - An Update merges the base branch, and describes the result.
+//   - Wait brings the directory in step with the next Assignment.
+func (w *Workspace) Host() ticket.Host { return host{w.host, w} }
+
+type host struct {
+	ticket.Host
+	w *Workspace
+}
+
+func (h host) Report(ctx context.Context, r ticket.Report) error {
+	r.Bundle = ""
+	if r.Status != ticket.Ready || h.w.layout.Mirror == "" {
+		return h.Host.Report(ctx, r)
+	}
+	h.w.mu.Lock()
+	defer h.w.mu.Unlock()
+	defer os.Remove(h.w.file(bundleFile))
+	var err error
+	if r.Bundle, err = h.w.bundle(ctx); err != nil {
+		err = workersToFix(err)
+		annotate(&err, "bundle the work of ticket", h.w.layout.Ticket)
+		return err
+	}
+	return h.Host.Report(ctx, r)
+}
+
+// bundle returns the path of a bundle of the new commits, or none without any.
+func (w *Workspace) bundle(ctx context.Context) (string, error) {
+	c := w.checkout
+	g, err := w.git(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := w.settled(ctx, g, "normal"); err != nil {
+		return "", err
+	}
+	if _, err := w.step(ctx, g); err != nil {
+		return "", err
+	}
+	span := []string{"HEAD", "^" + c.Head, "^" + c.BaseCommit}
+	newest, err := g.run(ctx, append(append([]string{"rev-list", "--topo-order", "--max-count=1"}, span...), "--")...)
+	if err != nil || newest == "" || newest == c.From {
+		return "", err
+	}
+	f, err := os.OpenFile(w.file(bundleFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	limit := w.manager.config.MaxBundle
+	err = g.stream(ctx, &capped{w: f, left: limit}, append([]string{"bundle", "create", "--quiet", "-"}, span...)...)
+	if errors.Is(err, errTooLarge) {
+		err = refuseSize(limit)
+	}
+	return f.Name(), cmp.Or(err, f.Close())
+}
+
+func (h host) Do(ctx context.Context, a ticket.Action) (string, error) {
+	if a.Update == nil {
+		return h.Host.Do(ctx, a)
+	}
+	if h.w.layout.Mirror == "" {
+		return "", ticket.Refuse("This ticket has no repository.")
+	}
+	h.w.mu.Lock()
+	defer h.w.mu.Unlock()
+	g, err := h.w.git(ctx)
+	if err == nil {
+		err = h.w.settled(ctx, g, "no")
+	}
+	if err != nil {
+		return "", workersToFix(err)
+	}
+	base, err := h.Host.Do(ctx, a)
+	if err != nil {
+		return "", err
+	}
+	result, err := h.w.mergeBase(ctx, g, strings.TrimSpace(base))
+	return result, workersToFix(err)
+}
+
+func (w *Workspace) mergeBase(ctx context.Context, g git, base string) (string, error) {
+	c := w.checkout
+	if err := checkHashes(base); err != nil {
+		return "", fmt.Errorf("update from %s: %w", c.Base, err)
+	}
+	if err := g.do(ctx, "update-ref", origin+c.Base, base); err != nil {
+		return "", err
+	}
+	c.BaseCommit = base
+	if merged, err := g.ancestor(ctx, base, "HEAD"); err != nil {
+		return "", err
+	} else if merged {
+		return fmt.Sprintf("Your branch already has all of %s (%.12s).", c.Base, base), nil
+	}
+	failure := g.do(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-log", "-m", "Merge branch '"+c.Base+"' into "+c.Branch, base)
+	if failure == nil {
+		stat, err := g.run(ctx, "diff-tree", "-r", "--shortstat", "ORIG_HEAD", "HEAD", "--")
+		return fmt.Sprintf("Merged %s (%.12s): %s. Check that your work still holds.", c.Base, base, cmp.Or(strings.TrimSpace(stat), "no file changed")), err
+	}
+	paths, err := conflicts(ctx, g)
+	if err != nil || len(paths) == 0 {
+		return "", cmp.Or(err, failure)
+	}
+	return fmt.Sprintf("Merging %s (%.12s) stopped at conflicts. Resolve them, `git add` the files, then `git commit --no-edit`.%s", c.Base, base, list(paths)), nil
+}
+
+func (h host) Wait(ctx context.Context) (ticket.Assignment, error) {
+	a, err := h.Host.Wait(ctx)
+	if err != nil || a.Checkout == nil || h.w.layout.Mirror == "" {
+		return a, err
+	}
+	return a, h.w.follow(ctx, a.Checkout)
+}

@@ -1,0 +1,145 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/text"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
+)
+
+const (
+	workflowsDir    = ".github/workflows"
+	maxInstructions = 32 << 10
+	// maxRead is how much of AGENTS.md or a workflow file is looked at.
+	maxRead = 256 << 10
+)
+
+var readyTrigger = regexp.MustCompile(`(?m)^[^#\n]*\bready_for_review\b`)
+
+// Snapshot implements [ticket.Mirror]. For "HEAD" or a commit that it has read
+// before, it starts no process.
+func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s ticket.Snapshot, err error) {
+	defer annotate(&err, "read "+revision+" of", repository)
+	r, err := m.existing(repository)
+	if err != nil {
+		return s, err
+	}
+	var branch, hash string
+	switch {
+	case hashPattern.MatchString(revision):
+		hash = revision
+	case revision == "HEAD":
+		r.mu.Lock()
+		branch, hash = r.branch, r.tip
+		r.mu.Unlock()
+		if hash == "" {
+			branch, err = r.headBranch()
+		}
+	case !strings.HasPrefix(revision, "refs/") || checkRefs(revision) != nil:
+		err = fmt.Errorf("not a commit, a full ref or HEAD: %w", fs.ErrNotExist)
+	case strings.HasPrefix(revision, heads):
+		branch = revision[len(heads):]
+	}
+	if err == nil && hash == "" {
+		hash, err = r.resolve(ctx, revision)
+	}
+	if err != nil {
+		return s, err
+	}
+	s, err = m.snapshots.get([2]string{repository, hash}, 64, func() (ticket.Snapshot, error) { return r.snapshot(ctx, hash) })
+	s.Branch = branch
+	return s, err
+}
+
+// resolve returns the commit that a ref or hash names, or fs.ErrNotExist.
+func (r *repo) resolve(ctx context.Context, revision string) (string, error) {
+	hash, found, err := r.git.ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
+	if err == nil && !found {
+		err = fs.ErrNotExist
+	}
+	return hash, err
+}
+
+func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, error) {
+	s := ticket.Snapshot{Commit: hash, Path: r.path}
+	tree, found, err := r.git.ask(ctx, "rev-parse", "--quiet", "--verify", hash+"^{commit}^{tree}")
+	if err != nil {
+		return s, err
+	} else if !found {
+		return s, fs.ErrNotExist
+	}
+	s.Tree = tree
+	out, err := r.git.run(ctx, "ls-tree", "-z", "--name-only", tree, ".", workflowsDir+"/")
+	if err != nil {
+		return s, err
+	}
+	var names []string
+	var agents string
+	for _, name := range splitZ(out) {
+		ext := strings.ToLower(path.Ext(name))
+		switch {
+		case strings.EqualFold(name, "AGENTS.md") && agents == "": // upper case sorts first
+			agents = tree + ":" + name
+			names = append(names, agents)
+		case path.Dir(name) == workflowsDir && (ext == ".yml" || ext == ".yaml") && !strings.ContainsAny(name, "\r\n"):
+			s.Workflows = true
+			names = append(names, tree+":"+name)
+		}
+	}
+	err = r.git.eachObject(ctx, names, func(o object) error {
+		content, err := io.ReadAll(io.LimitReader(o.content, maxRead))
+		switch {
+		case o.kind != "blob":
+		case names[o.index] == agents:
+			s.Instructions = source.Clip(r.git.redact(shown(content)), maxInstructions)
+		case readyTrigger.Match(content):
+			s.OnReady = true
+		}
+		return err
+	})
+	return s, err
+}
+
+var htmlComment = regexp.MustCompile(`(?s)<!--.*?(-->|$)`)
+
+// shown returns Markdown without what a rendered page hides: invisible
+// characters, and comments outside code.
+func shown(markdown []byte) string {
+	src := []byte(source.Visible(string(markdown)))
+	var out bytes.Buffer
+	at := 0
+	strip := func(start, stop int) {
+		if start >= at {
+			out.Write(src[at:start])
+			out.Write(htmlComment.ReplaceAll(src[start:stop], nil))
+			at = stop
+		}
+	}
+	// The walker never fails.
+	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(src)), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		switch n := n.(type) {
+		case *ast.RawHTML:
+			if entering && n.Segments.Len() > 0 {
+				strip(n.Segments.At(0).Start, n.Segments.At(n.Segments.Len()-1).Stop)
+			}
+		case *ast.HTMLBlock:
+			if lines := n.Lines(); entering && lines.Len() > 0 {
+				strip(lines.At(0).Start, max(lines.At(lines.Len()-1).Stop, n.ClosureLine.Stop))
+			}
+		}
+		return ast.WalkContinue, nil
+	})
+	out.Write(src[at:])
+	return strings.TrimSpace(out.String())
+}
