@@ -1,0 +1,101 @@
+package github
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/github"
+)
+
+// DefaultDisclosure opens a comment or pull request that brings no Disclosure.
+const DefaultDisclosure = "An automated agent wrote this."
+
+const (
+	maxBody  = 65_000 // characters; GitHub takes 65,536
+	maxTitle = 250    // bytes; GitHub takes 256 characters
+	// attachmentRoom is what a long text must leave for its attachment.
+	attachmentRoom = 10_000
+	cutNote        = "_Cut here: GitHub takes no more._"
+)
+
+var unsafeName = regexp.MustCompile(`[^\pL\pN._ -]`)
+
+func commentBody(m deliver.Message) (string, error) {
+	return compose(m.Disclosure, m.Text, deliver.Allowed{Mentions: m.Mentions}, m.Link, m.Attachment, m.Key)
+}
+
+// proposalText returns a pull request's title and body.
+func proposalText(p deliver.Proposal) (title, body string, err error) {
+	allow, origin := deliver.Allowed{Mentions: p.Mentions}, ""
+	if repo, number, err := github.ParseThreadID(p.Origin.ID); err == nil && p.Origin.Chat == "" && strings.EqualFold(repo.String(), p.Repository) {
+		// Whether the work finishes the issue is for the text to say.
+		origin = fmt.Sprintf("Refs #%d", number)
+		if p.Origin.Pull == 0 {
+			allow.Closes = []string{fmt.Sprintf("#%d", number), p.Origin.ID}
+		}
+	}
+	// Cutting "#12" to "#1" must not close another issue, so the cut comes first.
+	for size := maxTitle; ; size /= 2 {
+		if title = deliver.InertLine(source.Clip(cmp.Or(strings.TrimSpace(p.Title), p.Branch), size), allow); len(title) <= maxTitle {
+			break
+		}
+	}
+	body, err = compose(p.Disclosure, p.Body, allow, origin, nil, p.Key)
+	return cmp.Or(title, p.Branch), body, err
+}
+
+// compose puts a body together within GitHub's limit. Only the model's text and
+// the attachment are ever cut.
+func compose(disclosure, text string, allow deliver.Allowed, link string, attachment *deliver.Attachment, key string) (string, error) {
+	marker := github.Marker(key)
+	if key == "" || github.MarkedKey(marker) != key {
+		return "", source.Permanent(fmt.Errorf("the delivery key %q is not letters and digits", key), "")
+	}
+	disclosure = cmp.Or(disclosure, DefaultDisclosure)
+	room := maxBody - utf8.RuneCountInString(disclosure+link+marker)
+	limit := room
+	if attachment != nil {
+		limit -= attachmentRoom
+	}
+	text = fit(text, limit, func(s string) string { return deliver.Inert(s, allow) })
+	details := ""
+	if attachment != nil {
+		details = fit(attachment.Text, room-utf8.RuneCountInString(text), func(s string) string { return folded(attachment.Name, s) })
+	}
+	parts := slices.DeleteFunc([]string{disclosure, text, link, details, marker}, func(s string) bool { return s == "" })
+	return strings.Join(parts, "\n\n"), nil
+}
+
+// fit renders as much of s as takes at most limit characters, and says if that
+// is not all.
+func fit(s string, limit int, render func(string) string) string {
+	out := render(source.Clip(s, source.MaxText))
+	for size := min(len(s), source.MaxText); size > 0; {
+		n := utf8.RuneCountInString(out)
+		if n <= limit {
+			break
+		}
+		size = int(float64(size) * float64(max(limit, 0)) / float64(n) * 0.98)
+		out = render(source.Clip(s, size)) + "\n\n" + cutNote
+	}
+	return out
+}
+
+// folded shows a file as it is, in a fence longer than any that it holds.
+func folded(name, text string) string {
+	fence := github.Fence(text, 3)
+	language := "text"
+	if ext := path.Ext(name); ext == ".patch" || ext == ".diff" {
+		language = "diff"
+	}
+	name = cmp.Or(unsafeName.ReplaceAllString(source.Clip(name, 100), "_"), "attachment")
+	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s%s\n%s\n%s\n\n</details>",
+		name, fence, language, strings.TrimSuffix(text, "\n"), fence)
+}

@@ -1,0 +1,152 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	gh "github.com/google/go-github/v66/github"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/github"
+)
+
+const (
+	maxSummary = 2000
+	// A Check's ID is one of these, a colon and GitHub's own id.
+	jobID, checkID, statusID, runID = "job", "check", "status", "run"
+)
+
+// Checks returns a commit's check runs and commit statuses, and the workflow
+// runs that have no jobs to speak for them: those that wait for approval, have
+// not started, or could not start.
+func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]deliver.Check, error) {
+	repo, err := github.ParseRepo(repository)
+	if err != nil {
+		return nil, err
+	}
+	rest, operation := f.client.REST(), fmt.Sprintf("read the checks of %.12s in %s", commit, repo)
+	runs, err := github.All(func(page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
+		list, resp, err := rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, commit, &gh.ListCheckRunsOptions{ListOptions: page})
+		return cmp.Or(list, &gh.ListCheckRunsResults{}).CheckRuns, resp, err
+	})
+	if err != nil {
+		return nil, github.Classify(operation, err)
+	}
+	statuses, err := github.All(func(page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
+		combined, resp, err := rest.Repositories.GetCombinedStatus(ctx, repo.Owner, repo.Name, commit, &page)
+		return cmp.Or(combined, &gh.CombinedStatus{}).Statuses, resp, err
+	})
+	if err != nil {
+		return nil, github.Classify(operation, err)
+	}
+	workflows, err := github.All(func(page gh.ListOptions) ([]*gh.WorkflowRun, *gh.Response, error) {
+		list, resp, err := rest.Actions.ListRepositoryWorkflowRuns(ctx, repo.Owner, repo.Name, &gh.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: page})
+		return cmp.Or(list, &gh.WorkflowRuns{}).WorkflowRuns, resp, err
+	})
+	// Actions may be turned off, or outside the token's permissions.
+	if err = github.Classify(operation, err); err != nil && !github.Gone(err) && github.Status(err) != http.StatusForbidden {
+		return nil, err
+	}
+	checks := runChecks(runs, workflows)
+	for _, s := range statuses {
+		checks = append(checks, deliver.Check{
+			ID: fmt.Sprint(statusID, ":", s.GetID()), Name: s.GetContext(), State: checkState(s.GetState()),
+			Summary: summary(s.GetDescription()), URL: s.GetTargetURL(),
+		})
+	}
+	return checks, nil
+}
+
+// runChecks leaves out the jobs of a workflow run that a later one for the same
+// event replaced, as when marking a draft ready cancels or repeats its CI.
+func runChecks(runs []*gh.CheckRun, workflows []*gh.WorkflowRun) []deliver.Check {
+	type slot struct {
+		workflow int64
+		event    string
+	}
+	newest := map[slot]int64{}
+	for _, w := range workflows {
+		key := slot{w.GetWorkflowID(), w.GetEvent()}
+		newest[key] = max(newest[key], w.GetID())
+	}
+	replaced, running, hasJobs := map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
+	for _, w := range workflows {
+		replaced[w.GetCheckSuiteID()] = w.GetID() != newest[slot{w.GetWorkflowID(), w.GetEvent()}]
+	}
+	var checks []deliver.Check
+	for _, r := range runs {
+		suite, kind := r.GetCheckSuite().GetID(), checkID
+		if replaced[suite] {
+			continue
+		}
+		if r.GetApp().GetSlug() == "github-actions" {
+			kind = jobID
+		}
+		state := checkState(cmp.Or(r.GetConclusion(), r.GetStatus()))
+		hasJobs[suite], running[suite] = true, running[suite] || state == deliver.CheckPending || state == deliver.CheckApproval
+		checks = append(checks, deliver.Check{
+			ID: fmt.Sprint(kind, ":", r.GetID()), Name: r.GetName(), State: state, URL: r.GetHTMLURL(),
+			Summary: summary(r.GetOutput().GetTitle() + "\n\n" + r.GetOutput().GetSummary()),
+		})
+	}
+	for _, w := range workflows {
+		suite, state := w.GetCheckSuiteID(), checkState(cmp.Or(w.GetConclusion(), w.GetStatus()))
+		// Between two stages, a run goes on although all its jobs so far are done.
+		between := state == deliver.CheckPending && !running[suite]
+		if !replaced[suite] && (between || !hasJobs[suite] && state != deliver.CheckPassed) {
+			checks = append(checks, deliver.Check{ID: fmt.Sprint(runID, ":", w.GetID()), Name: w.GetName(), State: state, URL: w.GetHTMLURL()})
+		}
+	}
+	return checks
+}
+
+// checkState reads a conclusion, a status or a commit status's state.
+func checkState(s string) deliver.CheckState {
+	switch s {
+	case "success", "neutral":
+		return deliver.CheckPassed
+	case "skipped":
+		return deliver.CheckSkipped
+	case "action_required", "waiting":
+		return deliver.CheckApproval
+	case "failure", "error", "timed_out", "cancelled", "startup_failure", "stale":
+		return deliver.CheckFailed
+	}
+	return deliver.CheckPending
+}
+
+func summary(markdown string) string { return source.Clip(github.Readable(markdown), maxSummary) }
+
+// Log returns the end of an Actions job's log without timestamps and colours,
+// or the report that another App's check published. A commit status has neither.
+func (f *Forge) Log(ctx context.Context, repository string, c deliver.Check, limit int) (string, error) {
+	repo, err := github.ParseRepo(repository)
+	if err != nil {
+		return "", err
+	}
+	operation := fmt.Sprintf("read the log of %q", c.Name)
+	kind, digits, _ := strings.Cut(c.ID, ":")
+	id, _ := strconv.ParseInt(digits, 10, 64) // GitHub knows no id 0
+	var text string
+	switch kind {
+	case jobID:
+		if text, err = f.client.JobLog(ctx, repo, id, limit); err != nil {
+			return "", err
+		}
+	case checkID:
+		run, _, err := f.client.REST().Checks.GetCheckRun(ctx, repo.Owner, repo.Name, id)
+		if err != nil {
+			return "", github.Classify(operation, err)
+		}
+		text = github.Readable(run.GetOutput().GetSummary() + "\n\n" + run.GetOutput().GetText())
+	}
+	if text == "" {
+		return "", source.Permanent(fmt.Errorf("%s: GitHub holds no log for it; see %s", operation, cmp.Or(c.URL, "the service that ran it")), "")
+	}
+	return github.Tail(text, limit), nil
+}

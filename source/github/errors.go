@@ -1,0 +1,126 @@
+package github
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	gh "github.com/google/go-github/v66/github"
+
+	"github.com/superagent/superagent/source"
+)
+
+const (
+	fixToken      = "Set a valid GitHub token: this one is missing, mistyped, expired or revoked."
+	fixURL        = "Check that the API URL is https://api.github.com, or https://HOST/api/v3 for Enterprise Server."
+	fixMissing    = "Check the name, that it wasn't deleted, and that the token has access to the repository."
+	fixPermission = "Give the token's account access to the repository, and the token the permissions in docs/github.md."
+)
+
+// StatusError is an answer of GitHub's that is not a success.
+type StatusError struct {
+	Status int
+	// Message is GitHub's own, with the details of a failed validation.
+	Message string
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("GitHub answered %d: %s", e.Status, cmp.Or(strings.TrimSuffix(e.Message, "."), http.StatusText(e.Status)))
+}
+
+// GraphQLError is an error that a GraphQL answer lists.
+type GraphQLError struct{ Type, Message string }
+
+func (e *GraphQLError) Error() string { return "GitHub answered: " + source.Clip(e.Message, 500) }
+
+// Status returns the HTTP status behind an error from [Classify], or 0.
+func Status(err error) int {
+	if e, ok := errors.AsType[*StatusError](err); ok {
+		return e.Status
+	}
+	return 0
+}
+
+// Gone reports whether an error from [Classify] says that its subject doesn't
+// exist, or no longer does.
+func Gone(err error) bool {
+	if e, ok := errors.AsType[*GraphQLError](err); ok {
+		return e.Type == "NOT_FOUND"
+	}
+	return Status(err) == http.StatusNotFound || Status(err) == http.StatusGone
+}
+
+// Classify wraps an error from go-github or [Client.GraphQL] with the operation
+// that failed. A refusal becomes a source.Fault with its fix. A server error or
+// a broken connection stays unclear, as a write may have taken effect. Nil
+// stays nil.
+func Classify(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	err = withoutURL(err)
+	if _, known := source.FaultOf(err); !known {
+		if e, ok := errors.AsType[*gh.ErrorResponse](err); ok && e.Response != nil {
+			err = statusFault(e)
+		} else if e, ok := errors.AsType[*GraphQLError](err); ok {
+			err = graphQLFault(e)
+		}
+	}
+	return fmt.Errorf("%s: %w", operation, err)
+}
+
+// withoutURL drops the URL from a transport's error: it may be a signed one.
+func withoutURL(err error) error {
+	if e, ok := err.(*url.Error); ok { //nolint:errorlint // an outer error's context must stay
+		return e.Err
+	}
+	return err
+}
+
+func statusFault(resp *gh.ErrorResponse) error {
+	message := resp.Message
+	for _, detail := range resp.Errors {
+		message += "; " + cmp.Or(detail.Message, strings.TrimSpace(detail.Field+" "+detail.Code))
+	}
+	err := &StatusError{Status: resp.Response.StatusCode, Message: source.Clip(source.Visible(message), 500)}
+	lower := strings.ToLower(message)
+	switch status := err.Status; {
+	case status >= 500, status == http.StatusRequestTimeout:
+		return err
+	case status == http.StatusUnauthorized:
+		return source.Permanent(err, fixToken)
+	case strings.Contains(lower, "is locked"):
+		return source.Permanent(err, "Unlock the conversation, then retry.")
+	case strings.Contains(lower, "archived"):
+		return source.Permanent(err, "Unarchive the repository, or remove it from the configuration.")
+	case status == http.StatusForbidden:
+		if needs := resp.Response.Header.Get("X-Accepted-GitHub-Permissions"); needs != "" {
+			return source.Permanent(err, "Give the token this permission: "+needs+".")
+		}
+		return source.Permanent(err, fixPermission)
+	case status == http.StatusNotFound:
+		return source.Permanent(err, fixMissing)
+	case status == http.StatusGone:
+		return source.Permanent(err, "It was deleted or turned off on GitHub; continue somewhere else.")
+	case status < 400:
+		return source.Permanent(err, "It has moved; put the repository's present name in the configuration.")
+	case strings.Contains(lower, "too quickly"):
+		return source.Temporary(err, DefaultLimitWait)
+	}
+	return source.Permanent(err, "")
+}
+
+func graphQLFault(err *GraphQLError) error {
+	switch err.Type {
+	case "FORBIDDEN", "INSUFFICIENT_SCOPES":
+		return source.Permanent(err, fixPermission)
+	case "NOT_FOUND":
+		return source.Permanent(err, fixMissing)
+	case "UNPROCESSABLE":
+		return source.Permanent(err, "")
+	}
+	return err
+}

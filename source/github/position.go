@@ -1,0 +1,109 @@
+package github
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/superagent/superagent/source"
+)
+
+const (
+	// overlap is how late GitHub may show something, behind newer things, and
+	// still have it found.
+	overlap = 2 * time.Minute
+	// batchSize bounds the Triggers in one transaction while catching up.
+	batchSize = 200
+)
+
+// cursor is one repository's position. All times are GitHub's.
+type cursor struct {
+	// Start is when watching began. Nothing older is ever handed over.
+	Start time.Time `json:"start"`
+	// Issues, Comments and Inline are the latest updates read in each feed.
+	Issues   time.Time `json:"issues,omitzero"`
+	Comments time.Time `json:"comments,omitzero"`
+	Inline   time.Time `json:"inline,omitzero"`
+	// Runs is the same for CI, and zero while that isn't watched.
+	Runs time.Time `json:"runs,omitzero"`
+}
+
+// floor returns the earliest time at which an event can still be news to a feed
+// that was read up to mark.
+func (c cursor) floor(mark time.Time) time.Time { return latest(c.Start, mark.Add(-overlap)) }
+
+// ledger joins the repositories' cursors into the Source's one position.
+type ledger struct {
+	sink source.Sink
+	// mu is held during Put, so that positions are stored in order.
+	mu      sync.Mutex
+	cursors map[string]cursor
+}
+
+func openLedger(position string, sink source.Sink) (*ledger, error) {
+	l := &ledger{sink: sink}
+	if position != "" {
+		if err := json.Unmarshal([]byte(position), &l.cursors); err != nil {
+			return nil, source.Permanent(fmt.Errorf("read the stored GitHub position: %w", err), "Restore the state from a backup.")
+		}
+	}
+	return l, nil
+}
+
+// start begins new repositories at now, and forgets those no longer watched.
+func (l *ledger) start(ctx context.Context, repos []Repo, now time.Time) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := map[string]cursor{}
+	for _, repo := range repos {
+		if next[repo.key()] = l.cursors[repo.key()]; next[repo.key()].Start.IsZero() {
+			next[repo.key()] = cursor{Start: now}
+		}
+	}
+	return l.store(ctx, source.Batch{}, next)
+}
+
+func (l *ledger) cursor(repo Repo) cursor {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cursors[repo.key()]
+}
+
+// put hands over what a poll found. Only the last Batch moves the position.
+func (l *ledger) put(ctx context.Context, repo Repo, found *harvest) error {
+	var last []source.Trigger
+	for chunk := range slices.Chunk(found.triggers, batchSize) {
+		if last != nil {
+			if err := l.sink.Put(ctx, source.Batch{Triggers: last}); err != nil {
+				return fmt.Errorf("store events of %s: %w", repo, err)
+			}
+		}
+		last = chunk
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := maps.Clone(l.cursors)
+	next[repo.key()] = found.cursor
+	return l.store(ctx, source.Batch{Triggers: last, Changed: found.changed}, next)
+}
+
+// store does nothing when there is nothing new. The caller holds mu.
+func (l *ledger) store(ctx context.Context, b source.Batch, next map[string]cursor) error {
+	if len(b.Triggers)+len(b.Changed) == 0 && maps.Equal(next, l.cursors) {
+		return nil
+	}
+	position, err := json.Marshal(next)
+	if err == nil {
+		b.Position = string(position)
+		err = l.sink.Put(ctx, b)
+	}
+	if err != nil {
+		return fmt.Errorf("store GitHub's events and position: %w", err)
+	}
+	l.cursors = next
+	return nil
+}

@@ -1,0 +1,146 @@
+package github
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	gh "github.com/google/go-github/v66/github"
+
+	"github.com/superagent/superagent/source"
+)
+
+// post is an issue's opening, a comment, a review's summary or an inline
+// comment, as REST and webhooks give it: in its present wording, whoever wrote
+// that.
+type post struct {
+	ref    Ref
+	node   string
+	url    string
+	author source.Actor
+	// published is when others could first see it.
+	published time.Time
+	// touched reports that its timestamps allow for an edit in a later second.
+	// updated is the latest time of one, and zero if GitHub doesn't say.
+	touched bool
+	updated time.Time
+	wording
+	// finding is an inline comment's thread and place, without the text.
+	finding source.Finding
+	// revisions are its wordings since it was published, oldest first. Nil
+	// means that the present one is taken for the author's only one.
+	revisions []revision
+}
+
+// wording is a post's text. Only an issue or pull request has a title.
+type wording struct{ title, body string }
+
+// read puts the title, which is plain text, before the body.
+func (w wording) read() reading {
+	r := read(w.body)
+	if w.title != "" {
+		r.text = strings.TrimSpace(source.Visible(w.title) + "\n\n" + r.text)
+		r.prose = read(w.title).prose + "\n" + r.prose
+	}
+	return r
+}
+
+// revision is one wording of a post.
+type revision struct {
+	wording
+	editor source.Actor
+	at     time.Time
+	// lost reports that the body can't be had.
+	lost bool
+}
+
+func (p *post) history() []revision {
+	if p.revisions == nil {
+		return []revision{{wording: p.wording, editor: p.author, at: p.published}}
+	}
+	return p.revisions
+}
+
+// disputed reports that GraphQL doesn't know the body that REST showed: one of
+// them lags, so the post is worth another look.
+func (p *post) disputed() bool {
+	return !slices.ContainsFunc(p.history(), func(r revision) bool {
+		return r.lost || strings.TrimSpace(source.Visible(r.body)) == strings.TrimSpace(source.Visible(p.body))
+	})
+}
+
+// echo returns the delivery key of a post by the agent's own account.
+func (p *post) echo(body string) string {
+	if !p.author.Own {
+		return ""
+	}
+	return MarkedKey(body)
+}
+
+// payload is what issues and both kinds of comment have in common.
+type payload interface {
+	GetID() int64
+	GetNodeID() string
+	GetHTMLURL() string
+	GetUser() *gh.User
+	GetAuthorAssociation() string
+	GetBody() string
+	GetCreatedAt() gh.Timestamp
+	GetUpdatedAt() gh.Timestamp
+}
+
+func (c *Client) post(kind RefKind, from payload) *post {
+	created, updated := from.GetCreatedAt().Time, from.GetUpdatedAt().Time
+	return &post{
+		ref: Ref{kind, from.GetID()}, node: from.GetNodeID(), url: from.GetHTMLURL(),
+		author:    c.Actor(from.GetUser(), from.GetAuthorAssociation()),
+		published: created, updated: updated, touched: updated.After(created), wording: wording{body: from.GetBody()},
+	}
+}
+
+func (c *Client) issuePost(issue *gh.Issue) *post {
+	p := c.post(IssueRef, issue)
+	p.ref.ID, p.title = int64(issue.GetNumber()), issue.GetTitle()
+	return p
+}
+
+func (c *Client) reviewPost(review *gh.PullRequestReview) *post {
+	return &post{
+		ref: Ref{ReviewRef, review.GetID()}, node: review.GetNodeID(), url: review.GetHTMLURL(),
+		author:    c.Actor(review.GetUser(), review.GetAuthorAssociation()),
+		published: review.GetSubmittedAt().Time, touched: review.GetBody() != "", wording: wording{body: review.GetBody()},
+	}
+}
+
+// inlinePost dates the comment by its review, since it keeps the time of its
+// drafting.
+func (c *Client) inlinePost(comment *gh.PullRequestComment, review *gh.PullRequestReview) *post {
+	p := c.post(InlineRef, comment)
+	p.published = latest(p.published, review.GetSubmittedAt().Time)
+	p.touched = p.updated.After(p.published)
+	p.finding = source.Finding{
+		ID:   Ref{InlineRef, cmp.Or(comment.GetInReplyTo(), comment.GetID())}.String(),
+		Path: source.Visible(comment.GetPath()), Line: cmp.Or(comment.GetLine(), comment.GetOriginalLine()),
+	}
+	return p
+}
+
+func (c *Client) thread(repo Repo, issue *gh.Issue) source.Thread {
+	t := source.Thread{
+		Source: Name, ID: repo.ThreadID(issue.GetNumber()), Title: source.Visible(issue.GetTitle()), URL: issue.GetHTMLURL(),
+		Author: c.account(issue.GetUser()).ID, Repository: repo.String(),
+	}
+	if issue.IsPullRequest() {
+		t.Pull = issue.GetNumber()
+	}
+	return t
+}
+
+// numberOf returns the number that ends an issue's or pull request's API URL, or 0.
+func numberOf(url string) int {
+	n, _ := strconv.Atoi(path.Base(url))
+	return n
+}

@@ -1,0 +1,172 @@
+package github
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/superagent/superagent/source"
+)
+
+const (
+	maxResponse   = 64 << 20 // a full page of the longest comments is 26 MB
+	maxConcurrent = 32       // GitHub allows 100
+	maxAttempts   = 4        // of a request that a rate limit refuses
+)
+
+// readOnly is the context key that marks a POST as changing nothing.
+type readOnly struct{}
+
+// transport adds the token, the cache and the rate limits to each request.
+type transport struct {
+	api     *url.URL
+	next    http.RoundTripper
+	tokens  TokenSource
+	timeout time.Duration
+	maxWait time.Duration
+	log     *slog.Logger
+	cache   *cache
+	limits  *limits
+	slots   chan struct{}
+	date    atomic.Pointer[time.Time] // of the latest response
+}
+
+func newTransport(api *url.URL, cfg ClientConfig) *transport {
+	client := cmp.Or(cfg.HTTPClient, &http.Client{})
+	return &transport{
+		api: api, next: cmp.Or(client.Transport, http.DefaultTransport), tokens: cfg.Tokens,
+		timeout: cmp.Or(cfg.Timeout, client.Timeout, DefaultTimeout),
+		maxWait: cmp.Or(cfg.MaxWait, DefaultMaxWait),
+		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		cache:   newCache(cacheSize),
+		limits:  &limits{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait)},
+		slots:   make(chan struct{}, maxConcurrent),
+	}
+}
+
+func (t *transport) now() time.Time {
+	if date := t.date.Load(); date != nil {
+		return *date
+	}
+	return time.Now().UTC().Truncate(time.Second)
+}
+
+func (t *transport) token(ctx context.Context) (string, error) {
+	token, err := t.tokens.Token(ctx)
+	if err == nil {
+		return token, nil
+	}
+	err = fmt.Errorf("get a GitHub token: %w", err)
+	if _, known := source.FaultOf(err); !known {
+		err = source.Temporary(err, 0)
+	}
+	return "", err
+}
+
+// RoundTrip sends a request again only after a rate limit refused it, which is
+// proof that it took no effect.
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Body != nil {
+		defer req.Body.Close()
+	}
+	if req.URL.Scheme != t.api.Scheme || !strings.EqualFold(req.URL.Host, t.api.Host) {
+		return nil, source.Permanent(fmt.Errorf("refused to take the token to %s", req.URL.Host), fixURL)
+	}
+	ctx, quota := req.Context(), restQuota
+	if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/graphql") {
+		quota = graphQLQuota
+	}
+	write := req.Method != http.MethodGet && ctx.Value(readOnly{}) == nil
+	giveUp := time.Now().Add(t.maxWait)
+	if deadline, ok := ctx.Deadline(); ok && deadline.Before(giveUp) {
+		giveUp = deadline
+	}
+	for attempt := 1; ; attempt++ {
+		if err := t.limits.wait(ctx, quota, write, giveUp); err != nil {
+			return nil, err
+		}
+		resp, body, err := t.exchange(req)
+		if err != nil {
+			return nil, err
+		}
+		wait, limited := t.limits.observe(quota, write, resp, body, t.now())
+		if !limited {
+			// Without this header go-github keeps no second account of the
+			// quota, by the local clock.
+			resp.Header.Del("X-RateLimit-Remaining")
+			resp.Header.Del("X-RateLimit-Reset")
+			resp.Body, resp.ContentLength, resp.Request = io.NopCloser(bytes.NewReader(body)), int64(len(body)), req
+			return resp, nil
+		}
+		t.log.WarnContext(ctx, "GitHub's rate limit was reached", "path", req.URL.Path, "wait", wait)
+		if attempt == maxAttempts {
+			return nil, limitFault(wait)
+		}
+	}
+}
+
+// exchange makes one request and reads the whole answer. It turns a 304 into
+// the answer that was cached.
+func (t *transport) exchange(original *http.Request) (*http.Response, []byte, error) {
+	select {
+	case t.slots <- struct{}{}:
+		defer func() { <-t.slots }()
+	case <-original.Context().Done():
+		return nil, nil, source.Temporary(original.Context().Err(), 0)
+	}
+	ctx, cancel := context.WithTimeout(original.Context(), t.timeout)
+	defer cancel()
+	token, err := t.token(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	req := original.Clone(ctx)
+	req.Header.Set("Authorization", "Bearer "+token)
+	if req.GetBody != nil {
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, nil, source.Temporary(err, 0)
+		}
+	}
+	key := req.Header.Get("Accept") + " " + req.URL.String()
+	var kept *cached
+	if req.Method == http.MethodGet {
+		if kept = t.cache.get(key); kept != nil {
+			req.Header.Set("If-None-Match", kept.header.Get("ETag"))
+		}
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err != nil {
+		if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+			err = &source.Fault{Err: err, Fix: "Check the network and the API URL."}
+		}
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(body) > maxResponse {
+		return nil, nil, fmt.Errorf("the answer is over %d MB", maxResponse>>20)
+	}
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		t.date.Store(&date)
+	}
+	switch {
+	case resp.StatusCode == http.StatusNotModified && kept != nil:
+		resp.StatusCode, resp.Status, resp.Header, body = http.StatusOK, "200 OK", kept.header.Clone(), kept.body
+	case resp.StatusCode == http.StatusOK && req.Method == http.MethodGet && resp.Header.Get("ETag") != "":
+		t.cache.put(key, resp.Header, body)
+	}
+	return resp, body, nil
+}
