@@ -98,7 +98,7 @@ func decisionQuery(f store.DecisionQuery) query {
 func ticketQuery(f store.TicketQuery) query {
 	q := query{page: f.Page}
 	q.equal(by("tickets_id"), "id", f.ID)
-	q.when(f.Key != "", by("tickets_work_key"), "work_key <> '' AND work_key = +?", f.Key)
+	q.when(f.Key != "", by("tickets_work_key"), "work_key <> '' AND work_key = ?", f.Key)
 	q.when(len(f.Threads) > 0, by("tickets_id"),
 		"id IN (SELECT ticket FROM subscriptions INDEXED BY subscriptions_thread WHERE thread"+inSet+")", set(f.Threads))
 	searchTickets(&q, strings.TrimSpace(f.Search))

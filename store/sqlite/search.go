@@ -76,9 +76,9 @@ func (s threadSearch) match() string { return `"` + strings.Join(s.phrases, `" "
 func (s threadSearch) named() (string, []any) {
 	return `SELECT row FROM threads WHERE id = ? COLLATE NOCASE
 		UNION ALL SELECT row FROM threads WHERE key = ?
-		UNION ALL SELECT row FROM threads WHERE url <> '' AND url = +? COLLATE NOCASE
-		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = +?
-		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = +? COLLATE NOCASE)`,
+		UNION ALL SELECT row FROM threads WHERE url <> '' AND url = ? COLLATE NOCASE
+		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = ?
+		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = ? COLLATE NOCASE)`,
 		[]any{s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), s.text}
 }
 

@@ -1,0 +1,104 @@
+package sqlite
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var benchTriggers = flag.Int("triggers", 100_000, "Triggers in the large database of BenchmarkScale")
+
+func timed(f func()) time.Duration {
+	start := time.Now()
+	f()
+	return time.Since(start)
+}
+
+// BenchmarkIntake commits batches in turn to a Store and to a plain table with the
+// same columns, durability and no index. It reports the ratio of their speeds.
+func BenchmarkIntake(b *testing.B) {
+	for _, every := range []int{100, 5, 1} {
+		b.Run(fmt.Sprintf("admitted=%d%%", 100/every), func(b *testing.B) {
+			s, plain := opened(b, tempPath(b)), opened(b, tempPath(b))
+			run(b, plain, "CREATE TABLE plain ("+strings.Join(triggers.names, ", ")+")")
+			insert, err := plain.writer.Prepare(strings.Replace(triggers.insert(), "triggers", "plain", 1))
+			check(b, err)
+			defer insert.Close()
+			var ours, raw time.Duration
+			for n := 0; b.Loop(); n++ {
+				c := intake(n, every)
+				rows := make([][]any, len(c.Triggers))
+				for i, t := range c.Triggers {
+					rows[i], err = take(triggers.columns(&t))
+					check(b, err)
+				}
+				ours += timed(func() { check(b, s.Commit(b.Context(), c)) })
+				raw += timed(func() {
+					run(b, plain, "BEGIN IMMEDIATE")
+					for _, row := range rows {
+						if _, err := insert.Exec(row...); err != nil {
+							b.Fatal(err)
+						}
+					}
+					run(b, plain, "COMMIT")
+				})
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(b.N*batchSize)/ours.Seconds(), "triggers/s")
+			b.ReportMetric(float64(b.N*batchSize)/raw.Seconds(), "raw-rows/s")
+			b.ReportMetric(raw.Seconds()/ours.Seconds(), "of-raw")
+		})
+	}
+}
+
+// BenchmarkScale runs each operation in turn on a large database and on one of
+// 10,000 Triggers and 100 tickets. It reports the medians and their ratio.
+func BenchmarkScale(b *testing.B) {
+	batches := [2]int{100, *benchTriggers / batchSize}
+	paths := [2]string{tempPath(b), tempPath(b)}
+	for i, path := range paths {
+		s := opened(b, path)
+		run(b, s, "PRAGMA synchronous = OFF")
+		load(b, s, batches[i])
+		check(b, s.Close())
+		b.Logf("%d Triggers take %d MB", batches[i]*batchSize, stat(b, path).Size()>>20)
+	}
+	compare := func(name string, op func(b *testing.B, size int) time.Duration) {
+		b.Run(name, func(b *testing.B) {
+			var times [2][]time.Duration
+			for b.Loop() {
+				times[0], times[1] = append(times[0], op(b, 0)), append(times[1], op(b, 1))
+			}
+			var ms [2]float64
+			for i, t := range times {
+				slices.Sort(t)
+				ms[i] = t[len(t)/2].Seconds() * 1000
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(ms[0], "small-ms")
+			b.ReportMetric(ms[1], "large-ms")
+			b.ReportMetric(ms[1]/ms[0], "ratio")
+		})
+	}
+	compare("open", func(b *testing.B, size int) time.Duration {
+		return timed(func() { check(b, opened(b, paths[size]).Close()) })
+	})
+	stores := [2]*Store{opened(b, paths[0]), opened(b, paths[1])}
+	all := [2][]probe{probes(batches[0]), probes(batches[1])}
+	for i, p := range all[0] {
+		compare(p.name, func(b *testing.B, size int) time.Duration {
+			return timed(func() {
+				_, err := all[size][i].run(b.Context(), stores[size])
+				check(b, err)
+			})
+		})
+	}
+	compare("intake", func(b *testing.B, size int) time.Duration {
+		c := intake(batches[size], 5)
+		batches[size]++
+		return timed(func() { check(b, stores[size].Commit(b.Context(), c)) })
+	})
+}
