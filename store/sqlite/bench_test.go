@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/superagent/superagent/store"
 )
 
 var benchTriggers = flag.Int("triggers", 100_000, "Triggers in the large database of BenchmarkScale")
@@ -19,6 +21,7 @@ func timed(f func()) time.Duration {
 
 // BenchmarkIntake commits batches in turn to a Store and to a plain table with the
 // same columns, durability and no index. It reports the ratio of their speeds.
+// Admitted Triggers arrive queued, so their words are indexed by a later commit.
 func BenchmarkIntake(b *testing.B) {
 	for _, every := range []int{100, 5, 1} {
 		b.Run(fmt.Sprintf("admitted=%d%%", 100/every), func(b *testing.B) {
@@ -30,6 +33,9 @@ func BenchmarkIntake(b *testing.B) {
 			var ours, raw time.Duration
 			for n := 0; b.Loop(); n++ {
 				c := intake(n, every)
+				for i := 0; i < batchSize; i += every {
+					c.Triggers[i].Fate, c.Triggers[i].Due = store.Queued, c.Triggers[i].Received
+				}
 				rows := make([][]any, len(c.Triggers))
 				for i, t := range c.Triggers {
 					rows[i], err = take(triggers.columns(&t))

@@ -21,7 +21,7 @@ var (
 // saveTriggers stores Triggers, then their Threads, then the words of both. A
 // full-text index is much faster when its writes come together.
 func (s session) saveTriggers(batch []store.Trigger) error {
-	var added []store.Trigger
+	added := make([]store.Trigger, 0, len(batch))
 	for _, t := range batch {
 		if err := t.Validate(); err != nil {
 			return source.Permanent(err, "")
@@ -75,7 +75,7 @@ func (s session) saveHandling(t store.Trigger, added []store.Trigger) error {
 		return err
 	}
 	stored := found[0]
-	was := admitted(stored)
+	was := indexable(stored)
 	stored.Handling = t.Handling
 	values, err := take(handlingColumns(&t.Handling))
 	if err != nil {
@@ -88,7 +88,7 @@ func (s session) saveHandling(t store.Trigger, added []store.Trigger) error {
 	switch {
 	case len(added) > 0 && stored.Seq >= added[0].Seq:
 		added[stored.Seq-added[0].Seq] = stored
-	case was && !admitted(stored):
+	case was && !indexable(stored):
 		_, err = s.exec("DELETE FROM trigger_words WHERE docid = ?", stored.Seq)
 	case !was:
 		err = s.indexTriggers([]store.Trigger{stored})

@@ -108,7 +108,7 @@ func (s *Store) migrate(ctx context.Context, path string, steps fs.FS, format in
 
 // configure sets what may only be set once the file is known to be ours.
 func (s *Store) configure(ctx context.Context, path string, empty bool) error {
-	pragmas := "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
+	pragmas := "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 16777216;"
 	if empty {
 		pragmas = fmt.Sprintf("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; %s", applicationID, pragmas)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 )
 
@@ -15,9 +16,9 @@ const MaxSearch = 4096
 
 const (
 	// A search with this many hits in an index is common.
-	commonHits = 200
+	commonHits = 1000
 	// A common search first looks through this many Threads, in order.
-	recentThreads = 1000
+	recentThreads = 4000
 	// A ticket search asks the index for at most this many grams.
 	maxGrams = 12
 )
@@ -58,6 +59,8 @@ type threadSearch struct {
 	// phrases are the words of each part of the text. All must be in one title or
 	// Trigger.
 	phrases []string
+	// waiting are the Threads with a hit in a Trigger that is not yet indexed.
+	waiting []source.ThreadKey
 }
 
 func parseSearch(text string) threadSearch {
@@ -72,14 +75,21 @@ func parseSearch(text string) threadSearch {
 
 func (s threadSearch) match() string { return `"` + strings.Join(s.phrases, `" "`) + `"` }
 
-// named selects the rows of the Threads that the text names.
+// holds reports whether text has every phrase.
+func (s threadSearch) holds(text string) bool {
+	have := words(text)
+	return len(s.phrases) > 0 && !slices.ContainsFunc(s.phrases, func(p string) bool { return !strings.Contains(have, p) })
+}
+
+// named selects the rows of the Threads that the text names, and of s.waiting.
 func (s threadSearch) named() (string, []any) {
 	return `SELECT row FROM threads WHERE id = ? COLLATE NOCASE
 		UNION ALL SELECT row FROM threads WHERE key = ?
 		UNION ALL SELECT row FROM threads WHERE url <> '' AND url = ? COLLATE NOCASE
 		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = ?
-		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = ? COLLATE NOCASE)`,
-		[]any{s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), s.text}
+		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = ? COLLATE NOCASE)
+		UNION ALL SELECT row FROM threads WHERE key` + inSet,
+		[]any{s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), s.text, set(s.waiting)}
 }
 
 // indexed finds every hit through the indexes, at a cost that grows with their number.
@@ -122,6 +132,15 @@ func (s threadSearch) scanned(q query) query {
 // searchThreads takes whichever way is short. Both give the same answer: a scan
 // counts only if it fills the page.
 func (s session) searchThreads(q query, search threadSearch) ([]store.Thread, error) {
+	waiting, err := triggers.find(s, triggerQuery(store.TriggerQuery{Waiting: true}))
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range waiting {
+		if admitted(t) && search.holds(t.Body()) {
+			search.waiting = append(search.waiting, t.Thread.Key())
+		}
+	}
 	if q.page.Limit > 0 && len(search.phrases) > 0 && len(search.phrases) <= maxGrams {
 		var hits int
 		if err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1

@@ -69,11 +69,15 @@ func tokenRune(r rune) rune {
 
 func admitted(t store.Trigger) bool { return t.Fate != store.Refused }
 
-// indexTriggers adds the words of the admitted Triggers, which are in order.
+// indexable reports whether a Trigger's words belong in the index. Those that
+// wait are few, and are searched directly, which keeps this work out of intake.
+func indexable(t store.Trigger) bool { return admitted(t) && t.Due.IsZero() }
+
+// indexTriggers adds the words of the indexable Triggers, which are in order.
 func (s session) indexTriggers(batch []store.Trigger) error {
 	// The index is kept newest first, and takes rows fastest in that order.
 	for i := len(batch) - 1; i >= 0; i-- {
-		if t := batch[i]; admitted(t) {
+		if t := batch[i]; indexable(t) {
 			if err := s.addWords("trigger_words", t.Seq, t.Body()); err != nil {
 				return err
 			}

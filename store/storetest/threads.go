@@ -13,6 +13,7 @@ func (s suite) threadQuery() {
 	a, b, c := trigger("a", one, "The timer drifts, or not."), trigger("b", two, "请修复登录页面的bug"), trigger("c", "chat", "secret timer")
 	a.Thread.Title, a.Thread.URL, a.URL = "ÉCLAIR is slow", "https://hub.test/12", "https://hub.test/12#c1"
 	b.Findings = []source.Finding{{ID: "f", Text: "off by one"}}
+	b.Due = at(0)
 	c.Handling = store.Handling{Fate: store.Refused}
 	s.commit(store.Change{Triggers: []store.Trigger{a, b, c}})
 	find := s.db.Threads
@@ -29,7 +30,7 @@ func (s suite) threadQuery() {
 	d := trigger("d", one, "")
 	d.Thread, d.Received = a.Thread, at(1)
 	d.Thread.Title = "Renamed"
-	b.Fate = store.Accepted
+	b.Handling = store.Handling{Fate: store.Accepted}
 	s.commit(store.Change{Triggers: []store.Trigger{d, b}})
 	selects(s, find, q{}, one+" chat "+two)
 	selects(s, find, q{Search: "renamed"}, one)
@@ -44,9 +45,9 @@ func (s suite) threadQuery() {
 // tempted to cut corners. Hits are in the order of their Threads' activity.
 func (s suite) commonWords() {
 	var c store.Change
-	for i := range 1400 {
+	for i := range 5200 {
 		text := "recent"
-		if i < 250 {
+		if i < 1100 {
 			text = "early recent"
 		}
 		c.Triggers = append(c.Triggers, trigger(fmt.Sprint(i), fmt.Sprint(i), text))
@@ -57,7 +58,7 @@ func (s suite) commonWords() {
 		search, want string
 		oldest       bool
 	}{
-		{"recent", "3 1399 1398", false}, {"recent", "0 1 2", true}, {"early", "3 249 248", false}, {"recent early", "3 249 248", false},
+		{"recent", "3 5199 5198", false}, {"recent", "0 1 2", true}, {"early", "3 1099 1098", false}, {"recent early", "3 1099 1098", false},
 	} {
 		selects(s, s.db.Threads, store.ThreadQuery{Search: test.search, Page: store.Page{Limit: 3, Oldest: test.oldest}}, test.want)
 	}
