@@ -108,3 +108,25 @@ func BenchmarkScale(b *testing.B) {
 		return timed(func() { check(b, stores[size].Commit(b.Context(), c)) })
 	})
 }
+
+// BenchmarkPrune prunes half of a database while small commits go on. It reports
+// the slowest of those, and the share of the file that is left.
+func BenchmarkPrune(b *testing.B) {
+	for b.Loop() {
+		path := tempPath(b)
+		s := opened(b, path)
+		for n := range *benchTriggers / batchSize {
+			check(b, s.Commit(b.Context(), intake(n, 1)))
+		}
+		before := stat(b, path).Size()
+		done := make(chan error, 1)
+		go func() { done <- s.Prune(b.Context(), store.Retention{Triggers: loadTime(*benchTriggers / 2)}) }()
+		var slowest time.Duration
+		for len(done) == 0 {
+			slowest = max(slowest, timed(func() { check(b, s.Commit(b.Context(), store.Change{Paused: new(false)})) }))
+		}
+		check(b, <-done)
+		b.ReportMetric(slowest.Seconds()*1000, "slowest-commit-ms")
+		b.ReportMetric(float64(stat(b, path).Size())/float64(before), "size-left")
+	}
+}

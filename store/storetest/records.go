@@ -155,6 +155,20 @@ func (s suite) replaceWithinChange() {
 	selects(s, s.db.Threads, store.ThreadQuery{Search: "first"}, "1")
 }
 
+func (s suite) overlappingBatches() {
+	var all []store.Trigger
+	for i := range 130 {
+		all = append(all, trigger(fmt.Sprint(i), fmt.Sprint(i), fmt.Sprint("word", i)))
+	}
+	s.commit(store.Change{Triggers: all[:33]})
+	all[7].Fate, all[30].Fate = store.Accepted, store.Stopped
+	s.commit(store.Change{Triggers: slices.Concat(all[:90], all[85:])})
+	equal(s, "records", stored(store.Change{Triggers: all}), s.dump(), assigned)
+	for _, t := range all {
+		selects(s, s.db.Threads, store.ThreadQuery{Search: t.Text}, t.ID)
+	}
+}
+
 // mandate allows a Store to refuse a changed Mandate or to keep the first.
 func (s suite) mandate() {
 	s.commit(store.Change{Tickets: sample.Full().Tickets})

@@ -32,7 +32,7 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"Empty", suite.empty}, {"EveryField", suite.everyField}, {"ZeroFields", suite.zeroFields},
 		{"Times", suite.times}, {"AnyBytes", suite.anyBytes}, {"Ownership", suite.ownership},
 		{"Replace", suite.replace}, {"ReplaceWithinChange", suite.replaceWithinChange}, {"Mandate", suite.mandate},
-		{"Atomic", suite.atomic}, {"WholeChanges", suite.wholeChanges},
+		{"OverlappingBatches", suite.overlappingBatches}, {"Atomic", suite.atomic}, {"WholeChanges", suite.wholeChanges},
 		{"Paging", suite.paging}, {"TriggerQuery", suite.triggerQuery}, {"ManyKeys", suite.manyKeys},
 		{"ThreadQuery", suite.threadQuery}, {"CommonWords", suite.commonWords}, {"DecisionQuery", suite.decisionQuery},
 		{"TicketQuery", suite.ticketQuery}, {"InputQuery", suite.inputQuery}, {"EntryQuery", suite.entryQuery},
