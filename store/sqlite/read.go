@@ -57,8 +57,7 @@ func (s *Store) Decisions(ctx context.Context, q store.DecisionQuery) ([]store.D
 	return find(ctx, s, decisions, decisionQuery(q))
 }
 
-// Tickets returns the tickets that q selects. A Search also matches part of an
-// id or URL.
+// Tickets returns the tickets that q selects.
 func (s *Store) Tickets(ctx context.Context, q store.TicketQuery) ([]ticket.Ticket, error) {
 	return read(ctx, s, "tickets", func(tx session) ([]ticket.Ticket, error) {
 		if err := checkSearch(q.Search); err != nil {

@@ -36,8 +36,9 @@ func searchTickets(q *query, search string) {
 		return
 	}
 	folded := strings.Map(fold, search)
+	const confirmed = "(instr(folded, ?) OR ? IN (folded_id, folded_url))"
 	if q.access != "" { // few tickets are left, so read their text
-		q.when(true, "", "(SELECT instr(folded, ?) FROM ticket_grams WHERE docid = seq)", folded)
+		q.when(true, "", "(SELECT "+confirmed+" FROM ticket_grams WHERE docid = seq)", folded, folded)
 		return
 	}
 	tokens := grams(folded)
@@ -50,7 +51,7 @@ func searchTickets(q *query, search string) {
 		spread = append(spread, chunk[len(chunk)-1])
 	}
 	q.order = "docid"
-	q.when(true, "NOT INDEXED JOIN ticket_grams ON seq = +docid", "grams MATCH ? AND instr(folded, ?)", strings.Join(spread, " "), folded)
+	q.when(true, "NOT INDEXED JOIN ticket_grams ON seq = +docid", "grams MATCH ? AND "+confirmed, strings.Join(spread, " "), folded, folded)
 }
 
 // threadSearch is a ThreadQuery.Search, taken apart.

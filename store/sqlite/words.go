@@ -125,14 +125,17 @@ func (s session) indexTitles(batch []store.Thread) error {
 
 // indexTicket indexes what TicketQuery.Search looks at, if that has changed.
 func (s session) indexTicket(t ticket.Ticket) error {
-	// The spaces at the end give the last two characters a gram to start.
-	folded := strings.Map(fold, t.Title+"\n"+t.Mandate.Request+"\n"+t.ID+"\n"+t.Work.Pull.URL+"  ")
+	text := strings.Map(fold, t.Title+"\n"+t.Mandate.Request)
+	id, url := strings.Map(fold, t.ID), strings.Map(fold, t.Work.Pull.URL)
 	var same bool
-	err := s.get(&same, "SELECT folded = ? FROM ticket_grams WHERE docid = (SELECT seq FROM tickets WHERE id = ?)", folded, t.ID)
+	err := s.get(&same, `SELECT folded = ? AND folded_url = ? FROM ticket_grams
+		WHERE docid = (SELECT seq FROM tickets WHERE id = ?)`, text, url, t.ID)
 	if same || err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	_, err = s.exec("INSERT OR REPLACE INTO ticket_grams (docid, grams, folded) VALUES ((SELECT seq FROM tickets WHERE id = ?), ?, ?)",
-		t.ID, strings.Join(grams(folded), " "), folded)
+	// The spaces at the end give the last two characters a gram to start.
+	tokens := strings.Join(grams(text+" "+id+" "+url+"  "), " ")
+	_, err = s.exec(`INSERT OR REPLACE INTO ticket_grams (docid, grams, folded, folded_id, folded_url)
+		VALUES ((SELECT seq FROM tickets WHERE id = ?), ?, ?, ?, ?)`, t.ID, tokens, text, id, url)
 	return err
 }

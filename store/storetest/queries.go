@@ -155,7 +155,7 @@ func (s suite) ticketQuery() {
 	for search, want := range map[string]string{
 		"t-B2": "T-b2", "HTTPS://hub.test/pull/5": "T-b2", "IMER": "T-c3 T-a1", "éclair t": "T-a1", "登录": "T-b2", "面": "T-b2",
 		"复登录页": "T-b2", "录登": "", "%": "T-c3", "0% of \"max_": "T-c3", "or near": "T-c3", "max wait": "", "t_mer": "",
-		"tim*": "", "\"": "T-c3", "timer OR 登录": "", "(": "",
+		"https://hub.test/pull/": "", "T-b": "", "tim*": "", "\"": "T-c3", "timer OR 登录": "", "(": "",
 	} {
 		selects(s, find, q{Search: search}, want)
 	}

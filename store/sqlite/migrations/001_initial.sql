@@ -77,7 +77,10 @@ CREATE INDEX threads_number ON threads (number) WHERE number <> '';
 -- The docids are triggers.seq, threads.row and tickets.seq.
 CREATE VIRTUAL TABLE trigger_words USING fts4(words, matchinfo=fts3, order=desc);
 CREATE VIRTUAL TABLE title_words USING fts4(words, matchinfo=fts3, order=desc);
-CREATE VIRTUAL TABLE ticket_grams USING fts4(grams, folded, notindexed=folded, matchinfo=fts3, order=desc);
+CREATE VIRTUAL TABLE ticket_grams USING fts4(
+    grams, folded, folded_id, folded_url,
+    notindexed=folded, notindexed=folded_id, notindexed=folded_url, matchinfo=fts3, order=desc
+);
 
 CREATE TABLE decisions (
     seq             INTEGER PRIMARY KEY AUTOINCREMENT,
