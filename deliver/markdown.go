@@ -153,7 +153,7 @@ func (a Allowed) unping(s string) string {
 		switch match := s[m[0]:m[1]]; {
 		case match[0] == ':':
 			b.WriteString(strings.ReplaceAll(match, "@", "%40"))
-		case alphanumericAt(s, m[0]-1), containsFold(a.Mentions, match[1:]):
+		case inWord(s, m[0]), containsFold(a.Mentions, match[1:]):
 			b.WriteString(match)
 		default:
 			b.WriteString("@" + zeroWidthSpace + match[1:])
@@ -161,6 +161,15 @@ func (a Allowed) unping(s string) string {
 		at = m[1]
 	}
 	return b.String() + s[at:]
+}
+
+// inWord reports whether the "@" at i continues a word, as in a mail address,
+// and that word is no link that could end right before it.
+func inWord(s string, i int) bool {
+	const longest = 64 // of a mail address's local part
+	lead := s[max(0, i-longest):i]
+	word := lead[strings.LastIndexAny(lead, " \t\n")+1:]
+	return alphanumericAt(s, i-1) && len(word) < longest && !strings.ContainsAny(word, "@/") && !strings.Contains(strings.ToLower(word), "www.")
 }
 
 // prose defuses text outside code. It writes entities, since a bare URL would

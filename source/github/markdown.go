@@ -19,6 +19,10 @@ import (
 const (
 	maxIndent = 8   // levels of quotes and lists that are shown as such
 	maxURL    = 500 // bytes of a link's target that is kept
+	// maxNesting bounds the quotes and lists that one line opens, and the links
+	// that one word does. The parser's time grows with the square of each.
+	maxNesting = 1000
+	tooNested  = "[this text is nested too deeply to be read]"
 )
 
 var (
@@ -60,6 +64,9 @@ type reading struct {
 func read(body string) reading {
 	var rendered bytes.Buffer
 	body = lineEndings.Replace(strings.TrimPrefix(source.Clip(body, source.MaxText), "\ufeff"))
+	if nested(body) {
+		return reading{text: tooNested}
+	}
 	_ = markdown.Convert([]byte(body), &rendered) // fails only if the writer does
 	var p page
 	for tokens := html.NewTokenizer(&rendered); tokens.Next() != html.ErrorToken; {
@@ -76,6 +83,25 @@ func read(body string) reading {
 	p.endCode()
 	p.endLink()
 	return reading{text: strings.TrimSpace(source.Visible(p.out.String())), prose: p.prose.String()}
+}
+
+func nested(body string) bool {
+	for line := range strings.Lines(body) {
+		marks := line[:len(line)-len(strings.TrimLeft(line, "> \t-+*.)0123456789"))]
+		depth := strings.Count(marks, ">")
+		for _, mark := range "-+*.)" {
+			depth += strings.Count(marks, string(mark)+" ") + strings.Count(marks, string(mark)+"\t")
+		}
+		if depth > maxNesting {
+			return true
+		}
+		for word := range strings.SplitSeq(line, " ") {
+			if strings.Count(word, "](") > maxNesting {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // page turns HTML tokens into text.

@@ -23,7 +23,19 @@ func (c *call) mutations() object {
 		}),
 		"resolveReviewThread":   c.threadMutation("ResolveReviewThread", c.user),
 		"unresolveReviewThread": c.threadMutation("UnresolveReviewThread", nil),
+		"addReaction":           mutation("AddReaction", c.addReaction),
 	}
+}
+
+func (c *call) addReaction(input arguments) (object, error) {
+	id := input.text("subjectId")
+	subject := c.node(id)
+	if _, thread := subject.(*ReviewThread); subject == nil || thread {
+		return nil, unknownNode(id)
+	}
+	content := strings.NewReplacer("thumbs_up", "+1", "thumbs_down", "-1").Replace(strings.ToLower(input.text("content")))
+	subject.post().react(c.user, content)
+	return object{}, nil
 }
 
 // mutation makes a field that takes an input and returns NAMEPayload.

@@ -1,0 +1,131 @@
+package github
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/superagent/superagent/source"
+)
+
+func hears(t *testing.T, want bool, bodies ...string) {
+	t.Helper()
+	for _, body := range bodies {
+		if got := newEar("tern", "", false).addressed(read(body), source.Actor{}); got != want {
+			t.Errorf("addressed(%q) = %v, want %v", body, got, want)
+		}
+	}
+}
+
+func TestCase01_MentionInCodeOrComment(t *testing.T) {
+	hears(t, false, "`@tern fix it`", "```\n@tern fix it\n```", "~~~\n@tern", "a\n\n    @tern fix it", "<!-- @tern fix it -->",
+		"a <!-- @tern --> b", "<code>@tern</code>", "<pre>\n\n@tern\n\n</pre>", "<div>\n<!--\n\n@tern\n", "- a\n  ```\n  @tern\n  ```",
+		"[a](https://x.example \"@tern\")", "![@tern](https://x.example)", "<span hidden>@tern</span>", "```\n/superagent go\n```")
+	hears(t, true, "```\ncode\n```\n@tern fix it", "```\r\ncode\r\n```\r\n@tern", "`a` @tern", "<!-- a -->\n@tern", "<details>\n\n@tern go\n</details>",
+		"the <script> tag breaks, @tern fix it")
+}
+
+func TestCase02_QuotedMention(t *testing.T) {
+	hears(t, false, "> @tern bump the parser\n\nGood idea", "> @tern stop", "> a\n@tern lazily continued", "<blockquote>@tern</blockquote>", "> /superagent stop")
+	hears(t, true, "> bump the parser\n\n@tern do that")
+}
+
+func TestCase03_MentionWithoutCase(t *testing.T) { hears(t, true, "@Tern look at this", "@TERN") }
+
+func TestCase04_OtherNames(t *testing.T) {
+	hears(t, false, "@tern-ops", "@tern2", "ana@tern.example", "@tern/reviewers", "@tern_acme", "a_@tern", "josé@tern.example",
+		"https://x.example/?u=@tern", "[@tern](https://x.example)", "@te\u200brn", "@te<!-- -->rn", "run /superagent now", "/superagents", "/superagent/x", "`a`/superagent")
+}
+
+func TestCase05_MentionBesidePunctuation(t *testing.T) {
+	hears(t, true, "(@tern)", "**@tern**", "_@tern_", "麻烦@tern看一下", "ask @tern.", "@tern, go", "\ufeff@tern", "| a |\n|-|\n| @tern |", "- @tern",
+		"/superagent fix it", "Look:\n/superagent", "\ufeff/superagent go")
+}
+
+func TestSharedAccountAndAlias(t *testing.T) {
+	self, other := source.Actor{Own: true}, source.Actor{}
+	for _, c := range []struct {
+		ear     ear
+		body    string
+		speaker source.Actor
+		want    bool
+	}{
+		{newEar("mira-k", "", true), "@mira-k look", other, false},
+		{newEar("mira-k", "", true), "@mira-k look", self, true},
+		{newEar("mira-k", "", true), "/superagent look", other, true},
+		{newEar("mira-k", "tern", true), "@tern look", other, true},
+		{newEar("tern[bot]", "", false), "@tern look", other, true},
+		{newEar("tern[bot]", "", false), "@tern[bot] look", other, true},
+	} {
+		if got := c.ear.addressed(read(c.body), c.speaker); got != c.want {
+			t.Errorf("%q by %+v: got %v", c.body, c.speaker, got)
+		}
+	}
+}
+
+var hiding = []string{
+	"<!-- SECRET -->", "a <!-- SECRET --> b", "<div>\n<!--\n\nSECRET\n\n-->", "[a](https://x.example 'SECRET')", "[a]: https://x.example 'SECRET'",
+	"[//]: # (SECRET)", "[^1]: SECRET here", "![SECRET](https://x.example/a.png)", `<img alt="SECRET" src="https://x.example/a.png">`,
+	`<a title="SECRET">a</a>`, "<SECRET>", "<?SECRET?>", "<![CDATA[SECRET]]>", "<p hidden>a<p>b</p>SECRET</p>", `<b style="display: none">SECRET</b>`,
+	"[](https://x.example/SECRET)", "[a](SECRET)", "```go SECRET\na\n```", "| a |\n|-|\n| b | SECRET |", "<svg><desc>SECRET</desc></svg>",
+	"\U000E0053\U000E0045", "&#xE0053;&#917573;", "<div>&#xE0053;</div>", "\u200b```\n<!-- SECRET -->\n\nb", "<textarea><!-- SECRET --></textarea>",
+}
+
+func TestCase13_HiddenText(t *testing.T) {
+	const code = "```go\nif a<b {} // <!-- &amp; -->\n\n\tx := `y`\n```"
+	for _, body := range hiding {
+		got := Readable(code + "\n\n" + body)
+		if lower := strings.ToLower(got); strings.Contains(lower, "secret") || strings.Contains(lower, "e0053") || strings.ContainsRune(got, 0xE0053) || !strings.HasPrefix(got, code) {
+			t.Errorf("Readable(%q) = %q", body, got)
+		}
+	}
+}
+
+func TestReadableKeepsWhatIsShown(t *testing.T) {
+	for _, body := range []string{
+		"# Title\n\nOne __init__ *two*\nthree `a<b` & 1 < 2", "- a\n  - b\n- [ ] c\n\nafter", "3. a\n4. b", "> quoted\n> more\n\nreply",
+		"[docs](https://x.example/a?b=1&c=2) https://x.example/b", "````\n```\n````", "@tern stop",
+	} {
+		if got := Readable(body); got != body {
+			t.Errorf("Readable(%q) = %q", body, got)
+		}
+	}
+	for _, unit := range []string{">", "1. ", "[a]("} {
+		if got := Readable(strings.Repeat(unit, maxNesting+1)); got != tooNested {
+			t.Errorf("%q repeated reads as %.40q", unit, got)
+		}
+	}
+	if got, want := Readable("| a | b |\n|-|-|\n| 1 | 2 |"), "a | b\n1 | 2"; got != want {
+		t.Errorf("table = %q, want %q", got, want)
+	}
+}
+
+func FuzzMention(f *testing.F) {
+	for _, body := range append(hiding, "@tern go", "> a\n- `b`\n\n/superagent") {
+		f.Add(body)
+	}
+	e := newEar("tern", "", false)
+	f.Fuzz(func(t *testing.T, body string) {
+		r := read(body)
+		if source.Visible(r.text) != r.text {
+			t.Fatalf("%q has invisible characters", r.text)
+		}
+		if lower := strings.ToLower(r.text); e.addressed(r, source.Actor{}) && !strings.Contains(lower, "@tern") && !strings.Contains(lower, "uperagent") {
+			t.Fatalf("%q addresses the agent out of sight: %q", body, r.text)
+		}
+		fence := Fence(body, 3)
+		if e.addressed(read(fence+"\n"+body+"\n@tern\n"+fence), source.Actor{}) {
+			t.Fatalf("%q addresses the agent from a fence", body)
+		}
+	})
+}
+
+func BenchmarkReadable(b *testing.B) {
+	for _, unit := range []string{"word @a ", "[", "[a](", ">", "> - ", "`a``", "<!--", "<a ", "|a\n|-\n", "[^a]"} {
+		body := strings.Repeat(unit, 65536/len(unit))
+		b.Run(unit, func(b *testing.B) {
+			for b.Loop() {
+				Readable(body)
+			}
+		})
+	}
+}
