@@ -31,7 +31,7 @@ var (
 	markupPattern  = regexp.MustCompile("\\\\\\\\|<https?://[\\w./:?=%#+-]*>|\\\\?(?:[<`]|~~~+|!\\[)|\\]:|&#?\\w+;")
 	markerPattern  = regexp.MustCompile(`(?i)<!--(\s*superagent)`)
 	tablePattern   = regexp.MustCompile(`(?m)^[ \t>|:-]*(?:-[ \t:]*\||\|[ \t:]*-)[ \t|:-]*$`)
-	drawnPattern   = regexp.MustCompile(`(?i)^(?:mermaid|geojson|topojson|stl|math|suggestion)`)
+	drawnPattern   = regexp.MustCompile(`(?i)^(?:mermaid|geojson|topojson|stl|math|suggestion)|&`)
 	fencePattern   = regexp.MustCompile("^ {0,3}(`{3,}|~{3,})")
 
 	// codeFinder knows no HTML and no reference definitions, since Inert leaves none.
@@ -58,8 +58,9 @@ var (
 // issue outside allow, load an image, pass for a delivery marker, or hide what
 // follows it after a blank line. HTML shows as text and an image as a link.
 //
-// Code is left as it is, but for a delivery marker or a closing keyword: a
-// squash merge copies the text into a commit message, where code is no shelter.
+// Code that every parser reads alike is left as it is, but for a delivery
+// marker or a closing keyword: a squash merge copies the text into a commit
+// message, where code is no shelter.
 func Inert(markdown string, allow Allowed) string {
 	src := strings.TrimRight(strings.TrimLeft(source.Visible(markdown), "\n"), " \t\n")
 	src = closeFence(allow.unclose(src))
@@ -242,7 +243,8 @@ func findCode(src string) []code {
 		}
 		switch n := n.(type) {
 		case *ast.CodeBlock:
-			if lines := n.Lines(); lines.Len() > 0 {
+			// A list may start right after a table, and then owns what is indented.
+			if lines := n.Lines(); lines.Len() > 0 && !tables {
 				add(code{from: lines.At(0).Start, to: lines.At(lines.Len() - 1).Stop})
 			}
 		case *ast.FencedCodeBlock:
@@ -273,7 +275,7 @@ func fencedCode(src string, n *ast.FencedCodeBlock) []code {
 	if strings.HasPrefix(next, fence) && strings.Trim(next, fence[:1]) == "" && closesFence(src, n, lineEnd(src, to)) {
 		to = lineEnd(src, to)
 	}
-	if n.Info != nil && drawnPattern.MatchString(src[n.Info.Segment.Start:]) || n.Info != nil && strings.Contains(src[n.Info.Segment.Start:n.Info.Segment.Stop], "&") {
+	if n.Info != nil && drawnPattern.MatchString(src[n.Info.Segment.Start:n.Info.Segment.Stop]) {
 		// GitHub would draw this block, or offer to commit it.
 		return []code{{from: from, to: n.Info.Segment.Start}, {from: n.Info.Segment.Start, to: to, before: "text "}}
 	}

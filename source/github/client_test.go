@@ -67,7 +67,7 @@ func TestCase17_WaitsAsLongAsAsked(t *testing.T) {
 							w.Header().Set(name, value)
 						}
 						w.WriteHeader(status)
-						io.WriteString(w, `{"message": "You have exceeded a rate limit."}`)
+						fmt.Fprint(w, `{"message": "You have exceeded a rate limit."}`)
 					}
 				})
 				start, err := time.Now(), comment()

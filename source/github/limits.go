@@ -106,7 +106,7 @@ func (l *limits) observe(q quota, write bool, resp *http.Response, body []byte, 
 	reset, resetErr := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64)
 	switch {
 	case afterErr == nil:
-		wait = max(time.Duration(after), 1) * time.Second
+		wait = time.Duration(max(after, 1)) * time.Second
 	case resetErr == nil && resp.Header.Get("X-RateLimit-Remaining") == "0":
 		wait, until = max(time.Unix(reset, 0).Sub(date), time.Second), &l.spent[q]
 	case time.Now().Before(l.secondary): // sent before the hold began: the same limit
