@@ -133,8 +133,8 @@ func (w *Workspace) operation() string {
 	return ""
 }
 
-// settled returns a Refusal if an operation is half done or, where untracked is
-// "normal" or "no", something is uncommitted.
+// settled returns a Refusal if an operation is half done or something is
+// uncommitted. Untracked files count if untracked is "normal", not if "no".
 func (w *Workspace) settled(ctx context.Context, g git, untracked string) error {
 	op := w.operation()
 	changes, err := status(ctx, g, untracked)

@@ -78,13 +78,16 @@ func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) 
 	h := history{git: g}
 	from := c.From
 	// An earlier move may have replaced From, or added a person's commits to it.
-	if old.Head != "" && h.reaches(ctx, "HEAD", old.Head) && (!h.reaches(ctx, "HEAD", from) || !h.reaches(ctx, from, old.Head)) {
-		from = old.Head
+	if last := cmp.Or(old.Stuck, old.Head); last != "" && h.reaches(ctx, "HEAD", last) && (!h.reaches(ctx, "HEAD", from) || !h.reaches(ctx, from, last)) {
+		from = last
 	}
 	// A new branch also sheds the old one's commits.
 	move := !h.reaches(ctx, "HEAD", c.Head) || renamed && h.reaches(ctx, "HEAD", from) && !h.reaches(ctx, c.Head, from)
 	if h.err != nil {
 		return "", h.err
+	}
+	if move {
+		w.state.Stuck = from
 	}
 	if op := w.operation(); op != "" {
 		if !move && !renamed {
@@ -102,7 +105,7 @@ func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) 
 			return "", err
 		}
 	}
-	w.state.Branch, w.state.Head = c.Branch, c.Head
+	w.state.Branch, w.state.Head, w.state.Stuck = c.Branch, c.Head, ""
 	if renamed { // its commits are in the mirror, or have just been carried over
 		err = g.do(ctx, "update-ref", "-d", heads+old.Branch)
 	}

@@ -99,8 +99,8 @@ type repo struct {
 	// askedHead is when the remote last named its default branch.
 	askedHead time.Time
 
-	// tip is the default branch's commit after the last fetch, if there was one.
-	mu           sync.Mutex
+	mu sync.Mutex
+	// branch and tip are the default branch and its commit, once fetched.
 	branch, tip  string
 	scratchSwept bool
 }

@@ -45,8 +45,10 @@ type Workspace struct {
 type state struct {
 	Mirror string `json:"mirror,omitempty"`
 	// Branch and Head are the last that the directory was in step with.
-	Branch   string          `json:"branch,omitempty"`
-	Head     string          `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	Head   string `json:"head,omitempty"`
+	// Stuck is where the worker's own commits begin, while they await a move.
+	Stuck    string          `json:"stuck,omitempty"`
 	Agent    ticket.Identity `json:"agent,omitzero"`
 	Prepared bool            `json:"prepared,omitempty"`
 }
