@@ -1,0 +1,174 @@
+// Package cli is the superagent command line, as a library. A binary is one call
+// of [Main], whose [Options] can add commands and change what the daemon is made
+// of.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/config"
+)
+
+// Options configures [Main]. The zero value is the superagent binary.
+type Options struct {
+	// Name is the program's name in help and messages. It defaults to "superagent".
+	Name string
+	// Args defaults, when nil, to the process's arguments.
+	Args []string
+	// Stdin, Stdout, Stderr and Getenv default to the process's own.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(name string) string
+
+	// Commands returns more commands.
+	Commands func(app *App) []*cobra.Command
+	// Build replaces [config.File.Build] in the run command. It usually calls
+	// that with an Executor of its own in opts, or adds to the Parts afterwards.
+	Build func(ctx context.Context, file *config.File, opts config.Options) (*config.Parts, error)
+}
+
+// App is what commands share: the Options with their defaults, and the flags
+// that every command has.
+type App struct {
+	Options
+	configPath string
+	verbose    bool
+	// customBuild reports that Options.Build was given, and so may add Sources.
+	customBuild bool
+}
+
+// ExitCode is an error by which a command that has already said what it had to
+// ends the program with this status.
+type ExitCode int
+
+func (c ExitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) }
+
+// Main runs one command and returns the program's exit status. The first SIGINT
+// or SIGTERM cancels the command's context; a second ends the process at once.
+func Main(ctx context.Context, opts Options) int {
+	app := newApp(opts)
+	ctx, release := app.cancelOnSignal(ctx)
+	defer release()
+	err := app.root().ExecuteContext(ctx)
+	if code, ok := errors.AsType[ExitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		fmt.Fprintf(app.Stderr, "%s: %s\n", app.Name, source.Visible(source.Explain(err)))
+		return 1
+	}
+	return 0
+}
+
+func newApp(o Options) *App {
+	o.Name = cmp.Or(o.Name, "superagent")
+	o.Stdin = cmp.Or[io.Reader](o.Stdin, os.Stdin)
+	o.Stdout = cmp.Or[io.Writer](o.Stdout, os.Stdout)
+	o.Stderr = cmp.Or[io.Writer](o.Stderr, os.Stderr)
+	o.Stdout, o.Stderr = serialized(o.Stdout, o.Stderr)
+	if o.Args == nil {
+		o.Args = os.Args[1:]
+	}
+	if o.Getenv == nil {
+		o.Getenv = os.Getenv
+	}
+	customBuild := o.Build != nil
+	if !customBuild {
+		o.Build = func(ctx context.Context, f *config.File, opts config.Options) (*config.Parts, error) {
+			return f.Build(ctx, opts)
+		}
+	}
+	return &App{Options: o, customBuild: customBuild}
+}
+
+func (a *App) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           a.Name,
+		Short:         "The policy and attention layer for coding agents",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetArgs(a.Args)
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return source.Permanent(err, fmt.Sprintf("See %q.", cmd.CommandPath()+" --help"))
+	})
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "", "read the configuration from `FILE` (default "+config.DefaultPath+", if there is one)")
+	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "write the detailed log to standard error")
+	root.AddCommand(
+		a.demoCommand(),
+		a.runCommand(),
+		a.versionCommand(),
+	)
+	if a.Commands != nil {
+		root.AddCommand(a.Commands(a)...)
+	}
+	return root
+}
+
+// Load reads the file that --config names or else, if it exists, the default
+// one. With neither, the result has only defaults and overrides, and no Path.
+func (a *App) Load(overrides ...config.Override) (*config.File, error) {
+	// Checked alone first, so that a bad flag is never blamed on a line of the file.
+	bare, err := config.Parse(nil, overrides...)
+	file, fileErr := config.Load(cmp.Or(a.configPath, config.DefaultPath), overrides...)
+	if err != nil && fileErr != nil {
+		return nil, fmt.Errorf("check the flags: %w", err)
+	}
+	if a.configPath == "" && errors.Is(fileErr, fs.ErrNotExist) {
+		return bare, nil
+	}
+	return file, fileErr
+}
+
+// BuildOptions returns the environment and the logger for [config.File.Build].
+func (a *App) BuildOptions() config.Options {
+	opts := config.Options{Getenv: a.Getenv}
+	if a.verbose {
+		opts.Logger = slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	return opts
+}
+
+func (a *App) cancelOnSignal(parent context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(parent)
+	signals, released, done := make(chan os.Signal, 2), make(chan struct{}), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer close(done)
+		for first := true; ; first = false {
+			select {
+			case <-released:
+				return
+			case s := <-signals:
+				if !first {
+					os.Exit(128 + int(s.(syscall.Signal)))
+				}
+				cancel()
+				fmt.Fprintln(a.Stderr, "Stopping. A second signal exits at once.")
+			}
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(released)
+		<-done
+		cancel()
+	}
+}

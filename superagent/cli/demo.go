@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/internal/demo"
+)
+
+type demoFlags struct {
+	modelFlags
+	once, scripted, noSandbox bool
+}
+
+func (a *App) demoCommand() *cobra.Command {
+	var flags demoFlags
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Show a request becoming a pull request, with no account",
+		Long: `Demo runs the real engine, store, worker, shell and git against a GitHub test
+server on this machine. A stranger is ignored, and a listed person's request
+becomes a pull request. Nothing is left behind.
+
+It uses a real model if the flags, the configuration file or DEEPSEEK_API_KEY
+give one, and otherwise a scripted one.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), flags) },
+	}
+	flags.register(cmd.Flags())
+	cmd.Flags().BoolVar(&flags.once, "once", false, "exit at the end, with status 0 only if the pull request holds the fix")
+	cmd.Flags().BoolVar(&flags.scripted, "scripted", false, "use the scripted model even if a real one is configured")
+	cmd.Flags().BoolVar(&flags.noSandbox, "no-sandbox", false, "run the worker's commands with all of this user's access")
+	return cmd
+}
+
+// demoModel returns the real model to use, or nil for the scripted one.
+func (a *App) demoModel(flags demoFlags) (*config.Model, error) {
+	if flags.scripted {
+		return nil, nil
+	}
+	file, err := a.Load(flags.override)
+	if err != nil {
+		return nil, err
+	}
+	if asked := flags.modelFlags != (modelFlags{}) || a.configPath != ""; asked || file.Workers.Model.Usable(a.Getenv) {
+		return &file.Workers.Model, nil
+	}
+	return nil, nil
+}
+
+func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
+	model, err := a.demoModel(flags)
+	if err != nil {
+		return err
+	}
+	stage, err := demo.Start(demo.Config{Model: model, Out: a.Stdout})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stage.Close()) }()
+	file, err := config.Parse(nil, stage.Configure, func(f *config.File) { f.Workers.Sandbox = new(!flags.noSandbox) })
+	if err != nil {
+		return err
+	}
+	opts := a.BuildOptions()
+	opts.Getenv = stage.Getenv(a.Getenv)
+	parts, err := file.Build(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, parts.Close()) }()
+	engine, err := parts.Engine()
+	if err != nil {
+		return err
+	}
+	stage.Introduce()
+	a.warnUnconfined(parts)
+
+	running, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() {
+		defer stop()
+		served <- a.serve(running, engine, stage.Observe)
+	}()
+	err = stage.Play(running)
+	if err == nil && !flags.once {
+		fmt.Fprintf(a.Stdout, "\nThe test server stays up until you press Ctrl-C: git clone %s\n", stage.CloneURL())
+		<-running.Done()
+	}
+	stop()
+	return errors.Join(<-served, err)
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/superagent/superagent/superagent/config"
+)
+
+// modelFlags choose the model. Each replaces its key in the file's model section.
+type modelFlags struct{ name, baseURL, keyEnv string }
+
+func (m *modelFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&m.name, "model", "", "use the model called `NAME`")
+	flags.StringVar(&m.baseURL, "base-url", "", "use the OpenAI-compatible service at `URL`")
+	flags.StringVar(&m.keyEnv, "api-key-env", "", "read the model's key from the variable `NAME` (default: the provider's usual one, or "+config.OtherKeyEnv+")")
+}
+
+func (m *modelFlags) override(f *config.File) {
+	if m.baseURL != "" && f.Model.BaseURL != m.baseURL {
+		f.Model.BaseURL, f.Model.APIKeyEnv = m.baseURL, "" // the file's key is for the file's service
+	}
+	f.Model.Name = cmp.Or(m.name, f.Model.Name)
+	f.Model.APIKeyEnv = cmp.Or(m.keyEnv, f.Model.APIKeyEnv)
+}
+
+// runFlags let the daemon run without a file. Each replaces its key in the file.
+type runFlags struct {
+	modelFlags
+	repos, allow     []string
+	apiURL, stateDir string
+	noSandbox        bool
+}
+
+func (r *runFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&r.repos, "repo", nil, "watch the GitHub repository `OWNER/NAME` (may be repeated)")
+	flags.StringSliceVar(&r.allow, "allow", nil, "let the GitHub account `LOGIN` ask for work (may be repeated)")
+	flags.StringVar(&r.apiURL, "api-url", "", "use the GitHub API at `URL`, such as https://HOST/api/v3")
+	flags.StringVar(&r.stateDir, "state-dir", "", "keep the database and checkouts in `DIR` (default ./state)")
+	flags.BoolVar(&r.noSandbox, "no-sandbox", false, "run workers' commands with all of this user's access")
+	r.modelFlags.register(flags)
+}
+
+func (r *runFlags) override(f *config.File) {
+	r.modelFlags.override(f)
+	if len(r.repos) > 0 {
+		f.GitHub.Repositories = slices.Clone(r.repos)
+	}
+	if len(r.allow) > 0 {
+		f.Policy.Allow(config.GitHubSource, r.allow...)
+	}
+	f.GitHub.APIURL = cmp.Or(r.apiURL, f.GitHub.APIURL)
+	f.StateDir = cmp.Or(r.stateDir, f.StateDir)
+	if r.stateDir != "" && !strings.HasPrefix(r.stateDir, "~") {
+		// A flag's path starts at the working directory, not at the file's.
+		if abs, err := filepath.Abs(r.stateDir); err == nil {
+			f.StateDir = abs
+		}
+	}
+	if r.noSandbox {
+		f.Workers.Sandbox = new(false)
+	}
+}

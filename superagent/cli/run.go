@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/ticket/workspace"
+)
+
+func (a *App) runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Watch for requests and work on them",
+		Long: `Run watches for requests and works on them until it is interrupted. It prints
+each request, question and result, and whatever is failing.
+
+It reads a configuration file, flags, or both: a flag replaces its key in the
+file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
+		Example: "  " + a.Name + " run --repo acme/kiln --allow mira-k\n" +
+			"  " + a.Name + " run --repo acme/kiln --allow mira-k --base-url http://localhost:11434/v1 --model qwen3-coder\n" +
+			"  " + a.Name + " run --config /etc/superagent.yaml",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			file, err := a.Load(flags.override)
+			if err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), file)
+		},
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+var errNothingToWatch = source.Permanent(errors.New("there is nothing to watch"),
+	"Pass --repo OWNER/NAME and --allow LOGIN, or name a repository in "+config.DefaultPath+".")
+
+func (a *App) run(ctx context.Context, file *config.File) (err error) {
+	if !a.customBuild && !file.HasSource() {
+		return errNothingToWatch
+	}
+	parts, err := a.Build(ctx, file, a.BuildOptions())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, parts.Close()) }()
+	if len(parts.Config.Sources) == 0 {
+		return errNothingToWatch
+	}
+	if _, err := exec.LookPath("git"); err != nil && len(parts.Config.Repositories) > 0 {
+		return source.Permanent(errors.New("git is not on the PATH"), "Install git.")
+	}
+	engine, err := parts.Engine()
+	if err != nil {
+		return err
+	}
+	a.describe(file, parts)
+	return a.serve(ctx, engine, nil)
+}
+
+// serve runs the engine and prints its events until ctx ends. after, if set,
+// sees each event once it is printed.
+func (a *App) serve(ctx context.Context, engine *superagent.Engine, after func(superagent.Event)) error {
+	events := engine.Events(context.WithoutCancel(ctx)) // to the end of Run, so that its last changes are printed
+	result := make(chan error, 1)
+	go func() { result <- engine.Run(ctx) }()
+	p := newPrinter(a.Stdout, a.Stderr, engine.Policy)
+	p.quietProblems = a.verbose // the log has them
+	for event := range events {
+		p.print(event)
+		if after != nil {
+			after(event)
+		}
+	}
+	return <-result
+}
+
+// describe says what the daemon is about to do, and what is risky or missing.
+func (a *App) describe(file *config.File, parts *config.Parts) {
+	cfg := parts.Config
+	var watched []string
+	for _, s := range cfg.Sources {
+		if s.Name() == config.GitHubSource && len(file.GitHub.Repositories) > 0 {
+			watched = append(watched, file.GitHub.Repositories...)
+		} else {
+			watched = append(watched, s.Name())
+		}
+	}
+	fmt.Fprintf(a.Stdout, "Watching %s in %s mode, with %s. State is in %s.\n",
+		oneLine(strings.Join(watched, ", "), 500), cfg.Policy.EffectiveMode(), oneLine(file.Workers.Model.Name, 100), file.StateDir)
+	for _, s := range cfg.Sources {
+		switch access := cfg.Policy.Sources[s.Name()]; {
+		case len(access.Allow)+len(access.AllowChats) == 0:
+			fmt.Fprintf(a.Stdout, "Nobody on %[1]s is allowed to ask yet: add them to policy.%[1]s.allow.\n", s.Name())
+		case s.Name() == config.GitHubSource:
+			fmt.Fprintf(a.Stdout, "%s may ask: mention the agent's account, or start a line with /superagent.\n", oneLine(strings.Join(access.Allow, ", "), 200))
+		}
+	}
+	a.warnUnconfined(parts)
+}
+
+func (a *App) warnUnconfined(parts *config.Parts) {
+	if _, ok := parts.Runner.(workspace.Unconfined); ok {
+		fmt.Fprintln(a.Stdout, "Workers are unconfined: their commands can read and reach all that this user can.")
+	}
+}

@@ -1,0 +1,167 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/eval/llm"
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/prompts"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/store/sqlite"
+	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
+)
+
+// Options is what [File.Build] takes from its caller. The zero value is ready
+// to use.
+type Options struct {
+	// Getenv finds the secrets that the file names. It defaults to os.Getenv.
+	Getenv func(name string) string
+	// HTTPClient is given to each adapter. Nil leaves each its own default.
+	HTTPClient *http.Client
+	// Logger defaults to one that discards.
+	Logger *slog.Logger
+
+	// Store, Evaluator and Executor, where set, are used instead of the file's,
+	// which are then not built and need no key. [Parts.Close] leaves them open.
+	Store     store.Store
+	Evaluator eval.Evaluator
+	Executor  ticket.Executor
+}
+
+// Parts is everything that a [File] describes, built and not yet running.
+type Parts struct {
+	// Config may be added to, or changed, until an engine is made of it. Its
+	// Services include the one that reloads the policy and the prompts.
+	Config superagent.Config
+	// Runner is what the workers' commands run in. It is nil with
+	// Options.Executor.
+	Runner workspace.Runner
+
+	file         *File
+	builtPrompts prompts.Set
+	closers      []func() error
+	// engine is set once one runs these Parts.
+	engine atomic.Pointer[superagent.Engine]
+}
+
+// builder is Parts in the making, as each section sees them.
+type builder struct {
+	*Parts
+	Options
+	clients map[Model]*llm.Client
+}
+
+// Build reads the secrets, creates the state directory for its owner alone,
+// opens the database, and builds each adapter. It calls no outside service. It
+// fails if another process has the database. The caller must close the Parts.
+func (f *File) Build(ctx context.Context, opts Options) (_ *Parts, err error) {
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	b := &builder{Options: opts, clients: map[Model]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
+		Store: opts.Store, Evaluator: opts.Evaluator, Executor: opts.Executor, Logger: opts.Logger,
+		Acknowledge: f.Acknowledge, Language: f.Language,
+		Secrets: &policy.Secrets{}, Channels: map[string]deliver.Channel{},
+	}}}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, b.Close())
+		}
+	}()
+	for _, s := range f.sections() {
+		if err := s.build(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.openState(ctx); err != nil {
+		return nil, err
+	}
+	b.builtPrompts = b.Config.Prompts
+	b.Config.Services = append(b.Config.Services, b.reloadService())
+	return b.Parts, nil
+}
+
+// policy returns the policy in force, for adapters that follow it.
+func (p *Parts) policy() policy.Policy {
+	if e := p.engine.Load(); e != nil {
+		return e.Policy()
+	}
+	return p.Config.Policy
+}
+
+// Database returns the path of the SQLite file.
+func (f *File) Database() string { return filepath.Join(f.StateDir, "superagent.db") }
+
+func (b *builder) openState(ctx context.Context) error {
+	dir := b.file.StateDir
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+		return b.file.origin.errorAt("state_dir", err.Error(), "Choose a folder that this user owns, or may create.")
+	}
+	if b.Config.Store != nil {
+		return nil
+	}
+	db, err := sqlite.Open(ctx, b.file.Database())
+	if err != nil {
+		return err
+	}
+	b.Config.Store = db
+	b.onClose(db.Close)
+	return nil
+}
+
+// secret reads the variable that key names, and keeps its value out of all that
+// the engine stores or shows. want says what it should hold.
+func (b *builder) secret(key, variable, want string) (string, error) {
+	value := strings.TrimSpace(b.Getenv(variable))
+	switch {
+	case value == "":
+		return "", b.file.origin.errorAt(key, "the environment variable "+variable+" is not set", "Export it with "+want+".")
+	case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
+		return "", b.file.origin.errorAt(key, "the environment variable "+variable+" holds a space or a character that no secret has", "Export it with just "+want+".")
+	}
+	b.Config.Secrets.Add(value)
+	return value, nil
+}
+
+func (b *builder) addSource(s source.Source, c deliver.Channel) {
+	b.Config.Sources = append(b.Config.Sources, s)
+	b.Config.Channels[s.Name()] = c
+}
+
+func (b *builder) onClose(f func() error) { b.closers = append(b.closers, f) }
+
+// Engine returns superagent.New(p.Config), once it has checked that each set of
+// lists under the file's policy belongs to one of the Sources.
+func (p *Parts) Engine() (*superagent.Engine, error) {
+	if err := p.file.checkSources(p.Config.Sources); err != nil {
+		return nil, err
+	}
+	return superagent.New(p.Config)
+}
+
+// Close releases what Build opened. Call it after the engine's Run has
+// returned. It may be called again.
+func (p *Parts) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(p.closers) {
+		errs = append(errs, closer())
+	}
+	p.closers = nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,174 @@
+// Package config reads superagent.yaml, and builds from it everything that an
+// engine is made of.
+//
+// [Load] is strict: each mistake is an [Error] with its line and its fix.
+// [File.Build] returns [Parts], to which a program may add its own Sources or
+// Executor before it calls [Parts.Engine]. While that engine runs, it follows
+// edits to the file's policy and to the prompt files.
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/superagent/superagent/prompts"
+	"github.com/superagent/superagent/superagent"
+)
+
+// DefaultPath is the file that commands read when none is named.
+const DefaultPath = "superagent.yaml"
+
+// MaxFile is the size limit of a configuration file, in bytes.
+const MaxFile = 256 << 10
+
+// File is a checked configuration, with defaults filled in and paths made
+// absolute. Get one from [Load] or [Parse], and change it through an [Override].
+type File struct {
+	// StateDir holds the database, the mirrors and the tickets' directories.
+	StateDir string `yaml:"state_dir"`
+	// PromptsDir holds the team's prompt files. Empty means the built-in ones.
+	PromptsDir   string                 `yaml:"prompts_dir"`
+	Acknowledge  superagent.Acknowledge `yaml:"acknowledge"`
+	Language     superagent.Language    `yaml:"language"`
+	Model        Model                  `yaml:"model"`
+	Eval         Eval                   `yaml:"eval"`
+	GitHub       GitHub                 `yaml:"github"`
+	Repositories Repositories           `yaml:"repositories"`
+	Feishu       Feishu                 `yaml:"feishu"`
+	Slack        Slack                  `yaml:"slack"`
+	Inbox        Inbox                  `yaml:"inbox"`
+	PullRequests PullRequests           `yaml:"pull_requests"`
+	Workers      Workers                `yaml:"workers"`
+	Budgets      Budgets                `yaml:"budgets"`
+	Retention    Retention              `yaml:"retention"`
+	Policy       Policy                 `yaml:"policy"`
+	Panel        Panel                  `yaml:"panel"`
+
+	origin origin
+}
+
+// section is one top-level key. To add one, give File a field and list it in
+// sections.
+type section interface {
+	// check fills in defaults, normalizes values and reports mistakes. It reads
+	// neither the environment nor the network.
+	check(c *checker)
+	// build adds the section's parts.
+	build(ctx context.Context, b *builder) error
+}
+
+// sections are checked and built in this order. Policy follows every Source,
+// and Workers follows whatever reads a secret.
+func (f *File) sections() []section {
+	return []section{
+		&f.GitHub,
+		&f.Repositories,
+		&f.Feishu,
+		&f.Slack,
+		&f.Inbox,
+		&f.PullRequests,
+		&f.Eval,
+		&f.Workers,
+		&f.Budgets,
+		&f.Retention,
+		&f.Policy,
+		&f.Panel,
+	}
+}
+
+// Override changes a File after it is read and before it is checked, as a
+// command-line flag does. It runs again on every reload.
+type Override func(*File)
+
+// origin is where a File came from, and what is needed to read it again.
+type origin struct {
+	name      string // as the user gave it; empty without a file
+	path      string // absolute; empty without a file
+	dir       string
+	text      []byte
+	overrides []Override
+	lines     map[string]int        // by key, such as "policy.rules[0].name"
+	kinds     map[string]sourceKind // the built-in Sources, by name
+}
+
+// Load reads and checks the file at path. Relative paths in it start at its
+// folder. The error joins one [*Error] for each mistake, or wraps
+// [fs.ErrNotExist] if there is no such file.
+func Load(path string, overrides ...Override) (*File, error) {
+	abs, err := absolute(".", path)
+	if err != nil {
+		return nil, fmt.Errorf("read configuration %s: %w", path, err)
+	}
+	o := origin{name: path, path: abs, dir: filepath.Dir(abs), overrides: overrides}
+	if o.text, err = o.read(); err != nil {
+		return nil, err
+	}
+	return o.parse()
+}
+
+// Parse is [Load] for text that is in no file. Relative paths start at the
+// working directory. With no text, it gives the defaults and the overrides.
+func Parse(text []byte, overrides ...Override) (*File, error) {
+	return origin{dir: ".", text: text, overrides: overrides}.parse()
+}
+
+// Path returns the absolute path of the file, or "" if it came from [Parse].
+func (f *File) Path() string { return f.origin.path }
+
+// Prompts reads the team's prompt files as they are now.
+func (f *File) Prompts() (prompts.Set, error) {
+	if f.PromptsDir == "" {
+		return prompts.Set{}, nil
+	}
+	if info, err := os.Stat(f.PromptsDir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return prompts.Set{}, f.origin.errorAt("prompts_dir", f.PromptsDir+" is not a folder", "Create it, or remove the key to use the built-in prompts.")
+	}
+	set, err := prompts.Load(os.DirFS(f.PromptsDir))
+	if err != nil {
+		return prompts.Set{}, fmt.Errorf("%s: %w", f.PromptsDir, err)
+	}
+	return set, nil
+}
+
+// read returns the file's bytes, stopping just past the size limit.
+func (o origin) read() ([]byte, error) {
+	file, err := os.Open(o.path)
+	if err != nil {
+		return nil, fmt.Errorf("read configuration: %w", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
+	if err != nil {
+		return nil, fmt.Errorf("read configuration: %w", err)
+	}
+	return text, nil
+}
+
+func (o origin) parse() (*File, error) {
+	o.lines, o.kinds = map[string]int{}, map[string]sourceKind{}
+	f := &File{origin: o}
+	c := &checker{file: f}
+	if !decode(c, o.text) {
+		return nil, c.err()
+	}
+	for _, override := range o.overrides {
+		override(f)
+	}
+	c.path("state_dir", &f.StateDir, "state")
+	c.path("prompts_dir", &f.PromptsDir, "")
+	oneOf(c, "acknowledge", &f.Acknowledge, superagent.Reaction, superagent.Sentence)
+	oneOf(c, "language", &f.Language, superagent.English, superagent.Chinese)
+	f.Model.resolve(c, "model", defaultModel)
+	for _, s := range f.sections() {
+		s.check(c)
+	}
+	if err := c.err(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}

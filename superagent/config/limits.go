@@ -1,0 +1,110 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent"
+)
+
+// Duration is a positive length of time, written like 5s, 1h30m or 30d. Zero
+// means that the key has its default.
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	const day = 24 * time.Hour
+	s := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	v, err := time.ParseDuration(s)
+	if days, ok := positive(strings.TrimSuffix(s, "d")); ok && strings.HasSuffix(s, "d") && days < int64(math.MaxInt64/day) {
+		v, err = time.Duration(days)*day, nil
+	}
+	if err != nil || v <= 0 {
+		return source.Permanent(errors.New("not a length of time above zero"), "Write a number and its unit, such as 5s, 10m, 2h or 30d.")
+	}
+	*d = Duration(v)
+	return nil
+}
+
+// Period is a [Duration], or superagent.Unlimited, written "unlimited".
+type Period Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Period) UnmarshalText(text []byte) error {
+	if isUnlimited(text) {
+		*p = superagent.Unlimited
+		return nil
+	}
+	if err := (*Duration)(p).UnmarshalText(text); err != nil {
+		return source.Permanent(err, "Write a number and its unit, such as 30d, or unlimited.")
+	}
+	return nil
+}
+
+// Limit is a positive number, or superagent.Unlimited, written "unlimited".
+// Zero means that the key has its default, and can't be written.
+type Limit int64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (l *Limit) UnmarshalText(text []byte) error {
+	n, ok := positive(string(text))
+	switch {
+	case isUnlimited(text):
+		n = superagent.Unlimited
+	case !ok:
+		return source.Permanent(errors.New("not a whole number above zero"), "Write one in digits, such as 20_000_000, or unlimited.")
+	}
+	*l = Limit(n)
+	return nil
+}
+
+func isUnlimited(text []byte) bool { return strings.EqualFold(string(text), "unlimited") }
+
+// Budgets is the budgets section. See superagent.Budgets.
+type Budgets struct {
+	TicketTokens     Limit `yaml:"ticket_tokens"`
+	DailyTokens      Limit `yaml:"daily_tokens"`
+	TurnSteps        Limit `yaml:"turn_steps"`
+	ProactiveTickets Limit `yaml:"proactive_tickets"`
+	ProactivePulls   Limit `yaml:"proactive_pulls"`
+}
+
+func (*Budgets) check(*checker) {}
+
+func (s *Budgets) build(_ context.Context, b *builder) error {
+	b.Config.Budgets = superagent.Budgets{
+		TicketTokens: int64(s.TicketTokens), DailyTokens: int64(s.DailyTokens), TurnSteps: int(s.TurnSteps),
+		ProactiveTickets: int(s.ProactiveTickets), ProactivePulls: int(s.ProactivePulls),
+	}
+	return nil
+}
+
+// Retention is the retention section. See superagent.Retention.
+type Retention struct {
+	Triggers Period `yaml:"triggers"`
+	Tickets  Period `yaml:"tickets"`
+}
+
+func (*Retention) check(*checker) {}
+
+func (s *Retention) build(_ context.Context, b *builder) error {
+	b.Config.Retention = superagent.Retention{Triggers: time.Duration(s.Triggers), Tickets: time.Duration(s.Tickets)}
+	return nil
+}
+
+// PullRequests is the pull_requests section.
+type PullRequests struct {
+	// ChecksWait is how long CI gets to show up on a pushed commit.
+	ChecksWait Duration `yaml:"checks_wait"`
+}
+
+func (*PullRequests) check(*checker) {}
+
+func (s *PullRequests) build(_ context.Context, b *builder) error {
+	b.Config.Timing.ChecksAppear = time.Duration(s.ChecksWait)
+	return nil
+}

@@ -1,0 +1,181 @@
+package config
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
+)
+
+// Policy is the policy section, which reloads while the engine runs. See
+// policy.Policy.
+type Policy struct {
+	Mode      policy.Mode      `yaml:"mode"`
+	Followups policy.Followups `yaml:"followups"`
+	Rules     []Rule           `yaml:"rules"`
+	// Sources holds every other key: the name of a Source, built in or not.
+	Sources map[string]Access `yaml:",inline"`
+}
+
+// Rule is one item of policy.rules. See policy.Rule.
+type Rule struct {
+	Name        string `yaml:"name"`
+	Instruction string `yaml:"instruction"`
+	// Enabled is true when nil.
+	Enabled   *bool    `yaml:"enabled"`
+	Silent    bool     `yaml:"silent"`
+	Reviewers []string `yaml:"reviewers"`
+}
+
+// Access is one Source's lists and admission table. See policy.Access.
+type Access struct {
+	Allow      []string       `yaml:"allow"`
+	AllowChats []string       `yaml:"allow_chats"`
+	Bots       []string       `yaml:"bots"`
+	ReviewBots []string       `yaml:"review_bots"`
+	Admission  map[string]Row `yaml:"admission"`
+}
+
+// Row is one row of an admission table. See policy.Row.
+type Row struct {
+	ListedUnaddressed   policy.Strength `yaml:"listed_unaddressed"`
+	UnlistedAddressed   policy.Strength `yaml:"unlisted_addressed"`
+	UnlistedUnaddressed policy.Strength `yaml:"unlisted_unaddressed"`
+}
+
+// Allow replaces the named Source's allow list.
+func (p *Policy) Allow(sourceName string, people ...string) {
+	if p.Sources == nil {
+		p.Sources = map[string]Access{}
+	}
+	access := p.Sources[sourceName]
+	access.Allow = slices.Clone(people)
+	p.Sources[sourceName] = access
+}
+
+// sourceKind is what the policy section must know of a built-in Source. The
+// Source's own section declares it, in check.
+type sourceKind struct {
+	// on reports that the file sets the Source up.
+	on bool
+	// rows are those of its admission table.
+	rows []string
+	// entry, if set, checks and normalizes one entry of its lists.
+	entry func(c *checker, key string, v *string)
+}
+
+func (c *checker) declare(sourceName string, kind sourceKind) { c.file.origin.kinds[sourceName] = kind }
+
+func (p *Policy) check(c *checker) {
+	oneOf(c, "policy.mode", &p.Mode, policy.Observe, policy.Off, policy.Auto)
+	oneOf(c, "policy.followups", &p.Followups, policy.Team, policy.Anyone)
+	seen := map[string]bool{}
+	for i, r := range p.Rules {
+		key := index("policy.rules", i)
+		switch {
+		case r.Name == "":
+			c.fail(key, "the rule has no name", "Give it a short one, such as name: flaky-tests.")
+		case seen[r.Name]:
+			c.fail(key+".name", "another rule is named "+shown(r.Name), "Rename one, or merge them.")
+		case r.Instruction == "":
+			c.fail(key, "the rule has no instruction", "Add instruction: with the kind of work that the agent may take up.")
+		}
+		seen[r.Name] = true
+		for j := range r.Reviewers {
+			r.Reviewers[j] = strings.TrimPrefix(r.Reviewers[j], "@")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Sources)) {
+		p.Sources[name].check(c, name)
+	}
+}
+
+func (a Access) check(c *checker, name string) {
+	key := join("policy", name)
+	kind, builtIn := c.file.origin.kinds[name]
+	if builtIn {
+		a.checkRows(c, name, kind.rows)
+	}
+	for list, entries := range map[string][]string{"allow": a.Allow, "bots": a.Bots, "review_bots": a.ReviewBots} {
+		for i := 0; i < len(entries) && kind.entry != nil; i++ {
+			kind.entry(c, index(join(key, list), i), &entries[i])
+		}
+	}
+	for scope, row := range a.Admission {
+		at := join(key, "admission."+scope)
+		oneOf(c, at+".listed_unaddressed", &row.ListedUnaddressed, policy.Inferred, policy.Ignore)
+		oneOf(c, at+".unlisted_addressed", &row.UnlistedAddressed, policy.Ignore, policy.Inferred, policy.Explicit)
+		oneOf(c, at+".unlisted_unaddressed", &row.UnlistedUnaddressed, policy.Ignore, policy.Inferred)
+		a.Admission[scope] = row
+	}
+}
+
+func (a Access) checkRows(c *checker, name string, rows []string) {
+	for scope := range a.Admission {
+		if !slices.Contains(rows, scope) {
+			c.fail(join("policy", name)+".admission."+scope, name+" has no such row", suggest(scope, rows))
+		}
+	}
+}
+
+func (*Policy) build(_ context.Context, b *builder) (err error) {
+	b.Config.Policy = b.file.EffectivePolicy()
+	b.Config.Prompts, err = b.file.Prompts()
+	return err
+}
+
+// EffectivePolicy returns the policy that the file describes. It has an entry
+// for each Source that the file sets up or gives lists to.
+func (f *File) EffectivePolicy() policy.Policy {
+	p := policy.Policy{Mode: f.Policy.Mode, Followups: f.Policy.Followups, Sources: map[string]policy.Access{}}
+	for _, r := range f.Policy.Rules {
+		p.Rules = append(p.Rules, policy.Rule{
+			Name: r.Name, Instruction: r.Instruction, Disabled: r.Enabled != nil && !*r.Enabled, Silent: r.Silent, Reviewers: r.Reviewers,
+		})
+	}
+	for name, kind := range f.origin.kinds {
+		if kind.on {
+			p.Sources[name] = policy.Access{}
+		}
+	}
+	for name, a := range f.Policy.Sources {
+		table := map[string]policy.Row{}
+		for scope, row := range a.Admission {
+			table[scope] = policy.Row(row)
+		}
+		p.Sources[name] = policy.Access{Allow: a.Allow, AllowChats: a.AllowChats, Bots: a.Bots, ReviewBots: a.ReviewBots, Admission: table}
+	}
+	return p
+}
+
+// HasSource reports whether the file sets up any Source.
+func (f *File) HasSource() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.origin.kinds)), func(k sourceKind) bool { return k.on })
+}
+
+// checkSources reports lists that belong to none of sources. It waits until the
+// program has added its own Sources, since only then is a typo known for one.
+func (f *File) checkSources(sources []source.Source) error {
+	c := &checker{file: f}
+	var names []string
+	for _, s := range sources {
+		if s != nil {
+			names = append(names, s.Name())
+		}
+	}
+	for name, access := range f.Policy.Sources {
+		_, builtIn := f.origin.kinds[name]
+		switch present := slices.Contains(names, name); {
+		case !present && builtIn:
+			c.fail(join("policy", name), "that source is not set up", "Add a top-level "+name+" section, or remove this one.")
+		case !present:
+			c.fail(join("policy", name), "no source has that name", suggest(name, slices.Concat(names, []string{"mode", "followups", "rules"})))
+		case !builtIn:
+			access.checkRows(c, name, []string{source.ScopeDefault})
+		}
+	}
+	return c.err()
+}

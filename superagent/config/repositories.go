@@ -1,0 +1,60 @@
+package config
+
+import (
+	"context"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/superagent/superagent/superagent"
+)
+
+// Repositories is the repositories section: plain git repositories, where the
+// result of a ticket is a pushed branch.
+type Repositories []Repository
+
+// Repository is one plain git repository.
+type Repository struct {
+	// Name defaults to the last part of URL, without ".git".
+	Name string `yaml:"name"`
+	// URL is a git remote or a path.
+	URL string `yaml:"url"`
+}
+
+func (s *Repositories) check(c *checker) {
+	names := slices.Clone(c.file.GitHub.Repositories)
+	for i := range *s {
+		r, key := &(*s)[i], index("repositories", i)
+		before, _, hasColon := strings.Cut(r.URL, ":")
+		u, err := url.Parse(r.URL)
+		switch {
+		case r.URL == "", strings.HasPrefix(r.URL, "-"):
+			c.fail(key, "the repository has no url", "Add url: with a git remote or a path. GitHub's repositories go in github.repositories.")
+			continue
+		case !hasColon, strings.Contains(before, "/"): // git's own test for a path
+			c.path(key+".url", &r.URL, "")
+		case strings.HasPrefix(before, "http") && (err != nil || u.User != nil):
+			c.fail(key+".url", "the address is malformed, or holds a user or a password", "Remove that part, or use an SSH remote.")
+			continue
+		}
+		if r.Name == "" {
+			r.Name = strings.TrimSuffix(path.Base(strings.ReplaceAll(strings.TrimSuffix(r.URL, "/.git"), ":", "/")), ".git")
+		}
+		if containsFold(names, r.Name) {
+			c.fail(key, "another repository is named "+shown(r.Name), "Give this one another name.")
+		}
+		names = append(names, r.Name)
+	}
+}
+
+func (s *Repositories) build(_ context.Context, b *builder) error {
+	for _, r := range *s {
+		b.Config.Repositories = append(b.Config.Repositories, superagent.Repository(r))
+	}
+	return nil
+}
+
+func containsFold(list []string, s string) bool {
+	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, s) })
+}

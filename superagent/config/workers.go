@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/worker"
+	"github.com/superagent/superagent/ticket/workspace"
+)
+
+// Workers is the workers section.
+type Workers struct {
+	// Max is how many workers run at once.
+	Max int `yaml:"max"`
+	// Sandbox is true when nil.
+	Sandbox *bool `yaml:"sandbox"`
+	// Model is the workers'. It takes what it leaves out from File.Model.
+	Model Model `yaml:"model"`
+	// Agent replaces the built-in worker.
+	Agent Agent `yaml:"agent"`
+	// Prepare is a shell command that runs once in each new directory.
+	Prepare        string   `yaml:"prepare"`
+	PrepareTimeout Duration `yaml:"prepare_timeout"`
+	// Env is added to the environment of workers' commands. Workers can read it,
+	// so it is no place for a secret.
+	Env map[string]string `yaml:"env"`
+	// AllowWorkflows lets workers change files under .github/workflows.
+	AllowWorkflows bool `yaml:"allow_workflows"`
+}
+
+func (s *Workers) check(c *checker) {
+	s.Max = cmp.Or(s.Max, superagent.DefaultSlots)
+	s.Sandbox = cmp.Or(s.Sandbox, new(true))
+	s.Model.resolve(c, "workers.model", c.file.Model)
+	s.Agent.check(c)
+	for name, value := range s.Env {
+		switch {
+		case !variableName.MatchString(name):
+			c.fail("workers.env", shown(name)+" can't be a variable's name", `Write "NAME: value", with letters, digits and _ in the name.`)
+		case tokenPrefix.MatchString(value), urlPassword.MatchString(value):
+			c.errs = append(c.errs, c.file.secretInEnv(name))
+		}
+	}
+}
+
+func (f *File) secretInEnv(name string) *Error {
+	return f.origin.errorAt("workers.env."+name, "the value holds a secret, which every worker could read", "Remove it: workers hold no credentials.")
+}
+
+func (s *Workers) build(_ context.Context, b *builder) error {
+	mirror, err := workspace.NewMirror(workspace.MirrorConfig{
+		Dir: filepath.Join(b.file.StateDir, "mirrors"), Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
+	})
+	if err != nil {
+		return err
+	}
+	b.Config.Mirror, b.Config.Slots = mirror, s.Max
+	if b.Config.Executor == nil {
+		b.Config.Executor, err = s.executor(b)
+	}
+	return err
+}
+
+// executor returns the Agent's Executor or, without one, the built-in worker.
+func (s *Workers) executor(b *builder) (ticket.Executor, error) {
+	if executor, err := s.Agent.executor(b); executor != nil || err != nil {
+		return executor, err
+	}
+	client, err := b.client("workers.model", s.Model)
+	if err != nil {
+		return nil, err
+	}
+	workspaces, err := s.workspaces(b)
+	if err != nil {
+		return nil, err
+	}
+	return worker.New(worker.Config{Model: client, Workspaces: workspaces, Logger: b.Logger})
+}
+
+func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
+	var env []string
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if b.Config.Secrets.Redact(s.Env[name]) != s.Env[name] {
+			return nil, b.file.secretInEnv(name)
+		}
+		env = append(env, name+"="+s.Env[name])
+	}
+	var err error
+	if b.Runner, err = s.runner(b); err != nil {
+		return nil, err
+	}
+	return workspace.NewManager(workspace.Config{
+		Dir: filepath.Join(b.file.StateDir, "tickets"), Runner: b.Runner, Env: env, Logger: b.Logger,
+		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout),
+	})
+}
+
+// runner chooses what workers' commands run in.
+func (s *Workers) runner(*builder) (workspace.Runner, error) {
+	return workspace.Unconfined{}, nil
+}
