@@ -1,0 +1,37 @@
+LIBRARIES := ./prompts ./source ./policy ./eval ./ticket ./deliver ./store ./superagent
+TEST_ENV  := $(CURDIR)/.cache/test.env
+LINT      := $(CURDIR)/.cache/bin/golangci-lint
+WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
+
+.PHONY: build demo test check lint dist setup
+
+# Builds the binaries into bin/.
+build:
+	go build -o bin/ ./cmd/...
+
+# Runs the main job against bundled test servers. It needs no account.
+demo:
+	-@.ci/setup bubblewrap
+	go run ./cmd/superagent demo $(DEMO)
+
+# Installs what the tests need, then runs them with the race detector.
+test: setup check
+	$(WITH_ENV) go test -race -timeout 18m ./...
+
+# Type-checks everything, and shows that the library packages need no cgo.
+check:
+	go build ./...
+	go vet ./...
+	CGO_ENABLED=0 go build $(LIBRARIES)
+	CGO_ENABLED=0 GOOS=darwin go vet ./cmd/superagent
+
+lint:
+	.ci/golangci-lint $(LINT)
+	$(LINT) run ./...
+
+# Builds release binaries for this machine into dist/.
+dist:
+	go build -trimpath -ldflags='-s -w' -o dist/ ./cmd/...
+
+setup:
+	.ci/setup
