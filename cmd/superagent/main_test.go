@@ -144,7 +144,7 @@ func TestEachFailureGivesOneMessageAndLosesNothing(t *testing.T) {
 		"mistyped key": {func(w *e2e.World) []string {
 			w.Write("typo.yaml", "github:\n  repositories: [acme/kiln]\n  pol_interval: 5s\n")
 			return []string{"--config", "typo.yaml"}
-		}, `typo.yaml:3: github.pol_interval`},
+		}, `typo.yaml:3: github: "pol_interval" is an unknown key. Did you mean "poll_interval"?`},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
