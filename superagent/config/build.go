@@ -84,12 +84,15 @@ func (f *File) Build(ctx context.Context, opts Options) (_ *Parts, err error) {
 			err = errors.Join(err, b.Close())
 		}
 	}()
+	if err := f.makeStateDir(); err != nil {
+		return nil, err
+	}
 	for _, s := range f.sections() {
 		if err := s.build(ctx, b); err != nil {
 			return nil, err
 		}
 	}
-	if err := b.openState(ctx); err != nil {
+	if err := b.openStore(ctx); err != nil {
 		return nil, err
 	}
 	b.builtPrompts = b.Config.Prompts
@@ -108,11 +111,20 @@ func (p *Parts) policy() policy.Policy {
 // Database returns the path of the SQLite file.
 func (f *File) Database() string { return filepath.Join(f.StateDir, "superagent.db") }
 
-func (b *builder) openState(ctx context.Context) error {
-	dir := b.file.StateDir
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
-		return b.file.origin.errorAt("state_dir", err.Error(), "Choose a folder that this user owns, or may create.")
+// makeStateDir creates the state directory, or makes an empty one private. A
+// folder that is already in use keeps its mode; what is put in it is private.
+func (f *File) makeStateDir() error {
+	err := os.MkdirAll(f.StateDir, 0o700)
+	if entries, readErr := os.ReadDir(f.StateDir); err == nil && readErr == nil && len(entries) == 0 {
+		err = os.Chmod(f.StateDir, 0o700)
 	}
+	if err != nil {
+		return f.origin.errorAt("state_dir", err.Error(), "Choose a folder that this user owns, or may create.")
+	}
+	return nil
+}
+
+func (b *builder) openStore(ctx context.Context) error {
 	if b.Config.Store != nil {
 		return nil
 	}

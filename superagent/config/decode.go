@@ -115,6 +115,10 @@ func (d *decoder) syntax(err error, text string) {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(near, " "), "\t"):
 		fix = "Indent with spaces, not tabs."
+	case strings.ContainsAny(near, "\u00a0\u3000"):
+		fix = "This line holds a no-break or wide space, as text from a web page may: type plain spaces instead."
+	case strings.HasPrefix(near, "```"):
+		fix = "Remove the lines of Markdown's code fence."
 	case strings.Contains(problem, "'@'"):
 		fix = `Leave out the @, or put the name in quotes: "@name".`
 	case strings.Contains(near, "[bot]"):

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/superagent/superagent/policy"
+)
+
+var testEnv = map[string]string{"GITHUB_TOKEN": "token-of-the-agent\n", "MERGE": "token-of-the-merger", "DEEPSEEK_API_KEY": "key-of-the-model"}
+
+func build(t *testing.T, text string) (*Parts, error) {
+	t.Helper()
+	f, err := Load(write(t, filepath.Join(t.TempDir(), "superagent.yaml"), text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	parts, err := f.Build(t.Context(), Options{Getenv: func(name string) string { return testEnv[name] }})
+	if err == nil {
+		t.Cleanup(func() { parts.Close() })
+	}
+	return parts, err
+}
+
+func TestBuild(t *testing.T) {
+	parts, err := build(t, "github: {repositories: [acme/kiln], merge_token_env: MERGE}\nworkers: {max: 3}\nbudgets: {turn_steps: 7}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := parts.Engine(); err != nil {
+		t.Fatal(err)
+	}
+	cfg := parts.Config
+	if _, listens := cfg.Policy.Sources["github"]; !listens || cfg.Slots != 3 || cfg.Budgets.TurnSteps != 7 || cfg.Channels["github"] == nil || cfg.Forge == nil {
+		t.Errorf("got %+v", cfg)
+	}
+	for name, value := range testEnv {
+		if cfg.Secrets.Redact(strings.TrimSpace(value)) != policy.Redacted {
+			t.Errorf("%s is not kept secret", name)
+		}
+	}
+	if info, err := os.Stat(parts.file.StateDir); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("state directory: %v, %v", info, err)
+	}
+}
+
+func TestBuildMistakes(t *testing.T) {
+	for text, want := range map[string]string{
+		"github:\n  repositories: [a/b]\n  token_env: UNSET": ":3: github.token_env: the environment variable UNSET is not set",
+		"eval:\n  model: {api_key_env: UNSET}":               ":2: eval.model.api_key_env: the environment variable UNSET",
+		"workers:\n  env: {KEY: key-of-the-model}":           ":2: workers.env.KEY: the value holds a secret",
+		"prompts_dir: none":                                  "is not a folder",
+		"state_dir: superagent.yaml":                         ":1: state_dir:",
+		"policy:\n  github: {allow: [mira-k]}":               ":2: policy.github: that source is not set up",
+		"policy:\n  dsk: {allow: [ana]}":                     `:2: policy.dsk: no source has that name. Did you mean "desk"?`,
+		"policy:\n  desk:\n    admission: {issues: {}}":      ":3: policy.desk.admission.issues: desk has no such row",
+	} {
+		parts, err := build(t, text)
+		if err == nil {
+			parts.Config.Sources = append(parts.Config.Sources, namedSource("desk"))
+			_, err = parts.Engine()
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
