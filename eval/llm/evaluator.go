@@ -13,12 +13,17 @@ import (
 )
 
 // Evaluator assesses a Candidate with one model call and no tools.
-type Evaluator struct{ client *Client }
+type Evaluator struct{ client Model }
+
+// Model answers a Request. [Client] is one, and so is a recording of one.
+type Model interface {
+	Complete(ctx context.Context, r Request) (Response, error)
+}
 
 var _ eval.Evaluator = (*Evaluator)(nil)
 
 // NewEvaluator returns an Evaluator that asks client's model.
-func NewEvaluator(client *Client) *Evaluator { return &Evaluator{client} }
+func NewEvaluator(client Model) *Evaluator { return &Evaluator{client} }
 
 // ReplyError is a reply that holds no usable Assessment.
 type ReplyError struct {

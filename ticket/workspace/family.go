@@ -52,6 +52,7 @@ type family struct {
 	dog     *exec.Cmd
 	leash   io.WriteCloser
 	running sync.WaitGroup
+	notes   notes
 }
 
 // start runs the command that build makes for the given addition to its
@@ -70,7 +71,7 @@ func (f *family) start(ctx context.Context, c Command, tidy bool, build func(mar
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
 	f.started++
-	p := &Process{family: f, mark: fmt.Sprintf("%s%d.", f.mark, f.started), done: make(chan struct{}), killed: make(chan struct{})}
+	p := &Process{family: f, began: time.Now(), mark: fmt.Sprintf("%s%d.", f.mark, f.started), done: make(chan struct{}), killed: make(chan struct{})}
 	cmd, err := build(p.mark)
 	if err != nil {
 		return nil, err
@@ -94,7 +95,7 @@ func (f *family) start(ctx context.Context, c Command, tidy bool, build func(mar
 	f.tell('+', int64(cmd.Process.Pid))
 	f.live[p], f.untidy = struct{}{}, f.untidy || !tidy
 	f.running.Go(func() {
-		p.supervise(ctx, cmd, c.Stdin, tidy)
+		p.supervise(ctx, cmd, c, tidy)
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.live, p)

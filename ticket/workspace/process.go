@@ -29,6 +29,9 @@ type Command struct {
 	Args []string
 	// Env adds to the workspace's environment, as NAME=value.
 	Env []string
+	// ReadOnly are absolute paths on the host that this command may also read
+	// in a sandbox, such as the directory that an agent is installed in.
+	ReadOnly []string
 	// Stdin is empty if nil. A Read that blocks doesn't hold up Wait.
 	Stdin io.Reader
 	// Stdout and Stderr discard if nil. If they are the same writer, it gets
@@ -43,6 +46,7 @@ type Command struct {
 type Process struct {
 	family *family
 	mark   string
+	began  time.Time
 	// group is the process group, or zero once it is known to be empty and its
 	// number may be someone else's.
 	group   atomic.Int64
@@ -124,15 +128,15 @@ func (p *Process) disconnect() {
 }
 
 // supervise runs from the command's start until nothing is left of it.
-func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, stdin io.Reader, tidy bool) {
+func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy bool) {
 	defer p.disconnect()
 	defer context.AfterFunc(ctx, p.Kill)()
 	for _, o := range p.outputs {
 		go o.pump()
 	}
-	if stdin != nil {
+	if c.Stdin != nil {
 		go func() {
-			_, _ = io.Copy(p.stdin, stdin) // a command needn't read all of its input
+			_, _ = io.Copy(p.stdin, c.Stdin) // a command needn't read all of its input
 			p.stdin.Close()
 		}()
 	}
@@ -141,6 +145,9 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, stdin io.Reader,
 		p.Kill()
 	}
 	p.collect()
+	if notes := p.family.notes.since(p.began); len(notes) > 0 && !tidy && c.Stderr != nil && ctx.Err() == nil {
+		_, _ = c.Stderr.Write(notes) // the command's own result matters more
+	}
 	if tidy && !p.groupLives() {
 		p.end.Do(p.release)
 	}
@@ -153,7 +160,7 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, stdin io.Reader,
 		}
 	}
 	p.forgetGroup()
-	if !tidy && len(relatives(p.mark, 0)) == 0 {
+	if tidy || len(relatives(p.mark, 0)) == 0 {
 		p.end.Do(p.release)
 	}
 	<-p.killed

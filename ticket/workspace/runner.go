@@ -12,6 +12,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"net"
 	"os/exec"
 )
 
@@ -26,6 +27,9 @@ type Layout struct {
 	// Mirror is the bare repository whose objects commands must be able to read,
 	// at this same path. It is empty for a ticket without a repository.
 	Mirror string
+	// Borrowed are further directories that they must be able to read: the
+	// objects of submodules, and of Git LFS.
+	Borrowed []string
 }
 
 // Spec describes one command to a [Runner]. It starts in Work.
@@ -35,6 +39,8 @@ type Spec struct {
 	Args []string
 	// Env is the command's whole environment, as NAME=value.
 	Env []string
+	// ReadOnly are further paths on the host that the command may read.
+	ReadOnly []string
 }
 
 // Runner decides what commands in a workspace can reach. It may also implement
@@ -51,7 +57,18 @@ type Runner interface {
 type Attacher interface {
 	// Attach returns the Runner for this workspace's commands. detach is called
 	// once, after the last of them has ended. ctx bounds only the call.
-	Attach(ctx context.Context, l Layout) (r Runner, detach func() error, err error)
+	//
+	// Until then the Runner may call note with a sentence, such as why it refused
+	// a connection. That goes on the ticket's timeline once, and ends the error
+	// output of the commands that are running.
+	Attach(ctx context.Context, l Layout, note func(string)) (r Runner, detach func() error, err error)
+}
+
+// Listener is a Runner whose commands have a network of their own.
+type Listener interface {
+	// Listen returns a listener on that network's loopback address. It is called
+	// at most once, on the Runner that Attach returned.
+	Listen() (net.Listener, error)
 }
 
 // Unconfined is the Runner that confines nothing: commands get a scrubbed

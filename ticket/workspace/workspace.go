@@ -32,6 +32,8 @@ type Workspace struct {
 	detach  func() error
 	family  family
 
+	services services
+
 	stopped, closed sync.Once
 	stopErr         error
 
@@ -80,7 +82,7 @@ func (w *Workspace) start(ctx context.Context, c Command, tidy bool) (*Process, 
 	private := []string{"HOME=" + l.Home, "TMPDIR=" + l.Tmp, "PWD=" + l.Work, "GIT_CEILING_DIRECTORIES=" + l.Root}
 	return w.family.start(ctx, c, tidy, func(mark string) (*exec.Cmd, error) {
 		env := slices.Concat(w.manager.inherited, private, w.manager.config.Env, c.Env, []string{mark})
-		return w.runner.Command(Spec{Layout: l, Args: c.Args, Env: lastWins(env)})
+		return w.runner.Command(Spec{Layout: l, Args: c.Args, Env: lastWins(env), ReadOnly: c.ReadOnly})
 	})
 }
 
@@ -94,6 +96,7 @@ func (w *Workspace) Close() error {
 func (w *Workspace) stop() error {
 	w.stopped.Do(func() {
 		w.family.close()
+		w.services.close()
 		if w.detach != nil {
 			w.stopErr = w.detach()
 		}
@@ -174,7 +177,7 @@ func (w *Workspace) attach(ctx context.Context) error {
 		}
 	}
 	if a, ok := w.runner.(Attacher); ok {
-		runner, detach, err := a.Attach(ctx, w.layout)
+		runner, detach, err := a.Attach(ctx, w.layout, w.noter(ctx))
 		if err != nil {
 			return err
 		}

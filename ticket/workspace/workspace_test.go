@@ -260,7 +260,7 @@ type recorder struct{ events []string }
 
 func (r *recorder) Check(context.Context) error { return errors.ErrUnsupported }
 
-func (r *recorder) Attach(_ context.Context, l workspace.Layout) (workspace.Runner, func() error, error) {
+func (r *recorder) Attach(_ context.Context, l workspace.Layout, _ func(string)) (workspace.Runner, func() error, error) {
 	r.events = append(r.events, "attach "+l.Mirror)
 	return r, func() error { r.events = append(r.events, "detach"); return nil }, nil
 }
