@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 )
@@ -70,6 +71,15 @@ func Load(dir fs.FS) (Set, error) {
 			return Set{}, fmt.Errorf("prompt file %s: %w", e.Name(), err)
 		}
 		*field = strings.TrimSpace(*field)
+	}
+	return s, nil
+}
+
+// LoadDir is [Load] for a folder on disk.
+func LoadDir(dir string) (Set, error) {
+	s, err := Load(os.DirFS(dir))
+	if err != nil {
+		return Set{}, fmt.Errorf("%s: %w", dir, err)
 	}
 	return s, nil
 }

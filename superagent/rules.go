@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,25 +26,8 @@ type rules struct {
 }
 
 func (e *Engine) newRules(given policy.Policy, set prompts.Set, state store.State) *rules {
-	p := given
-	p.Sources = map[string]policy.Access{}
-	for name, a := range given.Sources {
-		if e.sources[name] == nil {
-			continue
-		}
-		a.Pins = map[string]string{}
-		for _, pin := range state.Pins {
-			if pin.Source == name && pin.ID != "" {
-				a.Pins[pin.Login] = pin.ID
-			}
-		}
-		for _, r := range state.Rosters {
-			if r.Source == name && slices.Contains(a.AllowChats, r.Chat) {
-				a.Allow = slices.Concat(a.Allow, r.Members)
-			}
-		}
-		p.Sources[name] = a
-	}
+	p := state.Resolve(given)
+	maps.DeleteFunc(p.Sources, func(name string, _ policy.Access) bool { return e.sources[name] == nil })
 	return &rules{given: given, policy: p, version: p.Version(), prompts: set}
 }
 

@@ -113,6 +113,8 @@ func (a *App) root() *cobra.Command {
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "write the detailed log to standard error")
 	root.AddCommand(
 		a.demoCommand(),
+		a.evalCommand(),
+		a.replayCommand(),
 		a.runCommand(),
 		a.versionCommand(),
 	)

@@ -69,36 +69,38 @@ type builder struct {
 // Build reads the secrets, creates the state directory for its owner alone,
 // opens the database, and builds each adapter. It calls no outside service. It
 // fails if another process has the database. The caller must close the Parts.
-func (f *File) Build(ctx context.Context, opts Options) (_ *Parts, err error) {
-	if opts.Getenv == nil {
-		opts.Getenv = os.Getenv
-	}
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	b := &builder{Options: opts, clients: map[Model]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
-		Store: opts.Store, Evaluator: opts.Evaluator, Executor: opts.Executor, Logger: opts.Logger,
-		Acknowledge: f.Acknowledge, Language: f.Language,
-		Secrets: &policy.Secrets{}, Channels: map[string]deliver.Channel{},
-	}}}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, b.Close())
-		}
-	}()
+func (f *File) Build(ctx context.Context, opts Options) (*Parts, error) {
+	b := f.newBuilder(opts)
 	if err := f.makeStateDir(); err != nil {
-		return nil, err
+		return nil, b.abandon(err)
 	}
 	for _, s := range f.sections() {
 		if err := s.build(ctx, b); err != nil {
-			return nil, err
+			return nil, b.abandon(err)
 		}
 	}
 	if err := b.openStore(ctx); err != nil {
-		return nil, err
+		return nil, b.abandon(err)
 	}
 	b.builtPrompts = b.Config.Prompts
 	b.Config.Services = append(b.Config.Services, b.reloadService())
 	return b.Parts, nil
 }
+
+func (f *File) newBuilder(opts Options) *builder {
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	return &builder{Options: opts, clients: map[Model]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
+		Store: opts.Store, Evaluator: opts.Evaluator, Executor: opts.Executor, Logger: opts.Logger,
+		Acknowledge: f.Acknowledge, Language: f.Language,
+		Secrets: &policy.Secrets{}, Channels: map[string]deliver.Channel{},
+	}}}
+}
+
+// abandon closes what was built before err.
+func (b *builder) abandon(err error) error { return errors.Join(err, b.Close()) }
 
 // policy returns the policy in force, for adapters that follow it.
 func (p *Parts) policy() policy.Policy {

@@ -128,11 +128,7 @@ func (f *File) Prompts() (prompts.Set, error) {
 	if info, err := os.Stat(f.PromptsDir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return prompts.Set{}, f.origin.errorAt("prompts_dir", f.PromptsDir+" is not a folder", "Create it, or remove the key to use the built-in prompts.")
 	}
-	set, err := prompts.Load(os.DirFS(f.PromptsDir))
-	if err != nil {
-		return prompts.Set{}, fmt.Errorf("%s: %w", f.PromptsDir, err)
-	}
-	return set, nil
+	return prompts.LoadDir(f.PromptsDir)
 }
 
 // read returns the file's bytes, stopping just past the size limit.

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/superagent/superagent/cmd/internal/e2e"
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/eval/llm/llmtest"
+)
+
+// expect runs the binary, and checks its status and that each pattern matches
+// its output.
+func expect(t *testing.T, w *e2e.World, args string, status int, patterns ...string) {
+	t.Helper()
+	output, got := w.Exec(strings.Fields(args)...)
+	if got != status {
+		t.Errorf("%s: the status is %d, want %d", args, got, status)
+	}
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(output) {
+			t.Errorf("%s: the output doesn't match %s", args, pattern)
+		}
+	}
+}
+
+func TestEvalRecordsReplaysAndCompares(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, e2e.Options{Script: func(r llmtest.Request) llmtest.Reply {
+		switch {
+		case r.IsWorker():
+			return llmtest.Report("ready", "Fixed.")
+		case strings.Contains(r.NewMessage(), "thanks") && r.Contains("Thanks are not work."):
+			return llmtest.Ignore()
+		}
+		return llmtest.Accept("Fix it")
+	}})
+	w.Write("draft/scope.md", "Thanks are not work.")
+	w.Write("cases/ours.yaml", `agent: tern
+cases:
+  - {name: request, thread: [{from: mira-k, text: "@tern fix it"}], expect: {decision: accept}}
+  - {name: thanks, thread: [{from: oskar9, text: "@tern thanks"}], expect: {decision: ignore}}
+  - {name: stranger, thread: [{from: drifter77, text: "@tern fix it"}], expect: {decision: refused}}
+  - {name: wording, thread: [{text: "@tern fix it"}], situation: It is fixed., expect: {status: ready, max_words: 5}}
+`)
+	expect(t, w, "eval cases", 1, `FAIL +thanks: the decision is accept, want ignore`, `(?s)Reply:.*Prompt:`, `Precision of accepts +50.0%`, `Recall of accepts +100.0%`)
+	expect(t, w, "eval cases --tolerate 1", 0)
+	expect(t, w, "eval cases --compare draft --record replies.json", 0, `FIXED +thanks`, `Passed +3 of 4 +4 of 4`)
+	expect(t, w, "eval --only en/stop --json", 1, `"name": "en/stop/never mind"`, `"wrong_accepts": \d`)
+	expect(t, w, "eval missing.yaml", 2, `missing.yaml`)
+
+	w.Model.Close()
+	expect(t, w, "eval cases --prompts draft", 2, `^superagent: [^\n]*\n$`)
+	expect(t, w, "eval cases --prompts draft --replay replies.json", 0, `4 of 4`)
+	w.Write("draft/scope.md", "Thanks are not work. Nor is lunch.")
+	expect(t, w, "eval cases --prompts draft --replay replies.json --tolerate 9", 1, `the recording is stale`)
+}
+
+func TestReplayTriesAPolicyAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, e2e.Options{Script: func(r llmtest.Request) llmtest.Reply {
+		if strings.Contains(r.NewMessage(), "flaky") {
+			return llmtest.Assess(eval.Assessment{Decision: eval.Accept, Rules: map[string]bool{"flaky-tests": true}})
+		}
+		return llmtest.Ignore()
+	}})
+	daemon := w.Run()
+	issue := w.Repo.OpenIssue(w.Mira, "TestHeat is flaky", "One run in five.")
+	issue.Comment(w.Oskar, "Lunch?")
+	issue.Comment(w.Drifter, "@tern it is flaky")
+	daemon.AwaitOutput("ignored drifter77")
+	w.Write("candidate.yaml", fmt.Sprintf(`
+model: {base_url: %q, name: %s}
+github: {api_url: %q, repositories: [acme/kiln]}
+policy: {mode: auto, rules: [{name: flaky-tests, instruction: Fix them.}], github: {allow: [mira-k, oskar9]}}
+`, w.Model.URL, llmtest.ModelName, w.GitHub.URL()))
+
+	expect(t, w, "replay --config candidate.yaml --dry-run", 0, `Model calls to replay them: 2\.`)
+	if w.Model.Count() != 0 {
+		t.Errorf("a dry run made %d calls", w.Model.Count())
+	}
+	expect(t, w, "replay --config candidate.yaml --export found.yaml", 0, `acme/kiln#1 +CHANGED from refused: accept by flaky-tests`, `accepted: 1\. Changed: 1\.`)
+	expect(t, w, "replay --config candidate.yaml --history", 0, `calls to replay them: 2\.`, `accepted: 1\. Changed: 0\.`)
+	expect(t, w, "eval --config candidate.yaml found.yaml", 0, `2 of 2`)
+	for _, x := range w.GitHub.Requests() {
+		if x.Method != http.MethodGet && x.Path != "/graphql" {
+			t.Errorf("%s %s", x.Method, x.Path)
+		}
+	}
+}
