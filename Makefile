@@ -3,7 +3,7 @@ TEST_ENV  := $(CURDIR)/.cache/test.env
 LINT      := $(CURDIR)/.cache/bin/golangci-lint
 WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
 
-.PHONY: build demo test check lint dist setup
+.PHONY: build demo test check lint soak outside dist setup
 
 # Builds the binaries into bin/.
 build:
@@ -28,6 +28,15 @@ check:
 lint:
 	.ci/golangci-lint $(LINT)
 	$(LINT) run ./...
+
+# Kills the daemon 200 times under load and faults. "make test" does it 12 times.
+soak:
+	.ci/setup bubblewrap
+	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
+
+# Uses the last commit from a module, and the release binary, outside the checkout.
+outside:
+	.ci/outside
 
 # Builds release binaries for this machine into dist/.
 dist:
