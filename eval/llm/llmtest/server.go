@@ -1,6 +1,9 @@
-// Package llmtest is a scripted model that speaks the chat-completions
-// protocol, plain and streamed. It can take on a provider's habits and inject
-// faults. It doesn't import package testing, so demos can use it too.
+// Package llmtest is a scripted model that speaks the chat-completions and
+// Responses protocols, plain and streamed. It can take on a provider's habits and
+// inject faults. It doesn't import package testing, so demos can use it too.
+//
+// A Script sees a call of the Responses API as the chat call that it amounts to.
+// There, a tool in a namespace is named "namespace.tool".
 package llmtest
 
 import (
@@ -36,8 +39,8 @@ type Config struct {
 	NoLog bool
 }
 
-// Model is an [http.Handler] for /chat/completions and /models, under any
-// prefix. It is safe for concurrent use.
+// Model is an [http.Handler] for /chat/completions, /responses and /models,
+// under any prefix. It is safe for concurrent use.
 type Model struct {
 	cfg Config
 
@@ -95,7 +98,11 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/models"):
 		writeJSON(w, http.StatusOK, Args{"object": "list", "data": []Args{{"id": ModelName, "object": "model"}}})
 	case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/chat/completions"):
-		if e := m.chat(w, req); e != nil {
+		if e := m.chat(w, req, protocol{parseRequest, writeChat}); e != nil {
+			e.write(w)
+		}
+	case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/responses"):
+		if e := m.chat(w, req, protocol{parseResponses, writeResponse}); e != nil {
 			e.write(w)
 		}
 	default:
@@ -103,12 +110,12 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-func (m *Model) chat(w http.ResponseWriter, req *http.Request) *wireError {
+func (m *Model) chat(w http.ResponseWriter, req *http.Request, api protocol) *wireError {
 	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxRequest))
 	if err != nil {
 		return newError(http.StatusRequestEntityTooLarge, "", err.Error())
 	}
-	r, err := parseRequest(body)
+	r, err := api.parse(body)
 	if err != nil {
 		return newError(http.StatusBadRequest, "", "The body is not a chat request: "+err.Error())
 	}
@@ -139,10 +146,8 @@ func (m *Model) chat(w http.ResponseWriter, req *http.Request) *wireError {
 			e.status = http.StatusOK
 		}
 		return e
-	case r.Stream:
-		m.complete(r, reply).stream(w)
 	default:
-		writeJSON(w, http.StatusOK, m.complete(r, reply))
+		api.write(w, m.complete(r, reply), r)
 	}
 	return nil
 }
