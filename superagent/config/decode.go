@@ -163,14 +163,21 @@ func (d *decoder) resolve(key string, n ast.Node) ast.Node {
 	return nil
 }
 
+// abbreviable is a struct that may also be written as one of its fields alone.
+type abbreviable interface{ shorthand() *string }
+
 func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
 	if n = d.resolve(key, n); n == nil {
 		return
 	}
 	_, isText := v.Addr().Interface().(encoding.TextUnmarshaler)
+	short, hasShort := v.Addr().Interface().(abbreviable)
+	_, isScalar := n.(ast.ScalarNode)
 	switch kind := v.Kind(); {
 	case isText:
 		d.scalar(key, n, v)
+	case hasShort && isScalar:
+		d.scalar(key, n, reflect.ValueOf(short.shorthand()).Elem())
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.value(key, n, v.Elem())
