@@ -17,13 +17,16 @@ var built struct {
 	paths map[string]string
 }
 
-// Main runs a package's tests, then removes the binaries that they built.
-func Main(m *testing.M) {
+// Main is a package's TestMain.
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run runs a package's tests, then removes the binaries that they built.
+func Run(m *testing.M) int {
 	code := m.Run()
 	if err := os.RemoveAll(built.dir); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
-	os.Exit(code)
+	return code
 }
 
 // Root returns the top of the checkout.

@@ -142,6 +142,16 @@ func (w *World) Write(name, text string) {
 	}
 }
 
+// Getenv returns a variable as Env has it.
+func (w *World) Getenv(name string) string {
+	for _, entry := range slices.Backward(w.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
 // Command returns the binary with these arguments, in Dir and with Env.
 func (w *World) Command(args ...string) *exec.Cmd {
 	w.t.Helper()
