@@ -14,9 +14,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/acp"
+	"github.com/superagent/superagent/ticket/sandbox"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 const (
@@ -42,6 +45,22 @@ func TestATurn(t *testing.T) {
 			if diff := cmp.Diff(want, r.transcript()[1:]); diff != "" || r.entries[1].Input != 1 {
 				t.Errorf("the Input is recorded as %d\n%s", r.entries[1].Input, diff)
 			}
+		})
+	}
+}
+
+func TestToolsAndModelReachIntoASandbox(t *testing.T) {
+	for _, transport := range []string{"http", "stdio"} {
+		t.Run(transport, func(t *testing.T) {
+			r := newRig(t, transport)
+			box := must(sandbox.New(sandbox.Config{ReadOnly: r.cfg.Agent.Installation()}))
+			if err := box.Check(t.Context()); err != nil {
+				t.Skip(err)
+			}
+			r.cfg.Workspaces = must(workspace.NewManager(workspace.Config{Dir: filepath.Join(r.home, "../.."), Runner: box}))
+			r.script(llmtest.Text("Yes."))
+			r.succeeds(r.run(chat, "do:tool read_thread", ready))
+			inOrder(t, r.read("log"), "HTTP 200", "the thread", "Accepted.")
 		})
 	}
 }

@@ -104,10 +104,11 @@ func (f *fake) handle(ctx context.Context, method string, params json.RawMessage
 				f.obey(ctx, verb, rest)
 			}
 		}
+		stop := sdk.StopReasonEndTurn
 		if ctx.Err() != nil {
-			return sdk.PromptResponse{StopReason: sdk.StopReasonCancelled}, nil
+			stop = sdk.StopReasonCancelled
 		}
-		return sdk.PromptResponse{StopReason: sdk.StopReasonEndTurn}, nil
+		return sdk.PromptResponse{StopReason: stop}, nil
 	}
 	return nil, sdk.NewMethodNotFound(method)
 }
