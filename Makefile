@@ -3,7 +3,7 @@ TEST_ENV  := $(CURDIR)/.cache/test.env
 LINT      := $(CURDIR)/.cache/bin/golangci-lint
 WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
 
-.PHONY: build demo test check lint soak outside dist setup
+.PHONY: build demo test check lint soak bench outside dist setup
 
 # Builds the binaries into bin/.
 build:
@@ -33,6 +33,11 @@ lint:
 soak:
 	.ci/setup bubblewrap
 	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
+
+# Measures the figures in docs/performance.md, in about a quarter of an hour.
+bench:
+	.ci/setup bubblewrap
+	go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
 
 # Uses the last commit from a module, and the release binary, outside the checkout.
 outside:
