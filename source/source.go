@@ -21,7 +21,8 @@ type Source interface {
 
 // Batch is what a Source hands over in one transaction.
 type Batch struct {
-	// Triggers are in time order. Some may have been handed over before.
+	// Triggers are taken in time order, and as given where times are equal.
+	// Some may have been handed over before.
 	Triggers []Trigger
 	// Position is where to continue after a restart. Empty leaves it as it is.
 	Position string

@@ -15,6 +15,8 @@ func TestIsStop(t *testing.T) {
 	for text, want := range map[string]bool{
 		"@tern stop": true, "@Tern  STOP!": true, "/superagent stop": true, "@tern 停止": true, "@tern停止。": true,
 		"@小助手 停止": true, "stop": true, "stop @tern": true, "@tern[bot], stop.": true, "@tern stop\n": true,
+		"**@tern** stop": true, "@tern **stop**": true, "_@tern stop_": true, "**@tern**: __停止__": true, "(@tern) stop": true,
+		"@my_bot stop": true, "~~@tern stop~~": false, "@tern `stop`": false, "@tern non_stop": false,
 		"@tern stop logging the token": false, "@tern don't stop": false, "> @tern stop": false,
 		"@tern stop\nand fix the other one": false, "@tern nonstop": false, "@tern-stop": false, "@ternstop": false,
 	} {

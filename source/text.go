@@ -3,6 +3,8 @@ package source
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -56,13 +58,25 @@ func (f Finding) String() string {
 
 // Normalized returns the Trigger as it is stored: defaults filled in, and each
 // text made [Visible], passed through redact (which may be nil) and cut at
-// [MaxText].
+// [MaxText]. An id or link that isn't UTF-8 is quoted as a Go string, so that
+// different ones stay different.
 func (t Trigger) Normalized(redact func(string) string) Trigger {
 	clean := func(s string) string {
 		if s = Visible(s); redact != nil {
 			s = redact(s)
 		}
 		return Clip(s, MaxText)
+	}
+	t.Also = slices.Clone(t.Also)
+	names := []*string{
+		&t.ID, &t.Scope, &t.Ref, &t.Echo, &t.URL, &t.Actor.ID, &t.Actor.Login, &t.Actor.Email,
+		&t.Thread.ID, &t.Thread.URL, &t.Thread.Author, &t.Thread.Repository, &t.Thread.Chat,
+	}
+	for i := range t.Also {
+		names = append(names, &t.Also[i])
+	}
+	for _, s := range names {
+		*s = spelled(*s)
 	}
 	t.Kind = cmp.Or(t.Kind, Message)
 	t.Scope = cmp.Or(t.Scope, ScopeDefault)
@@ -73,10 +87,17 @@ func (t Trigger) Normalized(redact func(string) string) Trigger {
 	findings := t.Findings
 	t.Findings = nil
 	for _, f := range findings {
-		f.Path, f.Text = clean(f.Path), clean(f.Text)
+		f.ID, f.Path, f.Text = spelled(f.ID), clean(f.Path), clean(f.Text)
 		t.Findings = append(t.Findings, f)
 	}
 	return t
+}
+
+func spelled(id string) string {
+	if utf8.ValidString(id) {
+		return id
+	}
+	return strconv.Quote(id)
 }
 
 // Post returns the Trigger as an entry of its Thread's history.

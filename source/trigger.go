@@ -192,11 +192,16 @@ func (t Trigger) Body() string {
 
 var stopCommand = regexp.MustCompile(`(?i)^(?:(?:(?:@\S+|/superagent)[\s,:，：]+)?stop|(?:@[\w\[\]-]+|@\S+\s|/superagent)?[\s,:，：]*停止)[\s.!。！]*(?:@\S+)?$`)
 
-// IsStop reports whether the whole message tells the agent to stop.
+// emphasis matches the Markdown marks around a word or phrase, and the brackets
+// around a mention.
+var emphasis = regexp.MustCompile(`\*+|\b_+|_+\b|[()（）]`)
+
+// IsStop reports whether the whole message tells the agent to stop. Emphasis
+// makes no difference.
 func (t Trigger) IsStop() bool {
 	body := t.Text
 	if body == "" && len(t.Findings) == 1 {
 		body = t.Findings[0].Text
 	}
-	return t.Addressed && len(body) < 200 && stopCommand.MatchString(strings.TrimSpace(body))
+	return t.Addressed && len(body) < 200 && stopCommand.MatchString(strings.TrimSpace(emphasis.ReplaceAllString(body, "")))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,22 +19,38 @@ import (
 // then follows each committed Change, so it can never be ahead of the Store.
 type agenda struct {
 	state    store.State
-	triggers map[triggerKey]waitingTrigger
-	tickets  map[string]*ticket.Ticket // the live ones; never modified
-	messages map[string]waitingMessage // by Key
-	tallies  []store.Tally             // the last day's
+	triggers map[triggerKey]*waitingTrigger
+	tickets  map[string]*ticket.Ticket  // the live ones; never modified
+	messages map[string]*waitingMessage // by Key
+	tallies  []store.Tally              // the last day's
 	arrivals int64
+
+	// The same records, in the orders that they are needed in.
+	lanes       map[lane][]*waitingTrigger
+	queues      map[queue][]*waitingMessage
+	byAge       []*ticket.Ticket
+	postponed   map[triggerKey]bool // requests that wait for the model
+	evaluations *backlog[lane, *waitingTrigger]
+	turns       *backlog[string, *ticket.Ticket]
+	deliveries  *backlog[string, *ticket.Ticket]
+	sends       map[string]*backlog[queue, *waitingMessage] // by Source
 }
 
 type triggerKey struct{ source, id string }
 
 func keyOf(t source.Trigger) triggerKey { return triggerKey{t.Thread.Source, t.ID} }
 
+// lane is those of a Thread's waiting Triggers that are direct, or the rest.
+type lane struct {
+	thread source.ThreadKey
+	direct bool
+}
+
 type waitingTrigger struct {
-	thread  source.ThreadKey
-	due     time.Time
-	direct  bool // explicit, or a possible stop
-	arrival int64
+	lane
+	id        string
+	time, due time.Time
+	arrival   int64
 }
 
 type waitingMessage struct {
@@ -43,6 +58,16 @@ type waitingMessage struct {
 	queue   queue
 	due     time.Time
 	arrival int64
+}
+
+func triggersByTime(a, b *waitingTrigger) int {
+	return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.arrival, b.arrival))
+}
+
+func messagesByArrival(a, b *waitingMessage) int { return cmp.Compare(a.arrival, b.arrival) }
+
+func ticketsByAge(a, b *ticket.Ticket) int {
+	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID))
 }
 
 // queue is a run of Messages whose order holds.
@@ -67,11 +92,16 @@ const day = 24 * time.Hour
 func loadAgenda(ctx context.Context, s store.Reader, now time.Time) (*agenda, error) {
 	var c store.Change
 	var errs [5]error
-	a := &agenda{triggers: map[triggerKey]waitingTrigger{}, tickets: map[string]*ticket.Ticket{}, messages: map[string]waitingMessage{}}
+	a := &agenda{
+		triggers: map[triggerKey]*waitingTrigger{}, tickets: map[string]*ticket.Ticket{}, messages: map[string]*waitingMessage{},
+		lanes: map[lane][]*waitingTrigger{}, queues: map[queue][]*waitingMessage{}, postponed: map[triggerKey]bool{},
+		evaluations: newBacklog[lane](evaluationOrder), turns: newBacklog[string](turnOrder), deliveries: newBacklog[string](deliveryOrder),
+		sends: map[string]*backlog[queue, *waitingMessage]{},
+	}
 	oldest := store.Page{Oldest: true}
 	a.state, errs[0] = s.State(ctx)
 	c.Triggers, errs[1] = s.Triggers(ctx, store.TriggerQuery{Waiting: true, Page: oldest})
-	c.Tickets, errs[2] = s.Tickets(ctx, store.TicketQuery{Live: true})
+	c.Tickets, errs[2] = s.Tickets(ctx, store.TicketQuery{Live: true, Page: oldest})
 	c.Messages, errs[3] = s.Messages(ctx, store.MessageQuery{State: deliver.Pending, Page: oldest})
 	c.Tallies, errs[4] = s.Tallies(ctx, now.Add(-day))
 	a.follow(c, now)
@@ -79,36 +109,115 @@ func loadAgenda(ctx context.Context, s store.Reader, now time.Time) (*agenda, er
 }
 
 func (a *agenda) follow(c store.Change, now time.Time) {
-	arrival := func(known int64) int64 {
-		a.arrivals++
-		return cmp.Or(known, a.arrivals)
-	}
-	for _, t := range c.Triggers {
-		if k := keyOf(t.Trigger); t.Due.IsZero() {
-			delete(a.triggers, k)
-		} else {
-			a.triggers[k] = waitingTrigger{t.Thread.Key(), t.Due, direct(t), arrival(a.triggers[k].arrival)}
-		}
-	}
+	a.followTriggers(c.Triggers, now)
 	for _, t := range c.Tickets {
-		if t.Live() {
-			a.tickets[t.ID] = &t
-		} else {
-			delete(a.tickets, t.ID)
-		}
+		a.followTicket(&t)
 	}
 	for _, m := range c.Messages {
-		if m.State == deliver.Pending {
-			a.messages[m.Key] = waitingMessage{m.Key, queueOf(m), m.Due, arrival(a.messages[m.Key].arrival)}
-		} else {
-			delete(a.messages, m.Key)
-		}
+		a.followMessage(m)
 	}
 	a.tallies = slices.DeleteFunc(a.tallies, func(t store.Tally) bool { return now.Sub(t.Hour) >= day })
 	for _, t := range c.Tallies {
 		a.tallies = addTally(a.tallies, t)
 	}
 	a.state = merged(a.state, c)
+}
+
+func (a *agenda) followTriggers(triggers []store.Trigger, now time.Time) {
+	var changed []lane
+	seen := map[lane]bool{}
+	touch := func(l lane) {
+		if !seen[l] {
+			seen[l], changed = true, append(changed, l)
+		}
+	}
+	for _, t := range triggers {
+		a.arrivals++
+		key, arrival := keyOf(t.Trigger), a.arrivals
+		if old := a.triggers[key]; old != nil {
+			arrival, a.lanes[old.lane] = old.arrival, without(a.lanes[old.lane], old, triggersByTime)
+			delete(a.triggers, key)
+			delete(a.postponed, key)
+			touch(old.lane)
+		}
+		if t.Due.IsZero() {
+			continue
+		}
+		w := &waitingTrigger{lane{t.Thread.Key(), direct(t)}, t.ID, t.Time, t.Due, arrival}
+		a.triggers[key], a.lanes[w.lane] = w, with(a.lanes[w.lane], w, triggersByTime)
+		if t.Fate == store.Unavailable && t.Due.After(now) {
+			a.postponed[key] = true
+		}
+		touch(w.lane)
+	}
+	for _, l := range changed {
+		if len(a.lanes[l]) == 0 {
+			delete(a.lanes, l)
+			a.evaluations.put(l, nil, time.Time{})
+			continue
+		}
+		next := a.lanes[l][0]
+		for _, w := range a.lanes[l] {
+			if !next.due.After(now) {
+				break
+			}
+			if w.due.Before(next.due) {
+				next = w
+			}
+		}
+		a.evaluations.put(l, next, next.due)
+	}
+}
+
+func (a *agenda) followTicket(t *ticket.Ticket) {
+	a.byAge = without(a.byAge, t, ticketsByAge)
+	var turn, delivery time.Time
+	if delete(a.tickets, t.ID); t.Live() {
+		a.tickets[t.ID], a.byAge = t, with(a.byAge, t, ticketsByAge)
+		turn, delivery = t.Turn.Due, t.Work.Due
+	}
+	a.turns.put(t.ID, t, turn)
+	a.deliveries.put(t.ID, t, delivery)
+}
+
+func (a *agenda) followMessage(m deliver.Message) {
+	a.arrivals++
+	w := &waitingMessage{m.Key, queueOf(m), m.Due, a.arrivals}
+	list := a.queues[w.queue]
+	if old := a.messages[m.Key]; old != nil {
+		w.arrival, list = old.arrival, without(list, old, messagesByArrival)
+	}
+	if delete(a.messages, m.Key); m.State == deliver.Pending {
+		a.messages[m.Key], list = w, with(list, w, messagesByArrival)
+	}
+	if a.sends[m.Thread.Source] == nil {
+		a.sends[m.Thread.Source] = newBacklog[queue](messagesByArrival)
+	}
+	if len(list) == 0 {
+		delete(a.queues, w.queue)
+		a.sends[m.Thread.Source].put(w.queue, nil, time.Time{})
+		return
+	}
+	a.queues[w.queue] = list
+	a.sends[m.Thread.Source].put(w.queue, list[0], list[0].due)
+}
+
+// candidate returns the ids of the Triggers that a Thread's next evaluation
+// takes: its oldest direct one that is due or, with none, its inferred ones.
+func (a *agenda) candidate(thread source.ThreadKey, now time.Time) (ids []string) {
+	for _, w := range a.lanes[lane{thread, true}] {
+		if !w.due.After(now) {
+			return []string{w.id}
+		}
+	}
+	for _, w := range a.lanes[lane{thread, false}] {
+		if !w.due.After(now) {
+			if ids = append(ids, w.id); len(ids) == maxCandidate {
+				break
+			}
+		}
+	}
+	return ids
 }
 
 // merged returns s as it is after c.
@@ -163,11 +272,7 @@ func (a *agenda) today(m store.Metric, now time.Time) (n int64) {
 }
 
 // live returns the live tickets, oldest first.
-func (a *agenda) live() []*ticket.Ticket {
-	return slices.SortedFunc(maps.Values(a.tickets), func(x, y *ticket.Ticket) int {
-		return cmp.Or(x.Created.Compare(y.Created), strings.Compare(x.ID, y.ID))
-	})
-}
+func (a *agenda) live() []*ticket.Ticket { return slices.Clone(a.byAge) }
 
 // direct reports whether a waiting Trigger is assessed by itself, ahead of
 // inferred ones.

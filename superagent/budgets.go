@@ -33,7 +33,7 @@ func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 		x.tally(store.Tokens, u.Total())
 		r.steps++
 		switch limit := x.e.cfg.Budgets.TurnSteps; {
-		case r.over, t.End == ticket.Stopped, r.closed && r.status == "":
+		case r.over, r.cause != nil, r.closed && r.status == "":
 			halted = true
 		case r.status != "":
 			halted = r.steps > windDown
@@ -48,7 +48,7 @@ func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 			x.after = append(x.after, func() { r.closed = true })
 		}
 		if halted {
-			x.after = append(x.after, func() { r.cancel(ticket.ErrHalted) }) // whether or not the Executor heeds the error
+			x.after = append(x.after, func() { r.cut(ticket.ErrHalted) }) // whether or not the Executor heeds the error
 		}
 		return nil
 	})

@@ -20,27 +20,12 @@ const historyForWorker = 96 << 10
 
 // conclude acts on an evaluation, unless its Triggers were dealt with meanwhile.
 func (x *tx) conclude(ev *evaluation) {
-	var admitted, refused []store.Trigger
-	for _, was := range ev.triggers {
+	for i, was := range ev.triggers {
 		t, ok := x.trigger(was.Thread.Source, was.ID)
-		switch {
-		case !ok || t.Due.IsZero() || t.StopOnly != was.StopOnly:
+		if !ok || t.Due.IsZero() || t.StopOnly != was.StopOnly {
 			return
-		case slices.ContainsFunc(ev.candidate.Triggers, func(c source.Trigger) bool { return c.ID == t.ID }):
-			admitted = append(admitted, t)
-		default:
-			refused = append(refused, t)
 		}
-	}
-	for _, t := range refused { // the policy changed while they waited
-		if t.Due = (time.Time{}); !t.StopOnly {
-			v := x.rules.policy.Gate(t.Trigger)
-			t.Fate, t.Reason, t.Strength = store.Refused, v.Reason, v.Strength
-		}
-		x.putTrigger(t)
-	}
-	if ev.triggers = admitted; len(admitted) == 0 {
-		return
+		ev.triggers[i] = t
 	}
 	if ev.err != nil {
 		x.postpone(ev)
@@ -69,7 +54,9 @@ func (x *tx) conclude(ev *evaluation) {
 		x.record(ev, id)
 	}
 	for _, t := range ev.triggers {
-		if t.Due = (time.Time{}); !noStop {
+		if t.Due = (time.Time{}); noStop {
+			x.noStop(&t)
+		} else {
 			ticketID, _ := only(d.Tickets)
 			t.Fate, t.Reason, t.Strength, t.Decision, t.Ticket = fate, d.Reason, d.Strength, id, ticketID
 		}
@@ -124,16 +111,20 @@ func (x *tx) open(ev *evaluation, decision string) {
 	x.catchUp(ev, opened)
 }
 
+// untaken are the fates of Triggers that no worker acts on.
+var untaken = []store.Fate{store.Queued, store.Refused, store.Noted, store.Ignored, store.Observed, store.Unavailable}
+
 // catchUp gives tickets what was said on the Thread while the request that
 // joins them to it was being assessed. Explicit requests keep their own turn.
 func (x *tx) catchUp(ev *evaluation, tickets []*ticket.Ticket) {
 	last := ev.triggers[len(ev.triggers)-1]
 	later := read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Thread: last.Thread.Key(), Page: store.Page{After: last.Seq, Oldest: true, Limit: lookupSize}})
 	for _, t := range later {
-		if t.Strength == policy.Explicit || t.IsStop() || t.Pruned || t.Fate != store.Refused && t.Fate != store.Queued {
+		if t.Strength == policy.Explicit || t.IsStop() || t.Pruned || t.HandedBack || !slices.Contains(untaken, t.Fate) {
 			continue
 		}
 		if h := x.fanOut(t.Trigger, tickets, false); h.Fate != "" {
+			h.Decision = t.Decision
 			t.Handling = h
 			x.putTrigger(t)
 		}

@@ -45,6 +45,7 @@ type Engine struct {
 	mu        sync.Mutex
 	ctx       context.Context // Run's, while it runs
 	agenda    *agenda         // nil until the Store has been read
+	doubt     *tx             // its Commit failed, and may have taken effect
 	jobs      map[job]context.CancelFunc
 	turns     map[string]*turn // by ticket
 	able      bool             // the Executor has passed its check

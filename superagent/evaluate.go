@@ -1,6 +1,7 @@
 package superagent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
@@ -28,24 +30,23 @@ const maxRetries = 3
 
 // evaluation is one attempt to decide a Thread's next Candidate.
 type evaluation struct {
-	rules     *rules
-	triggers  []store.Trigger
-	candidate eval.Candidate
-	history   []source.Post // uncut, for the worker
-	decision  eval.Decision
-	err       error
+	rules      *rules
+	triggers   []store.Trigger
+	here, live []*ticket.Ticket // those on the Candidate's Threads, and all
+	candidate  eval.Candidate
+	history    []source.Post // uncut, for the worker
+	decision   eval.Decision
+	err        error
 }
 
 // evaluate decides the next Candidate on a Thread.
 func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	ev := &evaluation{}
-	var live []*ticket.Ticket
 	err := e.update(ctx, func(x *tx) error {
-		due := slices.DeleteFunc(x.waiting(thread), func(t store.Trigger) bool { return t.Due.After(x.now) })
-		if i := slices.IndexFunc(due, direct); i >= 0 {
-			due = due[i : i+1]
+		if ev.rules, ev.triggers = x.rules, x.nextCandidate(thread); len(ev.triggers) > 0 {
+			last := ev.triggers[len(ev.triggers)-1]
+			ev.here, ev.live = x.tickets(store.TicketQuery{Threads: last.Threads(), Live: true}), e.agenda.live()
 		}
-		ev.rules, ev.triggers, live = x.rules, due[:min(len(due), maxCandidate)], e.agenda.live()
 		return nil
 	})
 	if err != nil || len(ev.triggers) == 0 {
@@ -55,10 +56,8 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	for _, t := range ev.triggers {
 		ev.candidate.Triggers = append(ev.candidate.Triggers, t.Trigger)
 	}
-	var refusal string
-	if ev.candidate, refusal = eval.Admit(ev.rules.policy, ev.candidate); refusal == "" {
-		ev.err = e.guard(func() error { return e.assess(ctx, ev, live) })
-	}
+	ev.candidate, _ = eval.Admit(ev.rules.policy, ev.candidate)
+	ev.err = e.guard(func() error { return e.assess(ctx, ev) })
 	return e.update(ctx, func(x *tx) error {
 		x.tally(store.Tokens, ev.decision.Usage.Total())
 		if ctx.Err() == nil && x.rules.version == ev.rules.version && x.rules.prompts == ev.rules.prompts {
@@ -68,17 +67,56 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	})
 }
 
+// nextCandidate returns the Triggers that a Thread's next evaluation takes. The
+// policy may have changed while they waited, so they pass the gate again. If it
+// now says otherwise of any, that is recorded, and none is returned this time.
+func (x *tx) nextCandidate(thread source.ThreadKey) []store.Trigger {
+	ids := x.e.agenda.candidate(thread, x.now)
+	if len(ids) == 0 || x.e.agenda.state.Paused {
+		return nil
+	}
+	name, _ := thread.Split()
+	triggers := read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Source: name, IDs: ids, Page: store.Page{Oldest: true}})
+	slices.SortStableFunc(triggers, func(a, b store.Trigger) int { return a.Time.Compare(b.Time) })
+	for _, t := range triggers {
+		switch v := x.rules.policy.Gate(t.Trigger); {
+		case t.StopOnly && v.Standing == policy.Listed, !t.StopOnly && v.Strength == t.Strength:
+			continue
+		case t.StopOnly:
+			x.noStop(&t)
+		case v.Admitted():
+			t.Strength = v.Strength
+		default:
+			t.Fate, t.Reason, t.Strength, t.Due = store.Refused, v.Reason, v.Strength, time.Time{}
+		}
+		x.putTrigger(t)
+	}
+	if len(x.change.Triggers) > 0 {
+		return nil
+	}
+	return triggers
+}
+
+// noStop ends a follow-up's assessment for a stop. If it was handed back
+// meanwhile, its own evaluation comes next.
+func (x *tx) noStop(t *store.Trigger) {
+	if t.Due = (time.Time{}); t.Fate == store.Queued {
+		t.StopOnly, t.Attempts, t.Due = false, 0, x.now
+	}
+}
+
 // assess completes the Candidate and asks the Evaluator.
-func (e *Engine) assess(ctx context.Context, ev *evaluation, live []*ticket.Ticket) error {
+func (e *Engine) assess(ctx context.Context, ev *evaluation) error {
 	c := &ev.candidate
 	last := c.Last()
-	ctx, cancel := context.WithTimeout(ctx, e.cfg.Timing.AssessTimeout)
-	defer cancel()
 	if !c.StopOnly {
-		var err error
-		if c.Repositories, err = e.reachable(ctx, last.Thread); err == nil {
-			ev.history, err = e.history(ctx, last.Thread, source.Window{AsOf: c.Triggers[0].Time, Limit: historyPosts})
-		}
+		// Reading has its own time, so that a service that hangs can't use up the model's.
+		ctx, cancel := context.WithTimeout(ctx, e.cfg.Timing.AssessTimeout)
+		defer cancel()
+		var unreached, unread error
+		c.Repositories, unreached = e.reachable(ctx, last.Thread)
+		ev.history, unread = e.history(ctx, last.Thread, source.Window{AsOf: c.Triggers[0].Time, Limit: historyPosts})
+		err := cmp.Or(unreached, unread)
 		if err != nil && !source.IsPermanent(err) && ev.triggers[0].Attempts < maxRetries {
 			return err // worth a retry, but never worth losing the request
 		}
@@ -93,15 +131,7 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation, live []*ticket.Tick
 		p.Text = source.Clip(p.Text, historyPerPost)
 		c.History = append(c.History, p)
 	}
-	for _, t := range slices.Backward(live) {
-		if here := t.Belongs(last); here || !c.StopOnly && t.VisibleFrom(last.Thread, c.Repositories) {
-			s := t.Summary(last.Thread.Key())
-			s.Here = here
-			c.Tickets = append(c.Tickets, s)
-		}
-	}
-	slices.SortStableFunc(c.Tickets, func(a, b eval.Summary) int { return first(a.Here, b.Here) })
-	c.Tickets = c.Tickets[:min(len(c.Tickets), maxSummaries)]
+	c.Tickets = ev.summaries()
 	if c.StopOnly && len(c.Tickets) == 0 {
 		ev.decision.Outcome = eval.Ignore
 		return nil
@@ -122,8 +152,32 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation, live []*ticket.Tick
 	return nil
 }
 
+// summaries returns the tickets that the router is shown: the Thread's own,
+// then the newest that its asker may see.
+func (ev *evaluation) summaries() (list []eval.Summary) {
+	c, last := ev.candidate, ev.candidate.Last()
+	show := func(tickets []*ticket.Ticket, here bool) {
+		for _, t := range slices.Backward(tickets) {
+			if len(list) == maxSummaries {
+				return
+			}
+			if (here || t.VisibleFrom(last.Thread, c.Repositories)) && t.Belongs(last) == here {
+				s := t.Summary(last.Thread.Key())
+				s.Here = here
+				list = append(list, s)
+			}
+		}
+	}
+	if show(ev.here, true); !c.StopOnly {
+		show(ev.live, false)
+	}
+	return list
+}
+
 // ask makes one assessment and checks it.
 func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.Decision, err error) {
+	ctx, cancel := context.WithTimeout(ctx, e.cfg.Timing.AssessTimeout)
+	defer cancel()
 	err = e.guard(func() (err error) {
 		d, err = eval.Decide(ctx, r.policy, e.cfg.Evaluator, c)
 		return err
@@ -134,7 +188,7 @@ func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.De
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		e.SetProblem("model", err)
 	}
-	if err == nil && d.Usage.Total() == 0 {
+	if d.Usage.Input, d.Usage.Output = max(d.Usage.Input, 0), max(d.Usage.Output, 0); err == nil && d.Usage.Total() == 0 {
 		shown, _ := json.Marshal(c) // plain values always encode
 		d.Usage = eval.Usage{Input: int64(len(shown)+len(r.prompts.RouterPrompt())) / 4, Estimated: true}
 	}
@@ -192,7 +246,7 @@ func (x *tx) postpone(ev *evaluation) {
 		case attempts <= maxRetries:
 		case t.StopOnly && waited < unavailableAfter:
 		case t.StopOnly:
-			t.Due = time.Time{}
+			x.noStop(&t)
 		case !direct(t):
 			t.Fate, t.Reason, t.Due = store.Unavailable, reason, time.Time{}
 		default:
@@ -212,12 +266,10 @@ func (x *tx) postpone(ev *evaluation) {
 
 // modelIsBack makes the requests that wait for the model due now.
 func (x *tx) modelIsBack() {
-	for key, waiting := range x.e.agenda.triggers {
-		if waiting.direct && waiting.due.After(x.now) {
-			if t, ok := x.trigger(key.source, key.id); ok && t.Fate == store.Unavailable {
-				t.Due = x.now
-				x.putTrigger(t)
-			}
+	for key := range x.e.agenda.postponed {
+		if t, ok := x.trigger(key.source, key.id); ok && t.Fate == store.Unavailable {
+			t.Due = x.now
+			x.putTrigger(t)
 		}
 	}
 }

@@ -185,6 +185,8 @@ func (x *tx) giveBack(in ticket.Input, why string) (refusal string) {
 	switch {
 	case !ok || t.Pruned:
 		return "it is not a stored message"
+	case t.HandedBack && t.Ticket != in.Ticket && t.Fate != store.Attached:
+		return "" // another of the Thread's tickets was first
 	case t.HandedBack:
 		return "it was handed back once already"
 	case t.Fate == store.Stopped, t.Fate == store.Accepted:
@@ -192,7 +194,8 @@ func (x *tx) giveBack(in ticket.Input, why string) (refusal string) {
 	case !v.Admitted():
 		return v.Reason
 	}
-	t.Handling = store.Handling{Fate: store.Queued, Reason: why, Strength: v.Strength, Ticket: in.Ticket, Due: x.now, HandedBack: true}
+	stopCheck := t.StopOnly && !t.Due.IsZero() // it comes first, so that no worker can hand its own stop away
+	t.Handling = store.Handling{Fate: store.Queued, Reason: why, Strength: v.Strength, Ticket: in.Ticket, Due: x.now, HandedBack: true, StopOnly: stopCheck}
 	x.putTrigger(t)
 	return ""
 }
@@ -211,7 +214,8 @@ func (x *tx) end(t *ticket.Ticket, how ticket.End) {
 	x.after = append(x.after, func() {
 		x.e.SetProblem(ticketSubject(t.ID), nil)
 		if r := x.e.turns[t.ID]; r != nil && (r.parked || r.status == "" || how == ticket.Stopped) {
-			r.cancel(ticket.ErrHalted)
+			r.closed = true
+			r.cut(ticket.ErrHalted)
 		}
 	})
 	var left []ticket.Input

@@ -32,7 +32,7 @@ func (r *turn) update(ctx context.Context, fn func(*tx, *ticket.Ticket) error) e
 // going returns an error unless the turn may still act. mu is held.
 func (r *turn) going(t *ticket.Ticket) error {
 	switch {
-	case r.over, t == nil && r.status == "", t != nil && t.End == ticket.Stopped, r.closed && r.status == "":
+	case r.over, r.cause != nil, t == nil && r.status == "", r.closed && r.status == "":
 		return ticket.ErrHalted
 	case r.status != "":
 		return ticket.Refuse("Your turn ended with your last report. Do nothing more.")
@@ -121,7 +121,7 @@ func (r *turn) Notify(ctx context.Context, text string) error {
 func (r *turn) Wait(ctx context.Context) (ticket.Assignment, error) {
 	e := r.e
 	err := e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
-		if r.over || r.parked || !t.Live() || t.Stuck() || r.closed && r.status == "" {
+		if r.over || r.cause != nil || r.parked || !t.Live() || t.Stuck() || r.closed && r.status == "" {
 			return ticket.ErrHalted
 		}
 		t.Turn.Jobs = x.now.Add(e.cfg.Timing.JobTime)

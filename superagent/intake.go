@@ -22,10 +22,23 @@ func (e *Engine) listen(ctx context.Context, s source.Source) error {
 	// A list that can't be resolved is shown only once the Source works:
 	// before that, the cause is likely the one that Run is about to report.
 	unresolved := e.resolve(ctx, s, true)
+	ctx, cancel := context.WithCancel(ctx)
+	working := make(chan struct{})
+	var retrying sync.WaitGroup
+	defer retrying.Wait()
+	defer cancel()
 	k := &sink{e: e, name: s.Name(), working: sync.OnceFunc(func() {
 		e.SetProblem(s.Name(), nil)
 		e.SetProblem(listSubject(s), unresolved)
+		close(working)
 	})}
+	retrying.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-working:
+			e.keepResolving(ctx, s, unresolved)
+		}
+	})
 	e.mu.Lock()
 	position, _ := only(slices.DeleteFunc(slices.Clone(e.agenda.state.Positions), func(p store.Position) bool { return p.Source != k.name }))
 	e.mu.Unlock()
@@ -61,6 +74,12 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 		triggers = append(triggers, t.Normalized(e.cfg.Secrets.Redact))
 	}
 	err := e.update(ctx, func(x *tx) error {
+		for i := range triggers {
+			if triggers[i].Time.IsZero() {
+				triggers[i].Time = x.now
+			}
+		}
+		slices.SortStableFunc(triggers, func(a, b source.Trigger) int { return a.Time.Compare(b.Time) })
 		for chunk := range slices.Chunk(triggers, lookupSize) {
 			x.receive(k.name, chunk)
 		}
@@ -105,9 +124,6 @@ func (x *tx) receive(sourceName string, triggers []source.Trigger) {
 	for _, t := range triggers {
 		if _, again := x.triggers[keyOf(t)]; again || seen[t.ID] {
 			continue
-		}
-		if t.Time.IsZero() {
-			t.Time = x.now
 		}
 		if x.echoes(t) {
 			t.Actor.Kind = source.Agent
@@ -202,7 +218,7 @@ func (x *tx) withdraw(stop source.Trigger, match func(store.Trigger) bool) {
 			if !match(t) {
 				continue
 			}
-			if t.Due = (time.Time{}); !t.StopOnly {
+			if t.Due = (time.Time{}); t.Fate != store.Delivered {
 				t.Fate, t.Reason = store.Withdrawn, "stopped by "+stop.Actor.String()+" before it was decided"
 			}
 			x.putTrigger(t)

@@ -132,6 +132,14 @@ func (e *Engine) resolve(ctx context.Context, s source.Source, again bool) error
 	return errors.Join(errs...)
 }
 
+// keepResolving tries a Source's lists again for as long as the failure may pass.
+func (e *Engine) keepResolving(ctx context.Context, s source.Source, err error) {
+	for failures := 0; err != nil && !source.IsPermanent(err) && sleep(ctx, e.backoff(failures, err)); failures++ {
+		err = e.resolve(ctx, s, true)
+		e.SetProblem(listSubject(s), err)
+	}
+}
+
 // pin binds a listed login that could not be resolved to the first account
 // that is seen with it.
 func (x *tx) pin(t source.Trigger) {
@@ -154,6 +162,14 @@ func (x *tx) lastPolicy() policy.Policy {
 	}
 	for name, a := range p.Sources {
 		a.Pins = x.rules.policy.Sources[name].Pins
+		for _, t := range x.e.agenda.tickets { // the stored lists are in lower case, and ids may not be
+			id := t.Mandate.Sender.ID
+			for _, list := range [][]string{a.Allow, a.Bots} {
+				if i := slices.Index(list, strings.ToLower(id)); i >= 0 {
+					list[i] = id
+				}
+			}
+		}
 		p.Sources[name] = a
 	}
 	return p

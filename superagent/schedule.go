@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/superagent/superagent/source"
@@ -59,9 +57,12 @@ func (e *Engine) schedule() time.Time {
 	defer e.mu.Unlock()
 	p := &pass{Engine: e, now: time.Now()}
 	p.next = nextHour(p.now) // when daily budgets renew
+	if _, err := e.settleDoubt(context.WithoutCancel(e.ctx)); err != nil {
+		return p.now.Add(e.cfg.Timing.RetryDelay)
+	}
 	for id, r := range e.turns {
-		if t := e.agenda.tickets[id]; t != nil && r.parked && t.Turn.Due.IsZero() && p.due(t.Turn.Jobs) {
-			r.cancel(errJobsExpired)
+		if t := e.agenda.tickets[id]; t != nil && r.parked && p.due(t.Turn.Jobs) {
+			r.cut(errJobsExpired)
 		}
 	}
 	if e.agenda.state.Paused {
@@ -86,21 +87,13 @@ func nextHour(now time.Time) time.Time { return now.Truncate(time.Hour).Add(time
 // reached reports whether used has met a budget that may be Unlimited.
 func reached[N int | int64](used, budget N) bool { return budget >= 0 && used >= budget }
 
+func evaluationOrder(a, b *waitingTrigger) int {
+	return cmp.Or(first(a.direct, b.direct), cmp.Compare(a.arrival, b.arrival))
+}
+
 func (p *pass) evaluateThreads() {
-	var ready []waitingTrigger
-	for _, t := range p.agenda.triggers {
-		if p.due(t.due) && !p.busy(job{evaluating, string(t.thread)}) {
-			ready = append(ready, t)
-		}
-	}
 	free := p.cfg.Assessments - p.count(func(j job) bool { return j.kind == evaluating })
-	if free <= 0 {
-		return
-	}
-	slices.SortFunc(ready, func(a, b waitingTrigger) int {
-		return cmp.Or(first(a.direct, b.direct), cmp.Compare(a.arrival, b.arrival))
-	})
-	for _, t := range ready {
+	for t := range p.agenda.evaluations.due(p) {
 		// Inferred candidates leave a quarter free, so that a request never waits behind them.
 		if free == 0 || !t.direct && free <= p.cfg.Assessments/4 {
 			return
@@ -111,30 +104,29 @@ func (p *pass) evaluateThreads() {
 	}
 }
 
+// turnOrder puts a person's follow-up first, waking before starting, and what
+// was asked for before what wasn't.
+func turnOrder(a, b *ticket.Ticket) int {
+	return cmp.Or(first(a.Turn.ByPerson, b.Turn.ByPerson), first(a.Turn.Number > 0, b.Turn.Number > 0),
+		first(!proactive(a), !proactive(b)), a.Turn.Due.Compare(b.Turn.Due))
+}
+
 func (p *pass) startTurns() {
 	if !p.able {
 		return
 	}
-	var ready []*ticket.Ticket
-	for id, t := range p.agenda.tickets {
-		r := p.turns[id]
-		free := r == nil && !p.busy(job{working, id}) || r != nil && r.parked
-		pushFirst := t.Work.Phase == ticket.Pushing && !t.Work.Due.IsZero() && t.Work.Failures == 0 && t.Hold == ""
-		if p.due(t.Turn.Due) && free && !pushFirst && !p.busy(job{delivering, id}) {
-			ready = append(ready, t)
-		}
-	}
-	slices.SortFunc(ready, func(a, b *ticket.Ticket) int {
-		return cmp.Or(first(a.Turn.ByPerson, b.Turn.ByPerson), first(a.Turn.Number > 0, b.Turn.Number > 0),
-			first(!proactive(a), !proactive(b)), a.Turn.Due.Compare(b.Turn.Due))
-	})
 	used := p.slotsUsed()
-	for _, t := range ready {
+	for t := range p.agenda.turns.due(p) {
 		if used > p.cfg.Slots || used == p.cfg.Slots && !t.Turn.ByPerson {
 			return
 		}
-		used++
-		p.grantSlot(t.ID)
+		r := p.turns[t.ID]
+		free := r == nil && !p.busy(job{working, t.ID}) || r != nil && r.parked && r.cause == nil
+		pushFirst := t.Work.Phase == ticket.Pushing && !t.Work.Due.IsZero() && t.Work.Failures == 0 && t.Hold == ""
+		if free && !pushFirst && !p.busy(job{delivering, t.ID}) {
+			used++
+			p.grantSlot(t.ID)
+		}
 	}
 }
 
@@ -147,47 +139,41 @@ func (e *Engine) slotsUsed() (n int) {
 	return n
 }
 
+func deliveryOrder(a, b *ticket.Ticket) int {
+	return cmp.Or(first(a.Work.Phase == ticket.Pushing, b.Work.Phase == ticket.Pushing),
+		first(a.Work.Phase != ticket.InReview, b.Work.Phase != ticket.InReview), a.Work.Due.Compare(b.Work.Due))
+}
+
 func (p *pass) deliverWork() {
-	var ready []*ticket.Ticket
-	for id, t := range p.agenda.tickets {
-		if r := p.turns[id]; p.due(t.Work.Due) && (r == nil || r.parked) && !p.busy(job{delivering, id}) {
-			ready = append(ready, t)
+	for t := range p.agenda.deliveries.due(p) {
+		if r := p.turns[t.ID]; r != nil && !r.parked || p.busy(job{delivering, t.ID}) {
+			continue
 		}
-	}
-	slices.SortFunc(ready, func(a, b *ticket.Ticket) int {
-		return cmp.Or(first(a.Work.Phase != ticket.InReview, b.Work.Phase != ticket.InReview), a.Work.Due.Compare(b.Work.Due))
-	})
-	for _, t := range ready {
 		if t.Work.Phase != ticket.Pushing && !p.pullPolls.AllowN(p.now, 1) {
 			p.due(p.now.Add(p.cfg.Timing.PullPoll/pollsPerPause + 1))
-			continue
+			return
 		}
 		p.start(job{delivering, t.ID}, func(ctx context.Context) error { return p.deliver(ctx, t) })
 	}
 }
 
 func (p *pass) sendMessages() {
-	heads := map[queue]waitingMessage{}
-	for _, m := range p.agenda.messages {
-		if head, ok := heads[m.queue]; !ok || m.arrival < head.arrival {
-			heads[m.queue] = m
-		}
-	}
-	inFlight := map[string]int{}
-	for j := range p.jobs {
-		if j.kind == sending || j.kind == reacting {
-			name, _ := source.ThreadKey(j.subject).Split()
-			inFlight[name]++
-		}
-	}
-	for _, m := range slices.SortedFunc(maps.Values(heads), func(a, b waitingMessage) int { return cmp.Compare(a.arrival, b.arrival) }) {
-		j := job{sending, string(m.queue.thread)}
-		if m.queue.reaction {
-			j = job{reacting, j.subject + " " + m.key}
-		}
-		name, _ := m.queue.thread.Split()
-		if p.due(m.due) && inFlight[name] < maxSends && p.start(j, func(ctx context.Context) error { return p.send(ctx, m.key) }) {
-			inFlight[name]++
+	for name, heads := range p.agenda.sends {
+		inFlight := p.count(func(j job) bool {
+			on, _ := source.ThreadKey(j.subject).Split()
+			return (j.kind == sending || j.kind == reacting) && on == name
+		})
+		for m := range heads.due(p) {
+			if inFlight >= maxSends {
+				break
+			}
+			j := job{sending, string(m.queue.thread)}
+			if m.queue.reaction {
+				j = job{reacting, j.subject + " " + m.key}
+			}
+			if p.start(j, func(ctx context.Context) error { return p.send(ctx, m.key) }) {
+				inFlight++
+			}
 		}
 	}
 }

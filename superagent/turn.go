@@ -1,6 +1,7 @@
 package superagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,11 @@ type turn struct {
 	granted chan struct{} // a slot for a parked turn
 
 	// Guarded by Engine.mu.
-	parked bool  // in Wait, and holding no slot
-	over   bool  // the Executor has returned
-	cursor int64 // the newest Input handed over
+	parked   bool  // in Wait, and holding no slot
+	over     bool  // the Executor has returned
+	finished bool  // and the ticket has been moved on from there
+	cause    error // why the host cut the Executor short, if it did
+	cursor   int64 // the newest Input handed over
 	turnState
 }
 
@@ -37,8 +40,17 @@ type turnState struct {
 
 var (
 	errJobsExpired = errors.New("the background jobs ran out of time")
-	errNotDue      = errors.New("the ticket needs no turn")
+	errNotDue      = fmt.Errorf("%w: the ticket needs no turn", ticket.ErrHalted)
 )
+
+// cut ends the Executor's context. Whatever it then returns, cause is what
+// happened. mu is held.
+func (r *turn) cut(cause error) {
+	if r.cause == nil {
+		r.cause = cause
+		r.cancel(cause)
+	}
+}
 
 // grantSlot gives a ticket's worker a slot. mu is held.
 func (e *Engine) grantSlot(id string) {
@@ -76,19 +88,20 @@ func (r *turn) run(ctx, engine context.Context) error {
 		}
 		return e.cfg.Executor.Run(ctx, a, r)
 	})
-	if cause := context.Cause(ctx); errors.Is(cause, errJobsExpired) {
-		failure = cause
-	}
 	e.mu.Lock()
 	r.over = true
+	unbegun := errors.Is(failure, errNotDue) && r.number == 0
 	e.mu.Unlock()
-	if errors.Is(failure, errNotDue) && r.number == 0 {
+	if unbegun {
 		return nil
 	}
 	// Nothing else would move the ticket on, so this has to be stored.
 	for failures := 0; engine.Err() == nil; failures++ {
 		err := e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
-			x.finish(r, t, failure)
+			if !r.finished { // an attempt that failed may have taken effect
+				x.finish(r, t, cmp.Or(r.cause, failure))
+				x.after = append(x.after, func() { r.finished = true })
+			}
 			return nil
 		})
 		if err == nil {
@@ -116,7 +129,8 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 		}
 	}
 	err = e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
-		if !t.Live() || x.holdTurn(t) {
+		// The survey takes time, in which a pause may have begun.
+		if !t.Live() || r.cause != nil || r.number == 0 && e.agenda.state.Paused || x.holdTurn(t) {
 			return nil
 		}
 		if found != nil {
@@ -134,6 +148,9 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 	})
 	if err == nil && a.Turn == 0 {
 		err = errNotDue
+		e.mu.Lock()
+		r.cut(err)
+		e.mu.Unlock()
 	}
 	return a, err
 }
@@ -186,15 +203,19 @@ func (x *tx) finish(r *turn, t *ticket.Ticket, failure error) {
 	hadJobs := !t.Turn.Jobs.IsZero()
 	t.Turn.Jobs = time.Time{}
 	switch {
-	case !t.Live(), errors.Is(failure, errNotDue):
+	case !t.Live():
+	case errors.Is(failure, errNotDue):
+		if hadJobs {
+			x.input(t, ticket.Input{Kind: ticket.Notice, Text: interruptedNotice})
+		}
 	case errors.Is(failure, errJobsExpired):
 		x.note(t, "Waiting: its background jobs were killed after %s.", x.e.cfg.Timing.JobTime)
 		if t.Status == "" {
 			t.Status = ticket.Waiting
 		}
 		x.prompt(t, fmt.Sprintf("Your background jobs were still running %s after your turn ended, so they were killed.", x.e.cfg.Timing.JobTime))
-	case r.closed && !hadJobs && (failure == nil || r.status != "" || errors.Is(failure, ticket.ErrHalted)):
-	case failure == nil:
+	case r.closed && !hadJobs:
+	case failure == nil, r.status == ticket.Waiting && !r.closed:
 		x.take(r, anyInput)
 		x.closeTurn(r, t)
 	default:
@@ -212,6 +233,9 @@ func (x *tx) fail(t *ticket.Ticket, failure error) {
 	x.note(t, "The worker failed: %s", reason)
 	if began {
 		x.input(t, ticket.Input{Kind: ticket.Notice, Text: interruptedNotice})
+	}
+	if t.Stuck() {
+		return // a person has been told already
 	}
 	if t.Turn.Failures <= maxRetries && !source.IsPermanent(failure) {
 		t.Turn.Due = x.now.Add(e.backoff(t.Turn.Failures-1, failure))

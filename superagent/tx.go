@@ -1,6 +1,7 @@
 package superagent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,7 +31,9 @@ type tx struct {
 	triggers map[triggerKey]int // index into change.Triggers
 	loaded   map[string]*ticket.Ticket
 	dirty    []*ticket.Ticket
-	after    []func() // run under mu once the commit is durable
+	saved    map[string]bool // the ids of dirty
+	mark     store.Position  // identifies the Change, if there is one
+	after    []func()        // run under mu once the commit is durable
 }
 
 // update runs fn and commits what it did, unless it fails. Once begun it is
@@ -38,7 +41,10 @@ type tx struct {
 func (e *Engine) update(ctx context.Context, fn func(*tx) error) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	x := &tx{e: e, ctx: context.WithoutCancel(ctx), now: time.Now().UTC().Round(0), triggers: map[triggerKey]int{}, loaded: map[string]*ticket.Ticket{}}
+	x := &tx{e: e, ctx: context.WithoutCancel(ctx), now: time.Now().UTC().Round(0), triggers: map[triggerKey]int{}, loaded: map[string]*ticket.Ticket{}, saved: map[string]bool{}}
+	if _, err := e.settleDoubt(x.ctx); err != nil {
+		return err
+	}
 	if e.agenda == nil {
 		a, err := loadAgenda(x.ctx, e.cfg.Store, x.now)
 		if err != nil {
@@ -48,35 +54,13 @@ func (e *Engine) update(ctx context.Context, fn func(*tx) error) error {
 		e.rules.Store(e.newRules(e.cfg.Policy, e.cfg.Prompts, a.state))
 	}
 	x.rules = e.rules.Load()
-	if err := fn(x); x.err == nil && err != nil {
-		return err
+	if err := fn(x); x.err != nil || err != nil {
+		return cmp.Or(x.err, err)
 	}
 	for _, t := range x.dirty {
 		x.change.Tickets = append(x.change.Tickets, *t)
 	}
-	c := x.change
-	schedules := len(c.Triggers)+len(c.Tickets)+len(c.Messages)+len(c.Tallies) > 0 || c.Paused != nil
-	writes := schedules || len(c.Decisions)+len(c.Inputs)+len(c.Entries)+len(c.Versions)+len(c.Rounds)+len(c.Positions)+len(c.Pins)+len(c.Rosters) > 0
-	if x.err == nil && writes {
-		x.err = e.cfg.Store.Commit(x.ctx, c)
-		e.SetProblem("store", x.err)
-	}
-	if x.err != nil {
-		return x.err
-	}
-	if writes {
-		e.setbacks = 0
-		e.agenda.follow(c, x.now)
-	}
-	e.rules.Store(x.rules)
-	for _, f := range x.after {
-		f()
-	}
-	e.feed.announce(c, x.now)
-	if schedules {
-		signal(e.wake)
-	}
-	return nil
+	return e.commit(x)
 }
 
 // updateTicket is update for one ticket, which is saved.
@@ -95,8 +79,8 @@ func read[Q, R any](x *tx, query func(context.Context, Q) ([]R, error), q Q) []R
 	if x.err != nil {
 		return nil
 	}
-	records, err := query(x.ctx, q)
-	x.err = err
+	var records []R
+	x.err = x.e.guard(func() (err error) { records, err = query(x.ctx, q); return err })
 	return records
 }
 
@@ -127,8 +111,8 @@ func (x *tx) edit(id string) *ticket.Ticket {
 }
 
 func (x *tx) save(t *ticket.Ticket) {
-	if x.loaded[t.ID] = t; !slices.Contains(x.dirty, t) {
-		x.dirty = append(x.dirty, t)
+	if x.loaded[t.ID] = t; !x.saved[t.ID] {
+		x.saved[t.ID], x.dirty = true, append(x.dirty, t)
 	}
 }
 
@@ -152,8 +136,15 @@ func (x *tx) putTrigger(t store.Trigger) {
 // waiting returns a Thread's Triggers that are still to be assessed.
 func (x *tx) waiting(thread source.ThreadKey) []store.Trigger {
 	stored := read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Thread: thread, Waiting: true, Page: store.Page{Oldest: true}})
-	all := replaced(stored, x.change.Triggers, func(t store.Trigger) triggerKey { return keyOf(t.Trigger) })
-	return slices.DeleteFunc(all, func(t store.Trigger) bool { return t.Due.IsZero() || t.Thread.Key() != thread })
+	var mine []store.Trigger
+	name, id := thread.Split()
+	for i := range x.change.Triggers {
+		if t := &x.change.Triggers[i]; t.Thread.ID == id && t.Thread.Source == name {
+			mine = append(mine, *t)
+		}
+	}
+	all := replaced(stored, mine, func(t store.Trigger) triggerKey { return keyOf(t.Trigger) })
+	return slices.DeleteFunc(all, func(t store.Trigger) bool { return t.Due.IsZero() })
 }
 
 // unread returns the Inputs that the ticket's worker is not known to have.

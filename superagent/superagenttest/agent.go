@@ -181,23 +181,15 @@ func (a *Agent) AwaitMessages(thread string, n int) []deliver.Message {
 	return a.Chat.Messages(thread)
 }
 
-// Await waits until ok is true, asking again after each of the engine's events.
-// After [Patience] it fails the test, showing what the engine was doing.
+// Await waits until ok is true, asking again after each of the engine's events
+// and ten times a second. After [Patience] it fails the test, showing what the
+// engine was doing.
 func (a *Agent) Await(what string, ok func() bool) {
 	a.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	events := a.Events(ctx)
-	if ok() {
-		return
-	}
-	for range events {
-		if ok() {
+	for deadline := time.Now().Add(Patience); !time.Now().After(deadline); {
+		if a.watch(100*time.Millisecond, ok) {
 			return
 		}
-	}
-	if ok() {
-		return
 	}
 	status, _ := a.Status(context.Background())
 	for _, t := range a.Tickets() {
@@ -207,4 +199,21 @@ func (a *Agent) Await(what string, ok func() bool) {
 		}
 	}
 	a.t.Fatalf("gave up waiting for %s; the engine's status is %+v", what, status)
+}
+
+// watch reports whether ok is true now, or after an event within d.
+func (a *Agent) watch(d time.Duration, ok func() bool) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), d)
+	defer cancel()
+	events := a.Events(ctx)
+	if ok() {
+		return true
+	}
+	for range events {
+		if ok() {
+			return true
+		}
+	}
+	<-ctx.Done() // the events of an engine that is shut down end at once
+	return ok()
 }
