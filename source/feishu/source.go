@@ -1,0 +1,251 @@
+package feishu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/superagent/superagent/source"
+)
+
+// Name is the Source's name, and so its key under policy.
+const Name = "feishu"
+
+const (
+	rosterLife = 5 * time.Minute
+	titleBytes = 120
+)
+
+// Chat is a group that the team has configured. Its id is its row of the
+// admission table, and its members are team members.
+type Chat struct {
+	ID string
+	// Repository is where the chat's requests go. It may be empty.
+	Repository string
+}
+
+// Config configures a [Source]. Client is required.
+type Config struct {
+	Client *Client
+	// Chats are the configured groups. The bot hears its other groups and its
+	// direct messages too, under the rows other_chats and direct.
+	Chats []Chat
+	// RetryInterval is the first pause after a lost connection or a failed
+	// catch-up. It doubles with each failure in a row, and defaults to 1 s.
+	RetryInterval time.Duration
+}
+
+// Source receives an app's messages. Run only one per app: Feishu gives each
+// event to just one of an app's connections.
+type Source struct {
+	client  *Client
+	log     *slog.Logger
+	chats   map[string]Chat
+	retry   time.Duration
+	rosters *cache[map[string]string] // names by open_id, by chat
+	heads   *cache[head]
+}
+
+var (
+	_ source.Source    = (*Source)(nil)
+	_ source.Historian = (*Source)(nil)
+	_ source.Linker    = (*Source)(nil)
+	_ source.Roster    = (*Source)(nil)
+	_ source.Archive   = (*Source)(nil)
+)
+
+// NewSource returns a Source. It calls nothing until it runs.
+func NewSource(cfg Config) (*Source, error) {
+	if cfg.Client == nil {
+		return nil, errors.New("feishu: Config.Client is required")
+	}
+	if cfg.RetryInterval < 0 {
+		return nil, errors.New("feishu: Config.RetryInterval is negative")
+	}
+	s := &Source{
+		client: cfg.Client, log: cfg.Client.cfg.Logger.With("source", Name), chats: map[string]Chat{},
+		retry: cmp.Or(cfg.RetryInterval, time.Second), rosters: newCache[map[string]string](), heads: newCache[head](),
+	}
+	for _, chat := range cfg.Chats {
+		if chat.ID == "" {
+			return nil, errors.New("feishu: a chat has no ID")
+		}
+		s.chats[chat.ID] = chat
+	}
+	return s, nil
+}
+
+// Name returns [Name].
+func (*Source) Name() string { return Name }
+
+// Members returns the people in a chat, as of now.
+func (s *Source) Members(ctx context.Context, chat string) ([]source.Actor, error) {
+	people, err := s.client.Members(ctx, chat)
+	for i := range people {
+		_, people[i].Member = s.chats[chat]
+	}
+	return people, err
+}
+
+// trigger converts a message. Names, titles and authors take look-ups, and are
+// left out if those fail or ctx ends.
+func (s *Source) trigger(ctx context.Context, self Bot, m message, direct bool) source.Trigger {
+	text, addressed := read(m, self)
+	h := s.head(ctx, self, m)
+	t := source.Trigger{
+		ID: m.ID, Ref: m.ID, Kind: source.Message, Time: m.Created.time(), URL: m.Link,
+		Actor: s.actor(ctx, self, m), Text: text, Addressed: addressed || direct, Scope: source.ScopeOtherChats,
+		Thread: source.Thread{
+			ID: m.thread(), Chat: m.Chat, Repository: s.chats[m.Chat].Repository,
+			Title: h.title, Author: h.author, URL: cmp.Or(h.link, s.chatLink(m.Chat)),
+		},
+	}
+	if _, configured := s.chats[m.Chat]; configured {
+		t.Scope = m.Chat
+	} else if direct {
+		t.Scope = source.ScopeDirect
+	}
+	return t
+}
+
+func (s *Source) chatLink(chat string) string {
+	host := "applink.feishu.cn"
+	if s.client.cfg.BaseURL == LarkURL {
+		host = "applink.larksuite.com"
+	}
+	return "https://" + host + "/client/chat/open?openChatId=" + url.QueryEscape(chat)
+}
+
+// head is what a Thread takes from its first message.
+type head struct{ title, author, link string }
+
+func (s *Source) head(ctx context.Context, self Bot, m message) head {
+	load := func() (h head, life time.Duration, err error) {
+		root := m
+		if m.thread() != m.ID {
+			if root, _, err = s.client.message(ctx, m.Root); err != nil {
+				return h, 0, err
+			}
+		}
+		if !root.Deleted {
+			text, _ := read(root, self)
+			line, _, _ := strings.Cut(text, "\n")
+			h.title = strings.Clone(source.Clip(line, titleBytes))
+		}
+		h.author, h.link = sender(self, root).ID, root.Link
+		return h, 24 * time.Hour, nil
+	}
+	h, err := s.heads.get(ctx, m.thread(), load)
+	switch {
+	case err != nil && m.thread() == m.ID:
+		h, _, _ = load() // ctx has ended, but this needs no call
+	case err != nil:
+		s.log.Debug("a thread's first message can't be read", "thread", m.Root, "error", err)
+	}
+	return h
+}
+
+// sender returns what a message itself says of who sent it.
+func sender(self Bot, m message) source.Actor {
+	a := source.Actor{ID: m.Sender.ID, Name: m.Sender.Name, Kind: source.Person}
+	switch {
+	case self.is(a.ID):
+		return source.Actor{ID: self.ID, Name: self.Name, Kind: source.Agent, Own: true}
+	case m.Sender.Type == "app", m.Sender.Type == "bot":
+		a.ID, a.Kind = cmp.Or(m.Sender.BotID, a.ID), source.Bot
+	case m.Sender.Type != "user":
+		a.Kind = source.Ghost // anonymous, or a kind that we don't know
+	}
+	return a
+}
+
+func (s *Source) actor(ctx context.Context, self Bot, m message) source.Actor {
+	a := sender(self, m)
+	if a.Kind != source.Person {
+		return a
+	}
+	if _, a.Member = s.chats[m.Chat]; !a.Member {
+		for chat := range s.chats {
+			if name, ok := s.roster(ctx, chat)[a.ID]; ok {
+				a.Member, a.Name = true, cmp.Or(a.Name, name)
+				break
+			}
+		}
+	}
+	if a.Name == "" {
+		a.Name = s.roster(ctx, m.Chat)[a.ID]
+	}
+	return a
+}
+
+// roster returns a chat's members' names by id, or nothing if it can't.
+func (s *Source) roster(ctx context.Context, chat string) map[string]string {
+	names, err := s.rosters.get(ctx, chat, func() (map[string]string, time.Duration, error) {
+		people, err := s.client.Members(ctx, chat)
+		names := make(map[string]string, len(people))
+		for _, p := range people {
+			names[p.ID] = p.Name
+		}
+		if source.IsPermanent(err) {
+			s.log.Debug("a chat's members can't be listed", "error", err)
+			err = nil // so that it isn't asked again for each message
+		}
+		return names, rosterLife, err
+	})
+	if err != nil {
+		s.log.Debug("a chat's members were not listed", "error", err)
+	}
+	return names
+}
+
+// History returns a Thread's topic and reply tree, without recalled messages.
+// Feishu keeps no earlier text, so a message edited after w.AsOf is withheld.
+func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) ([]source.Post, error) {
+	self, err := s.client.Bot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := s.client.conversation(ctx, t, 0)
+	if err != nil {
+		return nil, err
+	}
+	messages = slices.DeleteFunc(messages, func(m message) bool { return !m.said() })
+	if extra := len(messages) - cmp.Or(max(w.Limit, 0), 50); extra > 0 {
+		messages = slices.Delete(messages, 1, 1+extra)
+	}
+	posts := make([]source.Post, len(messages))
+	for i, m := range messages {
+		p := source.Post{Ref: m.ID, Actor: s.actor(ctx, self, m), Time: m.Created.time()}
+		if p.Withheld = m.Edited && !p.Time.After(w.AsOf) && m.Changed.time().After(w.AsOf); !p.Withheld {
+			p.Text, _ = read(m, self)
+		}
+		posts[i] = p
+	}
+	return posts, nil
+}
+
+// Past returns the messages in the configured chats since the given time.
+func (s *Source) Past(ctx context.Context, since time.Time) ([]source.Trigger, error) {
+	self, err := s.client.Bot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []message
+	for chat := range s.chats {
+		found, err := s.client.since(ctx, chat, millisOf(since), nil)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	var triggers []source.Trigger
+	for _, m := range inOrder(all) {
+		triggers = append(triggers, s.trigger(ctx, self, m, false))
+	}
+	return triggers, nil
+}

@@ -1,0 +1,125 @@
+package feishu
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/superagent/superagent/source"
+)
+
+// sendsPerSecond stays under the five that Feishu allows in one chat.
+const sendsPerSecond = 4
+
+// Reply is a message for [Client.Reply] to send.
+type Reply struct {
+	// Chat is the chat that holds the message To.
+	Chat string `json:"-"`
+	To   string `json:"-"`
+	// Type is a message type such as "post", and Content is its JSON.
+	Type    string `json:"msg_type"`
+	Content string `json:"content"`
+	// InTopic puts the reply in To's topic, and starts one if need be.
+	InTopic bool `json:"reply_in_thread"`
+	// UUID, of at most 50 characters, sends at most once within an hour.
+	UUID string `json:"uuid,omitempty"`
+}
+
+// Sent identifies a message of the bot's.
+type Sent struct {
+	ID string `json:"message_id"`
+	// URL may be empty.
+	URL string `json:"message_app_link"`
+}
+
+// Reply sends a reply as it is given, at the pace that its chat allows.
+func (c *Client) Reply(ctx context.Context, r Reply) (Sent, error) {
+	turn, err := c.chats.get(ctx, r.Chat, func() (*rate.Limiter, time.Duration, error) {
+		return c.limiter(sendsPerSecond, 1), 24 * time.Hour, nil
+	})
+	if err == nil {
+		err = turn.Wait(ctx)
+	}
+	if err != nil {
+		return Sent{}, source.Temporary(fmt.Errorf("feishu: reply to %s: %w", r.To, err), 0)
+	}
+	return fetch[Sent](ctx, c, post("reply to "+r.To, messagePath(r.To)+"/reply", r))
+}
+
+// FindReply looks on a Thread for a message of the bot's, sent since the given
+// time by this machine's clock, that reads as r would. Feishu doesn't show a
+// UUID, so that is all there is to go by. Files are compared by the "file_name"
+// in r.Content.
+func (c *Client) FindReply(ctx context.Context, t source.Thread, since time.Time, r Reply) (Sent, bool, error) {
+	self, err := c.Bot(ctx)
+	if err != nil {
+		return Sent{}, false, err
+	}
+	gist := func(m message) string {
+		m.ID = ""
+		text, _ := read(m, self)
+		return strings.Join(strings.Fields(text), "")
+	}
+	sought := message{Type: r.Type}
+	sought.Body.Content = r.Content
+	want := gist(sought)
+	messages, err := c.conversation(ctx, t, millisOf(since.Add(time.Until(c.Now())-minSkew)))
+	for _, m := range messages {
+		if m.ID != t.ID && self.is(m.Sender.ID) && gist(m) == want {
+			return Sent{ID: m.ID, URL: m.Link}, true, nil
+		}
+	}
+	return Sent{}, false, err
+}
+
+// Upload stores a file of up to 30 MB and returns its key. Nobody sees it until
+// a message holds that key.
+func (c *Client) Upload(ctx context.Context, name, text string) (key string, err error) {
+	var body bytes.Buffer // writes to it don't fail
+	form := multipart.NewWriter(&body)
+	_ = form.WriteField("file_type", "stream")
+	_ = form.WriteField("file_name", name)
+	file, _ := form.CreateFormFile("file", name)
+	_, _ = file.Write([]byte(text))
+	_ = form.Close()
+	answer, err := fetch[struct {
+		Key string `json:"file_key"`
+	}](ctx, c, request{op: "upload " + name, method: http.MethodPost, path: "im/v1/files", contentType: form.FormDataContentType(), body: body.Bytes(), harmless: true})
+	return answer.Key, err
+}
+
+// React adds an emoji, such as "OnIt", to a message unless the bot has already.
+func (c *Client) React(ctx context.Context, messageID, emoji string) error {
+	type reaction struct {
+		Operator struct {
+			ID string `json:"operator_id"`
+		} `json:"operator"`
+	}
+	self, err := c.Bot(ctx)
+	if err != nil {
+		return err
+	}
+	path, there := messagePath(messageID)+"/reactions", false
+	err = walk(ctx, c, get("list the reactions to "+messageID, path, url.Values{"reaction_type": {emoji}, "page_size": {"50"}}), func(r reaction) bool {
+		there = self.is(r.Operator.ID)
+		return !there
+	})
+	if there || err != nil && Code(err) != codeNoScope { // an app that may not look may still react
+		return err
+	}
+	var body struct {
+		Type struct {
+			Emoji string `json:"emoji_type"`
+		} `json:"reaction_type"`
+	}
+	body.Type.Emoji = emoji
+	_, err = c.do(ctx, post("react to "+messageID, path, body))
+	return err
+}
