@@ -79,6 +79,9 @@ func (r *turn) Record(ctx context.Context, entries ...ticket.Entry) error {
 				entry.State = bytes.ReplaceAll(entry.State, spelled, []byte(policy.Redacted))
 			}
 		}
+		if entry.Role == ticket.RoleNote {
+			*entry = ticket.Entry{Ticket: r.id, Role: ticket.RoleHost, Text: "From the workspace: " + source.Clip(r.e.clean(entry.Text), 500)}
+		}
 		if entry.Input != 0 {
 			read = append(read, entry.Input)
 		}

@@ -182,6 +182,7 @@ const (
 	RoleTool      Role = "tool"      // a tool's result
 	RoleSummary   Role = "summary"   // earlier entries, condensed
 	RoleHost      Role = "host"      // the ticket's timeline; never part of Host.Transcript
+	RoleNote      Role = "note"      // for Host.Record: a sentence to put on the timeline
 )
 
 // Entry is one item of a ticket's transcript.

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/internal/demo"
+	"github.com/superagent/superagent/ticket/sandbox"
 )
 
 type demoFlags struct {
@@ -52,17 +54,34 @@ func (a *App) demoModel(flags demoFlags) (*config.Model, error) {
 	return nil, nil
 }
 
+func checkSandbox(ctx context.Context) error {
+	s, err := sandbox.New(sandbox.Config{})
+	if err != nil {
+		return err
+	}
+	return s.Check(ctx)
+}
+
 func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 	model, err := a.demoModel(flags)
 	if err != nil {
 		return err
+	}
+	confined := !flags.noSandbox
+	if confined {
+		if err := checkSandbox(ctx); err != nil && (model != nil || !source.IsPermanent(err)) {
+			return err
+		} else if err != nil { // the script's commands are ours, so they need none
+			confined = false
+			fmt.Fprintf(a.Stdout, "The scripted demo goes on, but %s\n", source.Explain(err))
+		}
 	}
 	stage, err := demo.Start(demo.Config{Model: model, Out: a.Stdout})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
-	file, err := config.Parse(nil, stage.Configure, func(f *config.File) { f.Workers.Sandbox = new(!flags.noSandbox) })
+	file, err := config.Parse(nil, stage.Configure, func(f *config.File) { f.Workers.Sandbox = &confined })
 	if err != nil {
 		return err
 	}
@@ -86,7 +105,7 @@ func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 		defer stop()
 		served <- a.serve(running, engine, stage.Observe)
 	}()
-	err = stage.Play(running)
+	err = stage.Play(running, parts.Runner)
 	if err == nil && !flags.once {
 		fmt.Fprintf(a.Stdout, "\nThe test server stays up until you press Ctrl-C: git clone %s\n", stage.CloneURL())
 		<-running.Done()

@@ -20,6 +20,11 @@ type Workers struct {
 	Max int `yaml:"max"`
 	// Sandbox is true when nil.
 	Sandbox *bool `yaml:"sandbox"`
+	// Network, ReadOnly, MemoryMB and Processes shape the sandbox.
+	Network   Network  `yaml:"network"`
+	ReadOnly  []string `yaml:"read_only"`
+	MemoryMB  int      `yaml:"memory_mb"`
+	Processes int      `yaml:"processes"`
 	// Model is the workers'. It takes what it leaves out from File.Model.
 	Model Model `yaml:"model"`
 	// Agent replaces the built-in worker.
@@ -39,6 +44,7 @@ func (s *Workers) check(c *checker) {
 	s.Sandbox = cmp.Or(s.Sandbox, new(true))
 	s.Model.resolve(c, "workers.model", c.file.Model)
 	s.Agent.check(c)
+	s.checkSandbox(c)
 	for name, value := range s.Env {
 		switch {
 		case !variableName.MatchString(name):
@@ -92,16 +98,11 @@ func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
 		env = append(env, name+"="+s.Env[name])
 	}
 	var err error
-	if b.Runner, err = s.runner(b); err != nil {
+	if b.Runner, err = s.runner(b, env); err != nil {
 		return nil, err
 	}
 	return workspace.NewManager(workspace.Config{
 		Dir: filepath.Join(b.file.StateDir, "tickets"), Runner: b.Runner, Env: env, Logger: b.Logger,
 		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout),
 	})
-}
-
-// runner chooses what workers' commands run in.
-func (s *Workers) runner(*builder) (workspace.Runner, error) {
-	return workspace.Unconfined{}, nil
 }

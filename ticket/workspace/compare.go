@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/superagent/superagent/ticket"
 )
@@ -49,7 +51,39 @@ func (m *Mirror) Change(ctx context.Context, repository, base, head string, limi
 	if errors.Is(err, errTooLarge) {
 		c.Patch, c.Cut, err = c.Patch[:strings.LastIndexByte(c.Patch, '\n')+1], true, nil
 	}
+	c.Patch = strings.ToValidUTF8(c.Patch, "\uFFFD")
 	return c, err
+}
+
+// Patch implements [ticket.Mirror]. A change that wouldn't survive as text is
+// written in git's binary form.
+func (m *Mirror) Patch(ctx context.Context, repository, base, head string, limit int) (patch string, err error) {
+	defer annotate(&err, "make a patch of", repository)
+	r, err := m.existing(repository, base, head)
+	if err != nil {
+		return "", err
+	}
+	diff := func(g git) (string, error) {
+		var out strings.Builder
+		err := g.stream(ctx, &capped{w: &out, left: int64(limit)}, "diff", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv", base+"..."+head)
+		if errors.Is(err, errTooLarge) {
+			return "", nil
+		}
+		return out.String(), err
+	}
+	if patch, err = diff(r.git); err != nil || utf8.ValidString(patch) && !strings.Contains(patch, "\r") {
+		return patch, err
+	}
+	attributes, err := os.CreateTemp("", "superagent-attributes-")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(attributes.Name())
+	_, err = attributes.WriteString("* -diff\n")
+	if err := errors.Join(err, attributes.Close()); err != nil {
+		return "", err
+	}
+	return diff(r.git.with("core.attributesFile", attributes.Name()))
 }
 
 // Contains implements [ticket.Mirror]: it is true when applying the change to

@@ -71,18 +71,20 @@ func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
 // it leaves the work as it was, and returns a Refusal that says what to do.
 func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) {
 	c, old := w.checkout, w.state
-	if old.Branch == c.Branch && old.Head == c.Head {
+	h := history{git: g}
+	// Someone took commits off the branch, and the directory still has them.
+	rewound := c.From != "" && c.From != c.Head && h.reaches(ctx, "HEAD", c.From) && h.reaches(ctx, c.From, c.Head)
+	if old.Branch == c.Branch && old.Head == c.Head && !rewound {
 		return "", nil // what the worker has made of its history since is for the host to judge
 	}
 	renamed := old.Branch != c.Branch && old.Branch != ""
-	h := history{git: g}
 	from := c.From
 	// An earlier move may have replaced From, or added a person's commits to it.
 	if last := cmp.Or(old.Stuck, old.Head); last != "" && h.reaches(ctx, "HEAD", last) && (!h.reaches(ctx, "HEAD", from) || !h.reaches(ctx, from, last)) {
 		from = last
 	}
 	// A new branch also sheds the old one's commits.
-	move := !h.reaches(ctx, "HEAD", c.Head) || renamed && h.reaches(ctx, "HEAD", from) && !h.reaches(ctx, c.Head, from)
+	move := rewound || !h.reaches(ctx, "HEAD", c.Head) || renamed && h.reaches(ctx, "HEAD", from) && !h.reaches(ctx, c.Head, from)
 	if h.err != nil {
 		return "", h.err
 	}

@@ -43,6 +43,9 @@ func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import)
 	if err := in.run(ctx, i.CheckMessage); err != nil {
 		return "", err
 	}
+	if err := in.checkOrigin(ctx, i.Former); err != nil {
+		return "", err
+	}
 	err = r.write(ctx, func() error {
 		pack := filepath.Join(r.path, "objects", "pack", "pack")
 		err := g.readingLines(revisions(head, known)...).do(ctx, "pack-objects", "--quiet", "--revs", "--local", "--non-empty", "--delta-base-offset", pack)

@@ -119,7 +119,7 @@ func (w *Workspace) noter(ctx context.Context) func(string) {
 		if !w.family.notes.add(text) || w.host == nil {
 			return
 		}
-		if err := w.host.Record(ctx, ticket.Entry{Role: ticket.RoleHost, Text: text}); err != nil {
+		if err := w.host.Record(ctx, ticket.Entry{Role: ticket.RoleNote, Text: text}); err != nil {
 			w.manager.config.Logger.Warn("record a note", "ticket", w.layout.Ticket, "note", text, "error", err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 // timeLimit leaves room for a slow real model.
@@ -49,8 +50,10 @@ func (s *Stage) Observe(e superagent.Event) {
 
 // Play acts the people's parts against a running agent, whose events go to
 // Observe. It returns nil only if the stranger was ignored, and the request
-// became a pull request whose head passes the repository's test.
-func (s *Stage) Play(ctx context.Context) error {
+// became a pull request whose head passes the repository's test, which runs
+// in runner.
+func (s *Stage) Play(ctx context.Context, runner workspace.Runner) error {
+	s.runner = runner
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("no result in %s", timeLimit))
 	defer cancel()
 	if err := s.play(ctx); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 //go:embed kiln
@@ -45,6 +46,7 @@ type Stage struct {
 	github   *githubtest.Server
 	repo     *githubtest.Repo
 	scripted *llmtest.Server
+	runner   workspace.Runner
 	// events holds what Play waits for. It is never full in a demo's few steps.
 	events chan superagent.Event
 }
@@ -111,6 +113,7 @@ func (s *Stage) Configure(f *config.File) {
 	f.GitHub = config.GitHub{
 		APIURL: s.github.URL(), TokenEnv: tokenEnv, Repositories: []string{repository}, PollInterval: config.Duration(250 * time.Millisecond),
 	}
+	f.Panel.Listen = "127.0.0.1:0"
 	f.Policy.Allow(config.GitHubSource, listed)
 	if s.scripted != nil {
 		f.Model = config.Model{BaseURL: s.scripted.URL, Name: llmtest.ModelName}

@@ -1,0 +1,216 @@
+package egress
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Target is a host, in lower case and without a final dot, and a port.
+type Target struct {
+	host string
+	port uint16
+}
+
+func (t Target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
+
+var (
+	hostName     = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63}){0,15}$`)
+	defaultPorts = map[string]string{"http": "80", "https": "443"}
+	errMalformed = errors.New("it is not a host name, a wildcard such as *.example.com, an address or a range")
+)
+
+// parseTarget gives port zero for an empty one.
+func parseTarget(host, port string) (Target, error) {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	if ip, err := netip.ParseAddr(host); err == nil && ip.Zone() == "" {
+		host = ip.Unmap().String()
+	} else if !hostName.MatchString(host) {
+		return Target{}, errMalformed
+	}
+	n, err := strconv.ParseUint(cmp.Or(port, "0"), 10, 16)
+	if err != nil || n == 0 && port != "" {
+		return Target{}, errors.New("its port is not between 1 and 65535")
+	}
+	return Target{host, uint16(n)}, nil
+}
+
+func urlTarget(u *url.URL) (Target, error) {
+	if defaultPorts[u.Scheme] == "" {
+		return Target{}, errors.New("it is not an http or https address")
+	}
+	return parseTarget(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}
+
+// local returns the loopback address that the host itself spells, if it does.
+func (t Target) local() (netip.Addr, bool) {
+	if t.host == "localhost" {
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), true
+	}
+	ip, err := netip.ParseAddr(t.host)
+	return ip, err == nil && ip.IsLoopback()
+}
+
+// Rules say where workers may connect. The zero value allows nothing.
+type Rules struct {
+	hosts  []rule
+	ranges []netip.Prefix
+	logins []login
+}
+
+type rule struct {
+	// Target's port is zero for both of the web's.
+	Target
+	// below makes it a wildcard.
+	below bool
+	// internal lets the name lead into the team's own network.
+	internal bool
+}
+
+func (r rule) matches(t Target) bool {
+	if r.port != t.port && (r.port != 0 || !t.web()) {
+		return false
+	}
+	if r.below {
+		return strings.HasSuffix(t.host, "."+r.host)
+	}
+	return t.host == r.host
+}
+
+func (t Target) web() bool { return t.port == 80 || t.port == 443 }
+
+// login is the credential for everything at or below an address.
+type login struct {
+	Target
+	scheme, path, authorization string
+}
+
+// Allow adds a name, a wildcard or an address, each with an optional port, or a
+// range of addresses.
+func (r *Rules) Allow(entry string) error {
+	if prefix, err := netip.ParsePrefix(entry); err == nil {
+		r.ranges = append(r.ranges, prefix)
+		return nil
+	}
+	host, port, err := net.SplitHostPort(entry)
+	if err != nil || strings.Contains(entry, "/") {
+		host, port = entry, ""
+	}
+	host, below := strings.CutPrefix(host, "*.")
+	t, err := parseTarget(host, port)
+	if err != nil {
+		return err
+	}
+	if _, err := netip.ParseAddr(t.host); below && (err == nil || strings.Trim(t.host, "0123456789.") == "") {
+		return errMalformed
+	}
+	r.hosts = append(r.hosts, rule{Target: t, below: below, internal: t.host == "localhost" && !below})
+	return nil
+}
+
+// Registry allows one of the team's own registries, wherever in its network that
+// is. A user or token is added to requests that read at or below address.
+func (r *Rules) Registry(address, user, token string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.User != nil {
+		return errors.New("its address is malformed, or holds a login")
+	}
+	t, err := urlTarget(u)
+	if err != nil {
+		return err
+	}
+	r.hosts = append(r.hosts, rule{Target: t, internal: true})
+	l := login{Target: t, scheme: u.Scheme, path: strings.TrimSuffix(u.Path, "/") + "/", authorization: "Bearer " + token}
+	if user != "" {
+		l.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+token))
+	}
+	if user+token != "" {
+		r.logins = append(r.logins, l)
+	}
+	return nil
+}
+
+// allows reports whether t may be looked up, and may be in the team's network.
+func (r *Rules) allows(t Target) (allowed, internal bool) {
+	for _, rule := range r.hosts {
+		if rule.matches(t) {
+			allowed, internal = true, internal || rule.internal
+		}
+	}
+	ip, err := netip.ParseAddr(t.host)
+	return allowed || err == nil && t.web() && r.inRange(ip), internal
+}
+
+func (r *Rules) inRange(ip netip.Addr) bool { return holds(r.ranges, ip) }
+
+func holds(ranges []netip.Prefix, ip netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(ip) })
+}
+
+// reaches reports whether an allowed target may be dialled at ip. own are this
+// machine's addresses.
+func (r *Rules) reaches(t Target, internal bool, ip netip.Addr, own []netip.Prefix) bool {
+	if named, _ := r.allows(Target{ip.String(), t.port}); named || r.inRange(ip) {
+		return true
+	}
+	if internal {
+		return ip.IsGlobalUnicast() || ip.IsLoopback()
+	}
+	return public(ip) && !holds(own, ip)
+}
+
+// special are the ranges that aren't the public internet, or that embed an
+// address which might not be, beyond those that netip knows.
+var special = func() (ranges []netip.Prefix) {
+	for s := range strings.FieldsSeq(`
+		0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
+		::/3 2001::/23 2001:db8::/32 2002::/16 4000::/2 8000::/1`) {
+		ranges = append(ranges, netip.MustParsePrefix(s))
+	}
+	return ranges
+}()
+
+// nat64 is how a network without IPv4 spells those addresses.
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
+func public(ip netip.Addr) bool {
+	if nat64.Contains(ip) {
+		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
+	}
+	return ip.IsGlobalUnicast() && !ip.IsPrivate() && !holds(special, ip)
+}
+
+// escapes matches a path that some server would read as leading upwards.
+var escapes = regexp.MustCompile(`\.\.([/;]|$)|[\\%]`)
+
+// authorization returns the header that the host adds to a request, if any.
+func (r *Rules) authorization(req *http.Request, t Target) string {
+	if req.Method != http.MethodGet && req.Method != http.MethodHead || escapes.MatchString(req.URL.Path) {
+		return ""
+	}
+	var best login
+	for _, l := range r.logins {
+		if l.Target == t && l.scheme == req.URL.Scheme && strings.HasPrefix(req.URL.Path+"/", l.path) && len(l.path) > len(best.path) {
+			best = l
+		}
+	}
+	return best.authorization
+}
+
+// loginScheme returns the scheme of a registry with a login at t, or nothing.
+func (r *Rules) loginScheme(t Target) string {
+	for _, l := range r.logins {
+		if l.Target == t {
+			return l.scheme
+		}
+	}
+	return ""
+}
