@@ -97,8 +97,13 @@ func (e *Engine) Ledger(ctx context.Context, id string) (Ledger, error) {
 		return Ledger{}, err
 	}
 	all, err := e.cfg.Store.Messages(ctx, store.MessageQuery{Ticket: id, Page: store.Page{Oldest: true}})
+	return LedgerOf(all), err
+}
+
+// LedgerOf sorts a ticket's Messages into a Ledger.
+func LedgerOf(all []deliver.Message) Ledger {
 	return Ledger{
 		Sent: slices.DeleteFunc(slices.Clone(all), func(m deliver.Message) bool { return m.State != deliver.Sent || !m.Kind.Notifies() }),
-		Held: slices.DeleteFunc(all, func(m deliver.Message) bool { return m.State == deliver.Sent || m.Rule == "" }),
-	}, err
+		Held: slices.DeleteFunc(slices.Clone(all), func(m deliver.Message) bool { return m.State == deliver.Sent || m.Rule == "" }),
+	}
 }

@@ -48,7 +48,9 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 	if !a.customBuild && !file.HasSource() {
 		return errNothingToWatch
 	}
-	parts, err := a.Build(ctx, file, a.BuildOptions())
+	opts := a.BuildOptions()
+	opts.Panel.Listening = func(link string) { fmt.Fprintln(a.Stdout, "Panel:", link) }
+	parts, err := a.Build(ctx, file, opts)
 	if err != nil {
 		return err
 	}

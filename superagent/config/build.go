@@ -35,6 +35,7 @@ type Options struct {
 	HTTPClient *http.Client
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
+	Panel  PanelOptions
 
 	// Store, Evaluator and Executor, where set, are used instead of the file's,
 	// which are then not built and need no key. [Parts.Close] leaves them open.

@@ -105,6 +105,7 @@ func New(t testing.TB, o Options) *World {
 model: {base_url: "` + w.Model.URL + `", name: ` + llmtest.ModelName + `}
 github: {api_url: "` + w.GitHub.URL() + `", repositories: [` + o.Repo.Name + `], poll_interval: 100ms}
 policy: {github: {allow: [mira-k, oskar9]}}
+panel: {listen: "127.0.0.1:0"}
 `)
 	return w
 }
