@@ -70,9 +70,6 @@ func (f *File) secretInAgent() *Error {
 	return f.origin.errorAt(agentKey, "a value holds a secret, which every worker could read", `Give the agent "{{api_key}}" and "{{base_url}}": the host adds the real key.`)
 }
 
-// installation returns what the sandbox must show for the agent to start.
-func (s *Agent) installation() []string { return s.agent().Installation() }
-
 // executor returns the Agent's Executor, or nil for the built-in worker.
 func (s *Agent) executor(b *builder) (ticket.Executor, error) {
 	if !s.set() {
@@ -85,7 +82,9 @@ func (s *Agent) executor(b *builder) (ticket.Executor, error) {
 	if slices.ContainsFunc(s.texts(), func(text string) bool { return b.Config.Secrets.Redact(text) != text }) {
 		return nil, b.file.secretInAgent()
 	}
-	workspaces, err := b.file.Workers.workspaces(b)
+	workers := b.file.Workers
+	workers.ReadOnly = slices.Concat(workers.ReadOnly, s.agent().Installation())
+	workspaces, err := workers.workspaces(b)
 	if err != nil {
 		return nil, err
 	}
