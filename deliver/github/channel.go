@@ -188,5 +188,5 @@ func (c *Channel) reactToReview(ctx context.Context, repo github.Repo, number in
 	if err != nil {
 		return err
 	}
-	return c.client.GraphQL(ctx, addReaction, github.Variables{"subject": review.GetNodeID(), "content": strings.ToUpper(content)}, nil)
+	return c.client.GraphQL(github.WithRepo(ctx, repo), addReaction, github.Variables{"subject": review.GetNodeID(), "content": strings.ToUpper(content)}, nil)
 }

@@ -31,6 +31,8 @@ const (
 	DefaultMaxWait   = 90 * time.Second
 )
 
+const userAgent = "superagent"
+
 // TokenSource supplies a token that is good now. It is asked before every
 // request, from any goroutine.
 type TokenSource interface {
@@ -41,7 +43,7 @@ type staticToken string
 
 func (t staticToken) Token(context.Context) (string, error) { return string(t), nil }
 
-// ClientConfig configures a [Client]. It needs Token or Tokens.
+// ClientConfig configures a [Client]. It needs Token, Tokens or App.
 type ClientConfig struct {
 	// APIURL is the root of the REST API: [DefaultAPIURL] by default, and
 	// https://HOST/api/v3 on Enterprise Server.
@@ -50,6 +52,8 @@ type ClientConfig struct {
 	Token string
 	// Tokens, if set, is used in place of Token, for tokens that expire.
 	Tokens TokenSource
+	// App, if set, is used in place of Token, Tokens and Login.
+	App *AppConfig
 	// Login names the account behind a token that can't ask who it is, such as
 	// an App's "slug[bot]". Leave it empty for a personal token.
 	Login string
@@ -90,7 +94,7 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 	if err != nil || api.Host == "" || api.User != nil || api.RawQuery != "" || api.Scheme != "https" && api.Scheme != "http" {
 		return nil, errors.New("github: the API URL must look like https://api.github.com or https://HOST/api/v3")
 	}
-	if cfg.Tokens == nil {
+	if cfg.Tokens == nil && cfg.App == nil {
 		token := strings.TrimSpace(cfg.Token)
 		if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return nil, source.Permanent(errors.New("github: the token is empty or malformed"), fixToken)
@@ -98,12 +102,18 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 		cfg.Tokens = staticToken(token)
 	}
 	c := &Client{transport: newTransport(api, cfg), login: cfg.Login, graphQL: api.String() + "graphql"}
+	if cfg.App != nil {
+		if c.transport.app, err = newApp(*cfg.App, c.transport); err != nil {
+			return nil, err
+		}
+		c.transport.tokens = c.transport.app
+	}
 	c.web = &url.URL{Scheme: api.Scheme, Host: strings.TrimPrefix(api.Host, "api.")}
 	if root, enterprise := strings.CutSuffix(api.String(), "/api/v3/"); enterprise {
 		c.graphQL, c.web.Host = root+"/api/graphql", api.Host
 	}
 	c.rest = gh.NewClient(&http.Client{Transport: c.transport, CheckRedirect: checkRedirect})
-	c.rest.BaseURL, c.rest.UserAgent = api, "superagent"
+	c.rest.BaseURL, c.rest.UserAgent = api, userAgent
 	return c, nil
 }
 
@@ -120,7 +130,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 // [Classify].
 func (c *Client) REST() *gh.Client { return c.rest }
 
-// Token returns a token that is good now, for git.
+// Token returns a token that is good now, for git. See [WithRepo].
 func (c *Client) Token(ctx context.Context) (string, error) { return c.transport.token(ctx) }
 
 // Now returns the time by GitHub's clock, as of its latest response. It runs up
@@ -137,7 +147,14 @@ func (c *Client) Self(ctx context.Context) (source.Actor, error) {
 }
 
 func (c *Client) identify(ctx context.Context) (source.Actor, error) {
-	user, _, err := c.rest.Users.Get(ctx, url.PathEscape(c.login))
+	login := c.login
+	if app := c.transport.app; app != nil {
+		var err error
+		if login, err = app.login(ctx); err != nil {
+			return source.Actor{}, err
+		}
+	}
+	user, _, err := c.rest.Users.Get(ctx, url.PathEscape(login))
 	if err != nil {
 		return source.Actor{}, Classify("identify the GitHub token's account", err)
 	}
@@ -180,6 +197,7 @@ type Variables map[string]any
 // GraphQL runs a query or mutation and decodes its data into out, which may be
 // nil. If the answer lists errors, whatever data came with them is decoded too,
 // and the error holds a [*GraphQLError]. Pass the error through [Classify].
+// Name the repository in ctx with [WithRepo].
 func (c *Client) GraphQL(ctx context.Context, document string, variables Variables, out any) error {
 	req, err := c.rest.NewRequest(http.MethodPost, c.graphQL, Variables{"query": document, "variables": variables})
 	if err != nil {

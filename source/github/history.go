@@ -39,7 +39,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 		return !asOf.IsZero() && !p.published.After(asOf) && (p.updated.IsZero() || !p.updated.Before(asOf))
 	}
 	suspects := slices.DeleteFunc(slices.Clone(posts), func(p *post) bool { return !suspect(p) })
-	if err := s.client.loadRevisions(ctx, suspects); err != nil && !source.IsPermanent(err) {
+	if err := s.client.loadRevisions(WithRepo(ctx, repo), suspects); err != nil && !source.IsPermanent(err) {
 		return nil, err
 	}
 	history := make([]source.Post, len(posts))

@@ -64,6 +64,8 @@ type draft struct {
 	posts   []*post
 	convert func() []source.Trigger
 	floor   time.Time
+	// asOf marks one that needs its posts as they read at some time.
+	asOf bool
 	// done notes it as seen, and hold keeps its feed's position from passing it.
 	done, hold func()
 }
@@ -98,6 +100,15 @@ func (p *poller) try(h *harvest, name string, every int, run func() error) bool 
 		h.fail(s.err)
 	}
 	return due && s.err == nil
+}
+
+// hurry makes every step due that isn't failing.
+func (p *poller) hurry() {
+	for _, s := range p.steps {
+		if s.err == nil {
+			s.due = 0
+		}
+	}
 }
 
 // news reports whether something differs from when it was last handed over, and
@@ -154,6 +165,9 @@ func (p *poller) poll(ctx context.Context) *harvest {
 }
 
 func (s *Source) earFor(self source.Actor) ear {
-	shared := self.Kind == source.Person && s.shared != nil && s.shared(self)
-	return newEar(self.Login, s.mention, shared)
+	return newEar(self.Login, s.mention, s.isShared(self))
+}
+
+func (s *Source) isShared(self source.Actor) bool {
+	return self.Kind == source.Person && s.shared != nil && s.shared(self)
 }

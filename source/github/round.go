@@ -58,7 +58,7 @@ func (r *round) readIssues(ctx context.Context) {
 		if fresh, done := p.news(&p.issues, sightingKey{ref: opening.ref}, opening.updated, opening.title, opening.body); fresh {
 			r.draftMessage(t, opening, floor, done, hold)
 		}
-		if t.Pull == 0 {
+		if r.readAssignments(ctx, t, issue, floor, hold); t.Pull == 0 {
 			continue
 		}
 		moved, done := p.news(&p.issues, sightingKey{opening.ref, "state"}, opening.updated, fmt.Sprint(opening.updated.Unix(), issue.GetState(), issue.GetDraft()))
@@ -217,14 +217,14 @@ func (r *round) finishDrafts(ctx context.Context) {
 	needed := map[*post]bool{}
 	for _, d := range h.drafts {
 		for _, post := range d.posts {
-			if (converter{r.ear, d.floor}).needsRevisions(post) {
+			if d.asOf || (converter{r.ear, d.floor}).needsRevisions(post) {
 				lookups, needed[post] = append(lookups, post), true
 			}
 		}
 	}
 	unproved := func(post *post) bool { return needed[post] && post.touched && post.revisions == nil }
 	if len(lookups) > 0 {
-		p.try(h, "revisions", 1, func() error { return p.client.loadRevisions(ctx, lookups) })
+		p.try(h, "revisions", 1, func() error { return p.client.loadRevisions(WithRepo(ctx, p.repo), lookups) })
 		if h.err == nil && slices.ContainsFunc(lookups, unproved) {
 			h.fail(errors.New("read the edit history: GitHub has none yet for a post in " + p.repo.String()))
 		}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,15 +31,20 @@ type Config struct {
 	// Repositories are "owner/name". Threads spell them as they are spelled here.
 	Repositories []string
 	// PollInterval defaults to [DefaultPollInterval]. Above ten repositories it
-	// is stretched in proportion.
+	// is stretched in proportion. While a [Webhook] brings a repository's
+	// events, it is twelve times as long.
 	PollInterval time.Duration
 	// Mention is a name, with or without "@", that addresses the agent as well
 	// as the login of the token's account.
 	Mention string
+	// Label asks the agent to take an issue or pull request, as assigning it
+	// does. It matches in any letter case, and defaults to [DefaultLabel].
+	Label string
 	// Shared reports whether the token's account, self, is also a person's own,
 	// which it is when the allow list names it. Others who mention that login
 	// then mean the person, so only the account's own mention of itself
-	// addresses the agent. Nil means that the account is the agent's alone.
+	// addresses the agent, and assigning the account doesn't. Nil means that the
+	// account is the agent's alone.
 	Shared func(self source.Actor) bool
 	// WantCI reports whether failures of CI on the default branch should be
 	// looked for. It is asked as polling goes on. Nil means never.
@@ -56,7 +62,11 @@ type Source struct {
 	mention  string
 	shared   func(source.Actor) bool
 	wantCI   func() bool
+	label    string
 	log      *slog.Logger
+
+	mu   sync.Mutex
+	live *session // while Run polls
 }
 
 var (
@@ -82,7 +92,7 @@ func NewSource(cfg Config) (*Source, error) {
 	}
 	s := &Source{
 		client: cfg.Client, mention: mention, shared: cfg.Shared, wantCI: cfg.WantCI,
-		log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
+		label: cmp.Or(strings.TrimSpace(cfg.Label), DefaultLabel), log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
 	}
 	for _, name := range cfg.Repositories {
 		repo, err := ParseRepo(name)
@@ -128,13 +138,14 @@ func (s *Source) run(ctx context.Context, position string, sink source.Sink) err
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	live, leave := s.admit(ctx, book)
+	defer leave()
 	for i, repo := range s.repos {
 		group.Go(func() error {
 			// Spread over the interval, so that requests don't come in bursts.
-			if !sleep(ctx, s.interval*time.Duration(i)/time.Duration(len(s.repos))) {
-				return nil
-			}
-			return s.watch(ctx, repo, book, sink)
+			w := live.watches[repo]
+			asked := w.pause(ctx, s.interval*time.Duration(i)/time.Duration(len(s.repos)), true)
+			return s.watch(ctx, repo, book, w, asked)
 		})
 	}
 	return group.Wait()
@@ -146,7 +157,7 @@ func (s *Source) begin(ctx context.Context, book *ledger, sink source.Sink) erro
 	called := time.Now()
 	for pause := s.interval; ; pause = min(2*pause, maxBackoff*s.interval) {
 		_, err := s.client.identify(ctx)
-		if Status(err) == http.StatusNotFound && s.client.login == "" {
+		if Status(err) == http.StatusNotFound && s.client.login == "" && s.client.transport.app == nil {
 			return source.Permanent(err, fixURL)
 		}
 		if source.IsPermanent(err) {
@@ -167,14 +178,24 @@ func (s *Source) begin(ctx context.Context, book *ledger, sink source.Sink) erro
 	}
 }
 
-func (s *Source) watch(ctx context.Context, repo Repo, book *ledger, sink source.Sink) error {
+// watch polls one repository. asked is set when a delivery waits for the next poll.
+func (s *Source) watch(ctx context.Context, repo Repo, book *ledger, w *watch, asked *wanted) error {
 	p := newPoller(s, repo, book.cursor(repo))
-	for reported, last := false, ""; ; {
+	for reported, last, eager := false, "", 0; ctx.Err() == nil; eager-- {
+		if asked != nil {
+			eager = eagerPolls
+			p.hurry()
+		}
 		found := p.poll(ctx)
-		if err := book.put(ctx, repo, found); err != nil {
+		err := book.put(ctx, repo, found)
+		if err != nil {
 			found.fail(err)
 		} else {
 			p.commit(found)
+		}
+		if asked != nil {
+			asked.err, asked.partial = err, found.err != nil
+			close(asked.done)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -185,15 +206,14 @@ func (s *Source) watch(ctx context.Context, repo Repo, book *ledger, sink source
 		}
 		if !reported || state != last {
 			reported, last = true, state
-			sink.Health(repo.String(), found.err)
+			book.sink.Health(repo.String(), found.err)
 		}
 		if Status(found.err) == http.StatusUnauthorized {
 			return found.err
 		}
-		if !sleep(ctx, s.interval) {
-			return ctx.Err()
-		}
+		asked = w.pause(ctx, s.interval, eager > 0 || found.err != nil)
 	}
+	return ctx.Err()
 }
 
 // Resolve returns the numeric id of the account that holds login today.

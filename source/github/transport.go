@@ -32,6 +32,7 @@ type transport struct {
 	api     *url.URL
 	next    http.RoundTripper
 	tokens  TokenSource
+	app     *app // set when that is the TokenSource
 	timeout time.Duration
 	maxWait time.Duration
 	log     *slog.Logger
@@ -73,13 +74,17 @@ func (t *transport) token(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// RoundTrip sends a request again only after a rate limit refused it, which is
-// proof that it took no effect.
+func (t *transport) isAPI(u *url.URL) bool {
+	return u.Scheme == t.api.Scheme && strings.EqualFold(u.Host, t.api.Host)
+}
+
+// RoundTrip sends a request again only after a rate limit, or a refusal of an
+// App's token, has proved that it took no effect.
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		defer req.Body.Close()
 	}
-	if req.URL.Scheme != t.api.Scheme || !strings.EqualFold(req.URL.Host, t.api.Host) {
+	if !t.isAPI(req.URL) {
 		return nil, source.Permanent(fmt.Errorf("refused to take the token to %s", req.URL.Host), fixURL)
 	}
 	ctx, quota := req.Context(), restQuota
@@ -96,6 +101,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		resp, body, err := t.exchange(req)
+		if err == nil && resp.StatusCode == http.StatusUnauthorized && t.app != nil {
+			resp, body, err = t.exchange(req)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +132,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	case <-original.Context().Done():
 		return nil, nil, source.Temporary(original.Context().Err(), 0)
 	}
-	ctx, cancel := context.WithTimeout(original.Context(), t.timeout)
+	ctx, cancel := context.WithTimeout(t.scope(original), t.timeout)
 	defer cancel()
 	token, err := t.token(ctx)
 	if err != nil {
@@ -163,6 +171,8 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		t.date.Store(&date)
 	}
 	switch {
+	case resp.StatusCode == http.StatusUnauthorized && t.app != nil:
+		t.app.refused(token)
 	case resp.StatusCode == http.StatusNotModified && kept != nil:
 		resp.StatusCode, resp.Status, resp.Header, body = http.StatusOK, "200 OK", kept.header.Clone(), kept.body
 	case resp.StatusCode == http.StatusOK && req.Method == http.MethodGet && resp.Header.Get("ETag") != "":

@@ -31,6 +31,11 @@ type GitHub struct {
 	// Repositories are "owner/name". A file may give their URLs instead.
 	Repositories []string `yaml:"repositories"`
 	PollInterval Duration `yaml:"poll_interval"`
+	// Label asks the agent to take an issue. It defaults to "superagent".
+	Label string `yaml:"label"`
+	// App, when it has an ID, is used in place of TokenEnv.
+	App     GitHubApp     `yaml:"app"`
+	Webhook GitHubWebhook `yaml:"webhook"`
 }
 
 func (s *GitHub) check(c *checker) {
@@ -45,7 +50,9 @@ func (s *GitHub) check(c *checker) {
 	}
 	c.variable("github.token_env", &s.TokenEnv, "GITHUB_TOKEN")
 	c.variable("github.merge_token_env", &s.MergeTokenEnv, "")
-	if s.MergeTokenEnv == s.TokenEnv {
+	s.App.check(c)
+	s.Webhook.check(c)
+	if s.MergeTokenEnv == s.TokenEnv && s.App.ID == 0 {
 		c.fail("github.merge_token_env", "it names the agent's own token", "Use a separate account's token, or remove the key.")
 	}
 	if c.has("github") && len(s.Repositories) == 0 {
@@ -93,12 +100,12 @@ func (s *GitHub) build(_ context.Context, b *builder) error {
 	if len(s.Repositories) == 0 {
 		return nil
 	}
-	client, err := s.client(b, "github.token_env", s.TokenEnv)
+	client, err := s.agent(b)
 	if err != nil {
 		return err
 	}
 	src, err := github.NewSource(github.Config{
-		Client: client, Repositories: s.Repositories, PollInterval: time.Duration(s.PollInterval), Logger: b.Logger,
+		Client: client, Repositories: s.Repositories, PollInterval: time.Duration(s.PollInterval), Label: s.Label, Logger: b.Logger,
 		Shared: func(self source.Actor) bool { return b.policy().Standing(GitHubSource, self) == policy.Listed },
 		WantCI: func() bool {
 			failure := source.Trigger{Thread: source.Thread{Source: GitHubSource}, Actor: source.Actor{Kind: source.CI}, Scope: source.ScopeCI}
@@ -113,6 +120,9 @@ func (s *GitHub) build(_ context.Context, b *builder) error {
 		return err
 	}
 	b.addSource(src, channel)
+	if err := s.Webhook.build(b, src); err != nil {
+		return err
+	}
 	if b.Config.Forge, err = s.forge(b, client); err != nil {
 		return err
 	}
@@ -139,10 +149,31 @@ func (s *GitHub) client(b *builder, key, tokenEnv string) (*github.Client, error
 	if err != nil {
 		return nil, err
 	}
-	return github.NewClient(github.ClientConfig{
-		APIURL: s.APIURL, Token: token, HTTPClient: b.HTTPClient, Logger: b.Logger,
-		Unpaced: isLoopback(s.APIURL), // a test server has no limits to stay within
-	})
+	return s.connect(b, github.ClientConfig{Token: token})
+}
+
+// agent returns the connection of the agent's own account.
+func (s *GitHub) agent(b *builder) (*github.Client, error) {
+	if s.App.ID == 0 {
+		return s.client(b, "github.token_env", s.TokenEnv)
+	}
+	key, pem, err := s.App.privateKey(b)
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.connect(b, github.ClientConfig{App: &github.AppConfig{
+		ID: s.App.ID, PrivateKey: pem, Repositories: s.Repositories, OnToken: func(token string) { b.Config.Secrets.Add(token) },
+	}})
+	if f, known := source.FaultOf(err); known {
+		return nil, b.file.origin.errorAt(key, strings.TrimPrefix(err.Error(), "github: "), f.Fix)
+	}
+	return client, err
+}
+
+func (s *GitHub) connect(b *builder, cfg github.ClientConfig) (*github.Client, error) {
+	cfg.APIURL, cfg.HTTPClient, cfg.Logger = s.APIURL, b.HTTPClient, b.Logger
+	cfg.Unpaced = isLoopback(s.APIURL) // a test server has no limits to stay within
+	return github.NewClient(cfg)
 }
 
 func isLoopback(address string) bool {

@@ -25,15 +25,16 @@ type AppConfig struct {
 	TokenTTL time.Duration // life of an installation token, by the server's clock; default one hour
 }
 
-// App is a GitHub App with one installation.
+// App is a GitHub App. It has one installation for each account that owns a
+// repository which it is installed on.
 type App struct {
-	s            *Server
-	cfg          AppConfig
-	installation int64
-	bot          *User
-	key          *rsa.PrivateKey
-	repos        []*Repo
-	issued       []string
+	s             *Server
+	cfg           AppConfig
+	installations map[*User]int64
+	bot           *User
+	key           *rsa.PrivateKey
+	repos         []*Repo
+	issued        []string
 }
 
 // AddApp registers an App with a new private key.
@@ -47,7 +48,7 @@ func (s *Server) AddApp(cfg AppConfig) (*App, error) {
 	}
 	defer s.write()()
 	cfg.ID, cfg.TokenTTL = cmp.Or(cfg.ID, s.nextID()), cmp.Or(cfg.TokenTTL, time.Hour)
-	a := &App{s: s, cfg: cfg, key: key, installation: s.nextID(), bot: s.ensureUser(UserConfig{Login: cfg.Slug + "[bot]"})}
+	a := &App{s: s, cfg: cfg, key: key, installations: map[*User]int64{}, bot: s.ensureUser(UserConfig{Login: cfg.Slug + "[bot]"})}
 	s.apps = append(s.apps, a)
 	return a, nil
 }
@@ -55,8 +56,12 @@ func (s *Server) AddApp(cfg AppConfig) (*App, error) {
 // ID is the App's id, the issuer of its JWTs. It is not the bot's user id.
 func (a *App) ID() int64 { return a.cfg.ID }
 
-// InstallationID is the id of the App's installation.
-func (a *App) InstallationID() int64 { return a.installation }
+// InstallationID is the id of the App's installation on a repository's owner,
+// or 0 if it has none there.
+func (a *App) InstallationID(r *Repo) int64 {
+	defer a.s.read()()
+	return a.installations[r.owner]
+}
 
 // Bot is the account that installation tokens act as.
 func (a *App) Bot() *User { return a.bot }
@@ -71,6 +76,9 @@ func (a *App) Install(repos ...*Repo) {
 	defer a.s.write()()
 	for _, r := range repos {
 		r.access[a.bot] = Write
+		if a.installations[r.owner] == 0 {
+			a.installations[r.owner] = a.s.nextID()
+		}
 	}
 	a.repos = append(a.repos, repos...)
 }
@@ -129,11 +137,11 @@ func getInstallation(c *call) reply {
 	if !slices.Contains(a.repos, c.repo) || c.repo.owner.gone() {
 		return notFound()
 	}
-	url := fmt.Sprintf("%s/app/installations/%d", c.s.url, a.installation)
+	url := fmt.Sprintf("%s/app/installations/%d", c.s.url, a.installations[c.repo.owner])
 	// The description wants the account to be a user and an enterprise at once.
 	account := with(c.repo.owner.profileJSON(), object{"name": c.repo.owner.login, "slug": c.repo.owner.login})
 	return ok(object{
-		"id": a.installation, "app_id": a.cfg.ID, "app_slug": a.cfg.Slug, "account": account,
+		"id": a.installations[c.repo.owner], "app_id": a.cfg.ID, "app_slug": a.cfg.Slug, "account": account,
 		"target_id": c.repo.owner.id, "target_type": c.repo.owner.kind, "repository_selection": "selected",
 		"access_tokens_url": url + "/access_tokens", "html_url": url, "repositories_url": c.s.url + "/installation/repositories",
 		"permissions": appPermissions(), "events": []string{}, "single_file_name": nil,
@@ -144,17 +152,18 @@ func getInstallation(c *call) reply {
 // createInstallationToken narrows a token by repository, but not by permission.
 func createInstallationToken(c *call, in struct{ Repositories []string }) reply {
 	a := c.signer
-	if c.id != a.installation {
+	repos := filter(a.repos, func(r *Repo) bool { return a.installations[r.owner] == c.id })
+	if len(repos) == 0 {
 		return notFound()
 	}
 	for _, name := range in.Repositories {
-		if !slices.ContainsFunc(a.repos, func(r *Repo) bool { return r.name == name }) {
+		if !slices.ContainsFunc(repos, func(r *Repo) bool { return r.name == name }) {
 			return failure(http.StatusUnprocessableEntity, "There is at least one repository that does not exist or is not accessible to the parent installation.")
 		}
 	}
 	token := fmt.Sprintf("ghs_%d_%s.%s.%s", a.cfg.ID, rand.Text(), rand.Text(), rand.Text())
 	expires := c.s.now().Add(a.cfg.TokenTTL)
-	c.s.tokens[token] = credential{user: a.bot, app: a, repos: in.Repositories, expires: expires}
+	c.s.tokens[token] = credential{user: a.bot, app: a, account: repos[0].owner, repos: in.Repositories, expires: expires}
 	a.issued = append(a.issued, token)
 	return created(object{"token": token, "expires_at": expires, "permissions": appPermissions(), "repository_selection": "selected"})
 }

@@ -45,6 +45,7 @@ type User struct {
 type credential struct {
 	user    *User
 	app     *App      // set on installation tokens
+	account *User     // whose installation that token is for
 	repos   []string  // the names that an installation token is narrowed to
 	expires time.Time // zero for never
 }

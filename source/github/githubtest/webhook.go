@@ -114,7 +114,7 @@ func (r *Repo) emit(event string, sender *User, payload func() object) {
 		}
 		body := with(payload(), object{"repository": r.json(), "sender": r.s.orGhost(sender).json()})
 		if app := find(r.s.apps, func(a *App) bool { return slices.Contains(a.repos, r) }); app != nil {
-			body["installation"] = object{"id": app.installation, "node_id": nodeID("II", app.installation)}
+			body["installation"] = object{"id": app.installations[r.owner], "node_id": nodeID("II", app.installations[r.owner])}
 		}
 		w.enqueue(Delivery{ID: fmt.Sprintf("00000000-0000-4000-8000-%012d", r.s.nextID()), Event: event, Body: encode(body)})
 	}
