@@ -1,10 +1,88 @@
 package config
 
-import "context"
+import (
+	"context"
+	"regexp"
+	"strings"
 
-// Slack is the slack section.
-type Slack struct{}
+	deliverslack "github.com/superagent/superagent/deliver/slack"
+	"github.com/superagent/superagent/source/slack"
+)
 
-func (*Slack) check(*checker) {}
+// SlackSource is the name of the Slack Source, and so its key under policy.
+const SlackSource = slack.DefaultName
 
-func (*Slack) build(context.Context, *builder) error { return nil }
+// Slack is the slack section. It is in use when the file has it.
+type Slack struct {
+	AppTokenEnv string `yaml:"app_token_env"`
+	BotTokenEnv string `yaml:"bot_token_env"`
+	BaseURL     string `yaml:"base_url"`
+	Chats       []Chat `yaml:"chats"`
+
+	on bool
+}
+
+var (
+	slackChannel = regexp.MustCompile(`^[CGD][A-Z0-9]{2,31}$`)
+	slackAccount = regexp.MustCompile(`^[UWB][A-Z0-9]{2,31}$`)
+	// slackChannelURL is what "Copy link" gives for a channel.
+	slackChannelURL = regexp.MustCompile(`^https://[\w.-]+/archives/(\w+)/?$`)
+)
+
+// Enabled reports whether the file sets Slack up.
+func (s *Slack) Enabled() bool { return s.on }
+
+func (s *Slack) check(c *checker) {
+	s.on = c.has(SlackSource)
+	c.url("slack.base_url", &s.BaseURL, slack.DefaultBaseURL)
+	c.variable("slack.app_token_env", &s.AppTokenEnv, "SLACK_APP_TOKEN")
+	c.variable("slack.bot_token_env", &s.BotTokenEnv, "SLACK_BOT_TOKEN")
+	if s.AppTokenEnv == s.BotTokenEnv {
+		c.fail("slack.app_token_env", "it names the bot token's variable", "Slack has two tokens: an app-level one (xapp-) and the bot's (xoxb-).")
+	}
+	for i := range s.Chats {
+		id := &s.Chats[i].ID
+		if *id = slackChannelURL.ReplaceAllString(*id, "$1"); *id != "" && !slackChannel.MatchString(*id) {
+			c.fail(index("slack.chats", i)+".id", shown(*id)+" is not a channel's id", "Copy it from the bottom of the channel's details. It looks like C024BE91L.")
+		}
+	}
+	c.declare(SlackSource, sourceKind{on: s.on, rows: c.chats("slack.chats", s.Chats), entry: (*checker).slackAccount})
+}
+
+func (c *checker) slackAccount(key string, v *string) {
+	if *v = strings.Trim(*v, " <@>"); !slackAccount.MatchString(*v) {
+		c.fail(key, shown(*v)+" is not a Slack member id", `Names can change hands. Use "Copy member ID" in the profile's menu, which gives one like U024BE7LH.`)
+	}
+}
+
+func (s *Slack) build(_ context.Context, b *builder) error {
+	if !s.on {
+		return nil
+	}
+	cfg := slack.ClientConfig{BaseURL: s.BaseURL, HTTPClient: b.HTTPClient, Unpaced: isLoopback(s.BaseURL)}
+	var err error
+	if cfg.AppToken, err = b.secret("slack.app_token_env", s.AppTokenEnv, "the Slack app's app-level token (xapp-)"); err != nil {
+		return err
+	}
+	if cfg.BotToken, err = b.secret("slack.bot_token_env", s.BotTokenEnv, "the Slack app's bot token (xoxb-)"); err != nil {
+		return err
+	}
+	client, err := slack.NewClient(cfg)
+	if err != nil {
+		return err
+	}
+	var chats []slack.Chat
+	for _, chat := range s.Chats {
+		chats = append(chats, slack.Chat{ID: chat.ID, Repository: chat.Repository})
+	}
+	src, err := slack.NewSource(slack.Config{Client: client, Chats: chats, Logger: b.Logger})
+	if err != nil {
+		return err
+	}
+	channel, err := deliverslack.NewChannel(deliverslack.Config{Client: client})
+	if err != nil {
+		return err
+	}
+	b.addSource(src, channel)
+	return nil
+}
