@@ -109,7 +109,7 @@ func (r *run) readChat(ctx context.Context, chat string) error {
 	p, _ := r.state()
 	at, now := p.mark(chat), millisOf(r.client.Now())
 	found, err := r.client.since(ctx, chat, max(at.Read.less(overlap), p.Start+1), at.recent())
-	if _, configured := r.chats[chat]; !configured && Code(err) == CodeNotInChat {
+	if _, configured := r.chats[chat]; !configured && (Code(err) == CodeNotInChat || Code(err) == codeDissolved) {
 		return r.put(ctx, nil, func(p *position) { delete(p.Chats, chat) })
 	}
 	for chunk := range slices.Chunk(inOrder(found), batchSize) {
@@ -140,21 +140,26 @@ func (c *Client) since(ctx context.Context, chat string, from millis, threads []
 	}); err != nil {
 		return nil, err
 	}
+	failed := func(failure error) {
+		switch Code(failure) {
+		case CodeRecalled, CodeDeleted, codeInvisible, codeTopicInvisible: // nothing is left to see
+		default:
+			err = cmp.Or(err, failure)
+		}
+	}
 	for _, id := range threads {
 		if !listed[id] {
 			root, _, failure := c.message(ctx, id)
-			topics[root.Topic], err = true, cmp.Or(err, failure)
+			topics[root.Topic] = true
+			failed(failure)
 		}
 	}
 	delete(topics, "")
 	for topic := range topics {
-		failure := c.newest(ctx, inTopic, topic, from, func(m message) bool {
+		failed(c.newest(ctx, inTopic, topic, from, func(m message) bool {
 			found = append(found, m)
 			return true
-		})
-		if code := Code(failure); code != CodeRecalled && code != CodeDeleted {
-			err = cmp.Or(err, failure)
-		}
+		}))
 	}
 	return found, err
 }

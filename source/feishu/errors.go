@@ -23,16 +23,19 @@ const (
 )
 
 const (
-	codeBotOff        = 230006
-	codeChatThrottled = 230020
-	codeNoChatScope   = 230027
-	codeSending       = 230049 // an earlier attempt with this uuid is under way
-	codeThrottled     = 99991400
-	codeNoToken       = 99991661
-	codeBadToken      = 99991663
-	codeNoScope       = 99991672
-	codeDocForbidden  = 1770032
-	codeWikiForbidden = 131006
+	codeBotOff         = 230006
+	codeChatThrottled  = 230020
+	codeNoChatScope    = 230027
+	codeSending        = 230049 // an earlier attempt with this uuid is under way
+	codeInvisible      = 230050
+	codeTopicInvisible = 230073
+	codeDissolved      = 232009
+	codeThrottled      = 99991400
+	codeNoToken        = 99991661
+	codeBadToken       = 99991663
+	codeNoScope        = 99991672
+	codeDocForbidden   = 1770032
+	codeWikiForbidden  = 131006
 )
 
 const (

@@ -153,9 +153,11 @@ func (c *Client) newest(ctx context.Context, container, id string, from millis, 
 	if container == inChat && from > 0 {
 		query.Set("start_time", strconv.FormatInt(from.time().Unix(), 10))
 	}
+	var previous millis
 	return walk(ctx, c, get("read the history of "+id, "im/v1/messages", query), func(m message) bool {
-		if m.Created < from {
-			return m.Created <= 0 || container == inTopic && m.Root == "" // a topic's first message may lead its page
+		falling := m.Created > 0 && m.Created < previous
+		if previous = m.Created; m.Created < from {
+			return !falling // an old message that is out of order proves nothing about the rest
 		}
 		return visit(m)
 	})
