@@ -61,6 +61,11 @@ type Checkout struct {
 	Agent      Identity `json:"agent"`
 	// Instructions is AGENTS.md as the base branch has it.
 	Instructions string `json:"instructions,omitempty"`
+	// Supplies are the submodules and Git LFS objects.
+	Supplies Supplies `json:"supplies,omitzero"`
+	// Trusted reports that Head is the default branch's, so that what its build
+	// leaves in caches may be given to later tickets.
+	Trusted bool `json:"trusted,omitempty"`
 }
 
 // Import describes a worker's bundle that is to be checked into the mirror.
@@ -71,6 +76,10 @@ type Import struct {
 	// Known are commits that people already have. Only what they don't reach
 	// is the worker's, and is checked.
 	Known []string
+	// Former are earlier heads of the branch. A commit that they reach and Known
+	// doesn't was taken off it by someone, and is refused. So is one that the
+	// mirror has only from a pull request, such as a fork's.
+	Former []string
 	// CheckMessage, if set, may refuse each new commit's message.
 	CheckMessage func(message string) error
 }
@@ -99,7 +108,7 @@ type Credit struct {
 type Change struct {
 	// Lines counts added and deleted lines, and is 0 only with no Files.
 	Lines, Files int
-	// Patch is the unified diff, and Cut reports that it reached the limit.
+	// Patch is the unified diff, for reading, and Cut reports that it reached the limit.
 	Patch string
 	Cut   bool
 }
@@ -134,6 +143,9 @@ type Mirror interface {
 	// Change compares head with its merge base with base. The Patch is at most
 	// limit bytes.
 	Change(ctx context.Context, repository, base, head string, limit int) (Change, error)
+	// Patch returns that change as UTF-8 text that git apply takes, also after
+	// its line ends were normalized. It is empty if it would exceed limit bytes.
+	Patch(ctx context.Context, repository, base, head string, limit int) (string, error)
 	// Contains reports whether other already holds all of the change that head
 	// makes to base. Related work is not enough, and neither is a branch that
 	// merely predates what head undoes.
