@@ -58,7 +58,10 @@ func (c CI) Missing() bool {
 	return c.Workflows && len(c.Checks) == 0 || slices.ContainsFunc(c.Base, absent)
 }
 
-// SkipsDrafts reports whether marking a draft ready may start more checks.
+// SkipsDrafts reports whether marking a draft ready may start more checks: a
+// workflow listens for that event, a check is missing, or one was skipped. Only
+// then do checks get [ChecksAppear] a second time. CI that has run in full on
+// the draft would otherwise delay every announcement by that long.
 func (c CI) SkipsDrafts() bool { return c.OnReady || c.Missing() || len(c.In(CheckSkipped)) > 0 }
 
 // Judge says what the checks amount to after waited. Until grace has passed, a

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -30,6 +29,20 @@ func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]delive
 		return nil, err
 	}
 	rest, operation := f.client.REST(), fmt.Sprintf("read the checks of %.12s in %s", commit, repo)
+	var workflows []*gh.WorkflowRun
+	// Runs are read before their jobs, so that one that finishes meanwhile isn't
+	// judged by jobs that are out of date. Actions may be turned off, or outside
+	// the token's permissions.
+	err = f.optional(repository+" actions", func() (err error) {
+		workflows, err = github.All(func(page gh.ListOptions) ([]*gh.WorkflowRun, *gh.Response, error) {
+			list, resp, err := rest.Actions.ListRepositoryWorkflowRuns(ctx, repo.Owner, repo.Name, &gh.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: page})
+			return cmp.Or(list, &gh.WorkflowRuns{}).WorkflowRuns, resp, err
+		})
+		return github.Classify(operation, err)
+	})
+	if err != nil {
+		return nil, err
+	}
 	runs, err := github.All(func(page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
 		list, resp, err := rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, commit, &gh.ListCheckRunsOptions{ListOptions: page})
 		return cmp.Or(list, &gh.ListCheckRunsResults{}).CheckRuns, resp, err
@@ -43,14 +56,6 @@ func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]delive
 	})
 	if err != nil {
 		return nil, github.Classify(operation, err)
-	}
-	workflows, err := github.All(func(page gh.ListOptions) ([]*gh.WorkflowRun, *gh.Response, error) {
-		list, resp, err := rest.Actions.ListRepositoryWorkflowRuns(ctx, repo.Owner, repo.Name, &gh.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: page})
-		return cmp.Or(list, &gh.WorkflowRuns{}).WorkflowRuns, resp, err
-	})
-	// Actions may be turned off, or outside the token's permissions.
-	if err = github.Classify(operation, err); err != nil && !github.Gone(err) && github.Status(err) != http.StatusForbidden {
-		return nil, err
 	}
 	checks := runChecks(runs, workflows)
 	for _, s := range statuses {

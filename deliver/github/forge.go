@@ -22,6 +22,9 @@ import (
 // trusted before they are read again.
 const remoteLife = 5 * time.Minute
 
+// refusalLife is how long an optional read is left alone once GitHub refused it.
+const refusalLife = time.Hour
+
 // ForgeConfig configures a [Forge].
 type ForgeConfig struct {
 	// Client is required.
@@ -35,6 +38,7 @@ type Forge struct {
 
 	mu      sync.Mutex
 	remotes map[string]knownRemote
+	refused map[string]time.Time // when each optional read was last refused
 }
 
 type knownRemote struct {
@@ -54,7 +58,7 @@ func NewForge(cfg ForgeConfig) (*Forge, error) {
 	if cfg.Client == nil {
 		return nil, errors.New("github: ForgeConfig.Client is required")
 	}
-	return &Forge{client: cfg.Client, remotes: map[string]knownRemote{}}, nil
+	return &Forge{client: cfg.Client, remotes: map[string]knownRemote{}, refused: map[string]time.Time{}}, nil
 }
 
 // Remote says how git reaches a repository. The token is fresh on each call,
@@ -73,12 +77,32 @@ func (f *Forge) Remote(ctx context.Context, repository string) (ticket.Remote, e
 		f.remotes[repository] = known
 		f.mu.Unlock()
 	}
-	token, err := f.client.Token(ctx)
+	token, err := f.client.Token(within(ctx, repository))
 	if err != nil {
 		return ticket.Remote{}, err
 	}
 	known.Token = token
 	return known.Remote, nil
+}
+
+// optional makes a read that the token or the repository may not allow, and
+// takes a 403 or 404 for an empty answer. Unlike a 304 those cost quota, so they
+// are remembered under key.
+func (f *Forge) optional(key string, read func() error) error {
+	f.mu.Lock()
+	recent := time.Since(f.refused[key]) < refusalLife
+	f.mu.Unlock()
+	if recent {
+		return nil
+	}
+	err := read()
+	if !github.Gone(err) && github.Status(err) != http.StatusForbidden {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.refused[key] = time.Now()
+	return nil
 }
 
 func (f *Forge) readRemote(ctx context.Context, repository string) (ticket.Remote, error) {
@@ -173,6 +197,14 @@ func (f *Forge) read(ctx context.Context, repository string, number int) (github
 }
 
 // isFork also holds when the head's repository was deleted.
+// within names the repository whose installation an App is to use.
+func within(ctx context.Context, repository string) context.Context {
+	if repo, err := github.ParseRepo(repository); err == nil {
+		return github.WithRepo(ctx, repo)
+	}
+	return ctx
+}
+
 func isFork(p *gh.PullRequest) bool {
 	return p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID()
 }
@@ -217,7 +249,7 @@ func (f *Forge) Ready(ctx context.Context, p deliver.Pull, reviewers []string) e
 		return err
 	}
 	if pull.GetDraft() {
-		if err := f.client.GraphQL(ctx, markReady, github.Variables{"pull": pull.GetNodeID()}, nil); err != nil {
+		if err := f.client.GraphQL(github.WithRepo(ctx, repo), markReady, github.Variables{"pull": pull.GetNodeID()}, nil); err != nil {
 			return github.Classify("mark "+p.Thread.ID+" ready", err)
 		}
 	}
@@ -280,6 +312,7 @@ const (
 // Resolve resolves the review threads of these findings. An id that names no
 // open thread of this pull request is skipped.
 func (f *Forge) Resolve(ctx context.Context, p deliver.Pull, findings []string) error {
+	ctx = within(ctx, p.Thread.Repository)
 	operation := "resolve review threads of " + p.Thread.ID
 	wanted := map[string]bool{}
 	for _, finding := range findings {

@@ -89,8 +89,11 @@ func (f *MergingForge) required(ctx context.Context, repo github.Repo, base stri
 		"rules/branches/" + url.PathEscape(base) + "?per_page=100":                       &rules,
 		"branches/" + url.PathEscape(base) + "/protection/required_pull_request_reviews": &classic,
 	} {
-		err := github.Classify("read the rules of "+base, call(ctx, f.merger, http.MethodGet, fmt.Sprintf("repos/%s/%s", repo, path), nil, out))
-		if err != nil && !github.Gone(err) && github.Status(err) != http.StatusForbidden {
+		path = fmt.Sprintf("repos/%s/%s", repo, path)
+		err := f.optional(path, func() error {
+			return github.Classify("read the rules of "+base, call(ctx, f.merger, http.MethodGet, path, nil, out))
+		})
+		if err != nil {
 			return 0, err
 		}
 	}
