@@ -100,6 +100,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	e.group.Go(func() { e.checkExecutor(ctx) })
 	e.group.Go(func() { e.retain(ctx) })
+	e.resumeWithdrawals(ctx)
 
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()

@@ -245,6 +245,7 @@ func (x *tx) end(t *ticket.Ticket, how ticket.End) {
 func (x *tx) stop(t *ticket.Ticket, by string) {
 	x.note(t, "Stopped by %s.", by)
 	x.end(t, ticket.Stopped)
+	x.stopMerging(t)
 	x.after = append(x.after, func() { x.e.interrupt(job{delivering, t.ID}) })
 	unsent := read(x, x.e.cfg.Store.Messages, store.MessageQuery{Ticket: t.ID, State: deliver.Pending})
 	x.change.Messages = replaced(x.change.Messages, unsent, func(m deliver.Message) string { return m.Key })

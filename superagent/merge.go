@@ -1,12 +1,15 @@
 package superagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -29,18 +32,81 @@ func (d *delivery) autoMerge(ctx context.Context, pull deliver.Pull, green bool)
 	if on == w.AutoMerge {
 		return nil
 	}
+	// Stored first, so that whatever happens to the call, it can be withdrawn.
+	if err := d.commit(ctx, func(_ *tx, t *ticket.Ticket) { t.Work.AutoMerge = true }); err != nil {
+		return err
+	}
 	failure := merger.AutoMerge(ctx, pull, on)
 	if failure != nil && !source.IsPermanent(failure) {
-		return failure
+		now, err := d.cfg.Forge.Pull(ctx, t.Repository, pull.Thread.Pull)
+		if _, clear := source.FaultOf(failure); err == nil || clear {
+			is := now.AutoMerge || err != nil && !on
+			err = d.commit(ctx, func(_ *tx, t *ticket.Ticket) { t.Work.AutoMerge = is })
+		}
+		return cmp.Or(failure, err)
 	}
-	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
-		switch t.Work.AutoMerge = on; {
-		case failure != nil:
-			x.note(t, "Auto-merge could not be changed, so merging is left to people: %s", d.describe(failure))
-		case on:
-			x.note(t, "Turned auto-merge on.")
-		default:
-			x.note(t, "Withdrew auto-merge.")
+	return d.commit(ctx, func(x *tx, t *ticket.Ticket) { x.mergeChanged(t, on, failure) })
+}
+
+func (x *tx) mergeChanged(t *ticket.Ticket, on bool, failure error) {
+	switch t.Work.AutoMerge = on; {
+	case failure != nil:
+		x.note(t, "Auto-merge could not be changed, so merging is left to people: %s", x.e.describe(failure))
+	case on:
+		x.note(t, "Turned auto-merge on.")
+	default:
+		x.note(t, "Withdrew auto-merge.")
+	}
+}
+
+// stopMerging has a stopped ticket's auto-merge withdrawn. Its Work stays due
+// until that is done.
+func (x *tx) stopMerging(t *ticket.Ticket) {
+	if t.Work.AutoMerge && t.Work.Open() {
+		t.Work.Due = x.now
+		x.after = append(x.after, func() { x.e.withdrawMerge(*t) })
+	}
+}
+
+// resumeWithdrawals starts those that the last process left undone.
+func (e *Engine) resumeWithdrawals(ctx context.Context) {
+	err := e.update(ctx, func(x *tx) error {
+		for _, t := range x.tickets(store.TicketQuery{Ended: true, Waiting: true}) {
+			x.stopMerging(t)
+		}
+		return nil
+	})
+	if err != nil {
+		e.SetProblem("store", err)
+	}
+}
+
+// withdrawMerge turns an ended ticket's auto-merge off, trying until it knows
+// the outcome. mu is held.
+func (e *Engine) withdrawMerge(t ticket.Ticket) {
+	merger, ok := e.cfg.Forge.(deliver.Merger)
+	if !ok {
+		return
+	}
+	e.start(job{delivering, "auto-merge of " + t.ID}, func(ctx context.Context) error {
+		for failures := 0; ; failures++ {
+			failure := e.guard(func() error {
+				pull, err := e.cfg.Forge.Pull(ctx, t.Repository, t.Work.Pull.Pull)
+				if err != nil {
+					return err
+				}
+				return merger.AutoMerge(ctx, pull, false)
+			})
+			if e.SetProblem(ticketSubject(t.ID), failure); failure == nil || source.IsPermanent(failure) {
+				return e.updateTicket(ctx, t.ID, func(x *tx, t *ticket.Ticket) error {
+					t.Work.Due = time.Time{}
+					x.mergeChanged(t, false, failure)
+					return nil
+				})
+			}
+			if !sleep(ctx, e.backoff(failures, failure)) {
+				return nil
+			}
 		}
 	})
 }

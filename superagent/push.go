@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -29,10 +28,13 @@ func (e *Engine) deliver(ctx context.Context, t *ticket.Ticket) error {
 	failure := e.guard(func() error {
 		ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 		defer cancel()
-		if t.Work.Phase == ticket.Pushing {
-			return d.push(ctx)
+		switch w := t.Work; {
+		case w.Phase != ticket.Pushing:
+			return d.watch(ctx)
+		case t.Stuck() && w.Proposed != "":
+			return d.awaitEnd(ctx)
 		}
-		return d.watch(ctx)
+		return d.push(ctx)
 	})
 	select {
 	case <-ctx.Done(): // a stop or a shutdown is no failure of the step
@@ -52,12 +54,9 @@ func (e *Engine) deliver(ctx context.Context, t *ticket.Ticket) error {
 			if w.Failures > maxRetries {
 				e.SetProblem(ticketSubject(t.ID), failure)
 			}
+		case w.Phase == ticket.Pushing && t.Stuck() && w.Proposed != "":
 		case w.Phase == ticket.Pushing:
-			if w.Due = (time.Time{}); w.Proposed == "" && w.Pull.ID != "" {
-				x.giveUpCredit(t)
-			}
-			x.halt(t, ticket.Blocked, fmt.Sprintf(e.words.rejected, e.cause(failure)))
-			t.Message = e.clean(source.Explain(failure))
+			x.rejected(t, failure)
 		case !t.Stuck():
 			x.stall(t, fmt.Sprintf(e.words.lost, e.cause(failure)))
 			t.Message = e.clean(source.Explain(failure))
@@ -67,6 +66,46 @@ func (e *Engine) deliver(ctx context.Context, t *ticket.Ticket) error {
 		return nil
 	}
 	return err
+}
+
+// rejected stops a delivery that won't succeed until a person acts, and says why.
+func (x *tx) rejected(t *ticket.Ticket, failure error) {
+	e, w := x.e, &t.Work
+	x.note(t, "The change was not delivered: %s", e.describe(failure))
+	if w.Due = (time.Time{}); t.Turn.ByPerson {
+		return // their follow-up comes first, and the push is tried again after it
+	}
+	if w.Open() {
+		if w.Due = x.nextLook(t, 0); w.Proposed == "" {
+			x.giveUpCredit(t)
+			w.Phase = ticket.Checking
+		}
+	}
+	x.halt(t, ticket.Blocked, fmt.Sprintf(e.words.rejected, e.cause(failure)))
+	t.Message = e.clean(source.Explain(failure))
+}
+
+// awaitEnd looks only at whether the pull request is still open, while the
+// commits that wait for it need a person.
+func (d *delivery) awaitEnd(ctx context.Context) error {
+	if !d.t.Work.Open() {
+		return d.commit(ctx, func(_ *tx, t *ticket.Ticket) {
+			if t.Stuck() {
+				t.Work.Due = time.Time{}
+			}
+		})
+	}
+	pull, err := d.cfg.Forge.Pull(ctx, d.t.Repository, d.t.Work.Pull.Pull)
+	if err != nil {
+		return err
+	}
+	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
+		if pull.State != deliver.PullOpen {
+			x.closed(t, pull)
+		} else if t.Stuck() {
+			t.Work.Due = x.nextLook(t, 0)
+		}
+	})
 }
 
 // commit changes the ticket, unless it was stopped meanwhile.
@@ -119,12 +158,11 @@ func (d *delivery) push(ctx context.Context) error {
 		}
 		push.URL = pull.ForkURL
 	}
-	if err = d.keepsTheirs(ctx, t, push.Commit); errors.As(err, new(ticket.Refusal)) {
-		return d.commit(ctx, (*tx).overtaken)
-	} else if err != nil {
+	if push.Commit, err = d.credit(ctx, push.Commit, remote.Agent); err != nil {
 		return err
 	}
-	if push.Commit, err = d.credit(ctx, push.Commit, remote.Agent); err != nil {
+	attempt := ticket.Attempt{Commit: push.Commit, Proposed: w.Proposed, Credited: len(w.Reviewers)}
+	if err := d.commit(ctx, func(_ *tx, t *ticket.Ticket) { t.Work.Attempt = attempt }); err != nil {
 		return err
 	}
 	if push.Commit != push.Lease {
@@ -142,7 +180,7 @@ func (d *delivery) push(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := d.commit(ctx, func(x *tx, t *ticket.Ticket) { x.pushed(t, push.Commit, len(w.Reviewers)) }); err != nil || !d.t.Live() || d.t.Work.Phase != ticket.Pushing {
+	if err := d.commit(ctx, (*tx).pushed); err != nil || !d.t.Live() || d.t.Work.Phase != ticket.Pushing {
 		return err
 	}
 	return d.propose(ctx)
@@ -164,55 +202,25 @@ func (d *delivery) mayPush(ctx context.Context, pull deliver.Pull, remote ticket
 // patch answers with the change itself, where it can't be pushed.
 func (d *delivery) patch(ctx context.Context) error {
 	w := d.t.Work
-	change, err := d.cfg.Mirror.Change(ctx, d.t.Repository, w.Head, cmp.Or(w.Proposed, w.Head), deliver.MaxText)
+	if w.Proposed == "" { // all that the worker made is on the branch already
+		return d.commit(ctx, (*tx).awaitChecks)
+	}
+	patch, err := d.cfg.Mirror.Patch(ctx, d.t.Repository, w.Head, w.Proposed, deliver.MaxText)
 	if err != nil {
 		return err
 	}
 	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
 		w := &t.Work
-		if change.Cut {
-			w.Due = time.Time{}
+		if patch == "" {
+			w.Due = x.nextLook(t, 0)
 			x.halt(t, ticket.Blocked, d.words.tooLarge)
 			return
 		}
 		text := source.Clip(w.Result, 4000) + "\n\n" + d.words.patch
-		x.answer(t, deliver.Message{Text: strings.TrimSpace(text), Attachment: &deliver.Attachment{Name: "change.patch", Text: change.Patch}})
-		w.Phase, w.Patched, w.Proposed, w.Result, w.From = "", w.Proposed, "", "", w.Head
+		x.answer(t, deliver.Message{Text: strings.TrimSpace(text), Attachment: &deliver.Attachment{Name: "change.patch", Text: patch}})
+		w.Phase, w.Patched, w.Proposed, w.Result, w.From, w.Attempt = "", w.Proposed, "", "", w.Head, ticket.Attempt{}
 		x.end(t, ticket.Answered)
 	})
-}
-
-// credit returns head with a trailer for each reviewer on the agent's commits.
-func (d *delivery) credit(ctx context.Context, head string, agent ticket.Identity) (string, error) {
-	w := d.t.Work
-	if len(w.Reviewers) == 0 {
-		return head, nil
-	}
-	c := ticket.Credit{Ticket: d.t.ID, Head: head, Base: cmp.Or(w.Kept, w.BaseCommit), Agent: agent}
-	for _, who := range w.Reviewers {
-		c.People = append(c.People, ticket.Identity{Name: who.String(), Email: who.Email})
-	}
-	return d.cfg.Mirror.Credit(ctx, d.t.Repository, c)
-}
-
-// noteReviewer records that the worker has read a person's review.
-func noteReviewer(w *ticket.Work, who source.Actor) {
-	known := slices.ContainsFunc(w.Reviewers, func(r source.Actor) bool { return r.ID == who.ID })
-	if !known && !w.Foreign && w.Pull.ID != "" && deliver.Creditable(who, w.Pull) {
-		w.Reviewers = append(w.Reviewers, who)
-	}
-}
-
-// giveUpCredit records who goes uncredited, so that no push is tried for them.
-func (x *tx) giveUpCredit(t *ticket.Ticket) {
-	w := &t.Work
-	for _, who := range w.Reviewers[w.Credited:] {
-		x.note(t, "%s reviewed, and went uncredited.", who)
-	}
-	w.Uncredited, w.Reviewers = append(w.Uncredited, w.Reviewers[w.Credited:]...), w.Reviewers[:w.Credited]
-	if w.Phase == ticket.Pushing {
-		w.Phase, w.Due = ticket.Checking, x.now
-	}
 }
 
 // moved handles a push that lost its lease.
@@ -227,50 +235,48 @@ func (d *delivery) moved(ctx context.Context, pull deliver.Pull, cause error) er
 		return source.Permanent(fmt.Errorf("the branch %s was deleted", d.t.Work.Branch), "Restore it, or close the pull request.")
 	}
 	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
-		switch {
-		case tip == "":
+		if tip == "" {
 			t.Work.Pushed = false
-		case t.Work.Proposed == "":
+		} else {
 			x.adopt(t, tip)
-		default:
-			x.adopt(t, tip)
-			x.overtaken(t)
 		}
 	})
 }
 
 // fetchTip returns the head that the ticket's branch has on the remote now.
 func (d *delivery) fetchTip(ctx context.Context, pull deliver.Pull) (string, error) {
-	ref, extra := branchRef(d.t.Work.Branch), []string(nil)
-	if pull.Fork {
-		ref, extra = pull.Ref, []string{pull.Ref}
-	}
+	ref, extra := headRef(d.t.Work.Branch, pull)
 	if _, err := d.fetch(ctx, d.t.Repository, time.Now(), extra...); err != nil {
 		return "", err
 	}
 	return d.tip(ctx, d.t.Repository, ref)
 }
 
-// overtaken gives commits back to the worker, because someone else pushed first.
-func (x *tx) overtaken(t *ticket.Ticket) {
-	t.Work.Proposed = ""
-	x.giveToWorker(t, "Your commits were not pushed, because someone else pushed to the branch first. They now sit on top of theirs: check the result, then report ready again.")
-}
-
-// pushed records that the branch is at head, with that many reviewers credited.
-func (x *tx) pushed(t *ticket.Ticket, head string, credited int) {
-	w := &t.Work
-	if head != w.Head || !w.Pushed {
-		x.note(t, "Pushed %.12s to %s.", head, w.Branch)
+// landed records that the Work's Attempt took effect.
+func (x *tx) landed(t *ticket.Ticket) {
+	w, a := &t.Work, t.Work.Attempt
+	if a.Commit != w.Head || !w.Pushed {
+		x.note(t, "Pushed %.12s to %s.", a.Commit, w.Branch)
+		w.AutoMerge = false // it was withdrawn first
 	}
-	if w.Proposed != "" {
-		w.From, w.Proposed = w.Proposed, ""
+	if a.Proposed != "" {
+		w.From = a.Proposed
 		w.Pushes++
 	}
-	w.Head, w.Pushed, w.Credited, w.AutoMerge, w.Failures = head, true, credited, false, 0
-	if w.Foreign {
-		w.Kept = head // a person's branch only ever moves forward
+	if w.Proposed == a.Proposed {
+		w.Proposed = ""
 	}
+	w.Head, w.Pushed, w.Failures, w.Attempt = a.Commit, true, 0, ticket.Attempt{}
+	x.credited(t, a.Credited)
+	if w.Foreign {
+		w.Kept = w.Head // a person's branch only ever moves forward
+	}
+}
+
+// pushed moves on from a push that succeeded.
+func (x *tx) pushed(t *ticket.Ticket) {
+	w := &t.Work
+	x.landed(t)
 	switch {
 	case !x.e.hosted(t.Repository):
 		x.answer(t, deliver.Message{Text: strings.TrimSpace(w.Result + "\n\n" + fmt.Sprintf(x.e.words.pushed, w.Branch))})

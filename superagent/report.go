@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -47,6 +49,9 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	if report.Status == ticket.Dropped && w.Phase != "" && w.Phase != ticket.Fixing {
 		report.Status = ticket.Waiting // the pull request still needs its ticket
 	}
+	// What the worker says of a fix for checks, a conflict or a bot is not what
+	// the asker waits to hear, so the announcement that it wrote before stands.
+	silent := report.Status == ticket.Ready && inFlight && w.Result != "" && (report.Message == "" || !x.askedSince(r, t))
 	m, to := deliver.Message{Text: report.Message}, []*ticket.Subscription{asker(t)}
 	switch report.Status {
 	case ticket.Progress, ticket.Waiting, ticket.Dropped:
@@ -56,9 +61,8 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	case ticket.Blocked, ticket.Failed:
 		m.Kind = deliver.Failure
 	case ticket.Ready:
-		m.Kind, to = deliver.Result, owed(t)
-		if inFlight && w.Result != "" && m.Text == "" {
-			to = nil // a silent fix keeps the announcement that was written before
+		if m.Kind, to = deliver.Result, owed(t); silent {
+			to = nil
 		}
 	default:
 		return ticket.Refuse("%q is no status. Use progress, waiting, question, ready, blocked, failed or dropped.", source.Clip(string(report.Status), 40))
@@ -71,7 +75,7 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	}
 
 	x.note(t, "%s", strings.TrimSpace(fmt.Sprintf("Reported %s. %s\n%s", report.Status, report.Message, report.Notes)))
-	if (report.Status == ticket.Progress || report.Status == ticket.Waiting) && m.Text != "" {
+	if (report.Status == ticket.Progress || report.Status == ticket.Waiting || silent && m.Text != w.Result) && m.Text != "" {
 		m.Kind = deliver.Notice
 		x.withhold(addressed(t, asker(t), m), deliver.Object(deliver.Draft{}))
 	}
@@ -92,6 +96,9 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	case ticket.Dropped:
 		x.drop(t, m.Text)
 	case ticket.Ready:
+		if inFlight && !silent {
+			w.Result, w.ResultAt = report.Message, r.cursor
+		}
 		x.ready(t, report, head, inFlight)
 	}
 	if t.Live() && t.Turn.Running {
@@ -101,16 +108,27 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	return nil
 }
 
+// askedSince reports whether the worker has read, since it wrote the Work's
+// Result, a word from someone who awaits that.
+func (x *tx) askedSince(r *turn, t *ticket.Ticket) bool {
+	since := read(x, x.e.cfg.Store.Inputs, store.InputQuery{Ticket: t.ID, Page: store.Page{After: t.Work.ResultAt, Before: r.cursor + 1}})
+	return slices.ContainsFunc(since, func(in ticket.Input) bool {
+		s := t.Subscription(in.Thread)
+		return in.Wakes && in.Kind != ticket.Notice && in.Actor.Kind != source.Bot && (s == nil || s.Owed)
+	})
+}
+
 // vet returns what a Report's writer has to change, and enters it in the ledger.
 func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message, report ticket.Report, inFlight bool) *deliver.Objection {
-	announces := report.Status == ticket.Ready && (inFlight || t.Work.Open())
+	ready := report.Status == ticket.Ready
 	for _, s := range to {
+		announces := ready && (inFlight || t.Work.Open() && s.Unanswered)
 		if o := x.object(t, s, m, announces); o != nil && o.Rule != deliver.RuleRepeat && !silenced(t, s) {
 			x.withhold(addressed(t, s, m), o)
 			return o
 		}
 	}
-	if announces && t.Work.Pull.ID == "" {
+	if ready && inFlight && t.Work.Pull.ID == "" {
 		return x.confidences(t).leak(report.Title + "\n" + report.Body)
 	}
 	return nil
@@ -120,8 +138,11 @@ func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message,
 func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight bool) {
 	w := &t.Work
 	t.Status, t.Message = ticket.Ready, ""
+	if x.coverFindings(t) && !inFlight && report.Message != "" {
+		t.Subscribe(w.Pull, false).Owed = true // the message is all the answer that they get
+	}
 	if !inFlight {
-		x.answer(t, deliver.Message{Text: report.Message, Link: w.Link()})
+		x.reply(t, report.Message)
 		if !w.Open() {
 			if !w.Foreign || w.Patched == "" {
 				w.From = w.Head
@@ -140,12 +161,37 @@ func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight
 			w.Body = ""
 		}
 	}
-	// What the worker says of a fix for red checks is not what the asker waits to hear.
-	if w.Result == "" || w.Fixes == 0 {
-		w.Result = cmp.Or(report.Message, w.Result)
-	}
 	if head != "" || w.Phase == ticket.Fixing {
 		w.Phase, w.Proposed, w.Failures = ticket.Pushing, head, 0
+	}
+}
+
+// coverFindings notes that the worker has reported on the findings that it has
+// read, and reports whether it left one of a person's without a verdict.
+func (x *tx) coverFindings(t *ticket.Ticket) (unanswered bool) {
+	w := &t.Work
+	if !w.Open() || slices.ContainsFunc(x.unread(t.ID), func(in ticket.Input) bool { return in.Kind == ticket.Review }) {
+		return false
+	}
+	for i, f := range w.Findings {
+		unanswered = unanswered || !f.Bot && !f.Covered && f.Verdict == ""
+		w.Findings[i].Covered = true
+	}
+	return unanswered
+}
+
+// reply sends an answer that comes with no new commits. It announces the pull
+// request only where that is news.
+func (x *tx) reply(t *ticket.Ticket, text string) {
+	news := false
+	for _, s := range owed(t) {
+		if s.Unanswered && t.Work.Open() {
+			x.tell(t, s, deliver.Message{Kind: deliver.Result, Text: text, Link: t.Work.Link()})
+			news = true
+		}
+	}
+	if !news || len(owed(t)) > 0 {
+		x.answer(t, deliver.Message{Text: text})
 	}
 }
 
@@ -170,7 +216,7 @@ func (e *Engine) receiveCommits(ctx context.Context, t *ticket.Ticket, bundle st
 	}
 	w, mirror := t.Work, e.cfg.Mirror
 	head, err := mirror.Import(ctx, t.Repository, ticket.Import{
-		Ticket: t.ID, Bundle: bundle, Known: []string{w.BaseCommit, w.Head},
+		Ticket: t.ID, Bundle: bundle, Known: []string{w.BaseCommit, w.Head}, Former: w.Former,
 		CheckMessage: func(message string) error {
 			if o := secret.leak(message); o != nil {
 				return ticket.Refuse("A commit message must change. %s", o.Reason)

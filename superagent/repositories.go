@@ -11,6 +11,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -109,13 +110,13 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 	s = &survey{}
 	w := t.Work
 	number := origin(t).Pull
-	if w.Branch != "" {
+	if w.Branch != "" || number == 0 { // people may have reopened the one that it had
 		number = w.Pull.Pull
 	}
 	baseRef, tipRef := "HEAD", ""
 	if w.Branch != "" {
 		baseRef = branchRef(w.Base)
-		if w.Pushed && !w.Foreign {
+		if (w.Pushed || w.Attempt.Commit != "") && !w.Foreign {
 			tipRef = branchRef(w.Branch)
 		}
 	}
@@ -127,8 +128,9 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 		}
 		if s.pull = &pull; pull.State != deliver.PullOpen {
 			baseRef, tipRef = "HEAD", ""
-		} else if baseRef = branchRef(pull.Base); w.Foreign || w.Branch == "" {
-			tipRef, extra = pull.Ref, []string{pull.Ref}
+		} else {
+			baseRef = branchRef(pull.Base)
+			tipRef, extra = headRef(pull.Branch, pull)
 		}
 	}
 	since := time.Now()
@@ -141,10 +143,35 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 	if s.base, err = e.cfg.Mirror.Snapshot(ctx, t.Repository, baseRef); err != nil {
 		return nil, err
 	}
-	if tipRef != "" {
-		s.tip, err = e.tip(ctx, t.Repository, tipRef)
+	if tipRef == "" {
+		return s, nil
+	}
+	if s.tip, err = e.tip(ctx, t.Repository, tipRef); err != nil || s.pull == nil || w.Branch == "" {
+		return s, err
+	}
+	lags, err := e.lags(ctx, t, *s.pull, s.tip)
+	if lags {
+		s.tip = w.Head
 	}
 	return s, err
+}
+
+// headRef returns the ref that holds a branch's head, and what has to be
+// fetched for it beside the repository's branches.
+func headRef(branch string, pull deliver.Pull) (ref string, extra []string) {
+	if pull.Fork {
+		return pull.Ref, []string{pull.Ref}
+	}
+	return branchRef(branch), nil
+}
+
+// lags reports whether a fork's tip may only be behind the host's own push: the
+// Forge copies it a while later. If it was in fact rewound, the lease shows that.
+func (e *Engine) lags(ctx context.Context, t *ticket.Ticket, pull deliver.Pull, tip string) (bool, error) {
+	if !pull.Fork || tip == "" || tip == t.Work.Head || t.Work.Pushes == 0 {
+		return false, nil
+	}
+	return e.cfg.Mirror.Ancestor(ctx, t.Repository, tip, t.Work.Head)
 }
 
 // tip returns the commit that a ref has in the mirror, or nothing if it is gone.
@@ -174,12 +201,13 @@ func (x *tx) checkout(t *ticket.Ticket, s *survey) *ticket.Checkout {
 	}
 	if w.Branch == "" {
 		before := *w
-		*w = ticket.Work{Series: before.Series, Branch: branchPrefix + t.ID, Head: s.base.Commit}
+		*w = ticket.Work{Series: before.Series, Uncredited: before.Uncredited, Branch: branchPrefix + t.ID, Head: s.base.Commit}
 		if w.Series > 0 {
 			w.Branch += fmt.Sprintf("-%d", w.Series+1)
 		}
 		if open && s.tip != "" {
 			w.Branch, w.Pull, w.Head, w.Kept, w.Foreign, w.Pushed = s.pull.Branch, s.pull.Thread, s.tip, s.tip, true, true
+			x.inherit(t, before, *s.pull)
 		} else if before.Pushed {
 			x.input(t, ticket.Input{Kind: ticket.Notice, Text: "Your earlier branch is finished with. You are on a new one, from the base branch as it is today."})
 		}
@@ -192,12 +220,59 @@ func (x *tx) checkout(t *ticket.Ticket, s *survey) *ticket.Checkout {
 	}
 }
 
-// adopt takes in what someone else pushed to the ticket's branch.
+// inherit makes a pull request the ticket's own, if the agent opened it and no
+// other ticket follows it. before is the Work that the ticket had.
+func (x *tx) inherit(t *ticket.Ticket, before ticket.Work, pull deliver.Pull) {
+	var last *ticket.Work
+	for _, other := range x.tickets(store.TicketQuery{Threads: []source.ThreadKey{pull.Thread.Key()}}) {
+		switch theirs := &other.Work; {
+		case other.ID == t.ID && !before.Foreign && before.Pull.Key() == pull.Thread.Key():
+			last = &before
+		case other.ID == t.ID, theirs.Foreign, theirs.Pull.Key() != pull.Thread.Key():
+		case other.Live() && theirs.Open():
+			return
+		default:
+			last = theirs
+		}
+	}
+	if last == nil {
+		return
+	}
+	w := &t.Work
+	if last.Head == w.Head {
+		w.Kept = last.Kept
+	}
+	w.Former, w.Reviewers, w.Credited = slices.Clone(last.Former), slices.Clone(last.Reviewers), last.Credited
+	w.Foreign, w.Inherited, w.Readied, w.Announced, w.Phase, w.Since = false, true, !pull.Draft, !pull.Draft, ticket.InReview, x.now
+	if pull.Draft {
+		w.Phase = ticket.Checking
+	}
+	x.note(t, "Took over %s.", cmp.Or(pull.Thread.URL, pull.Thread.ID))
+}
+
+// maxFormer is how many of a branch's earlier heads are remembered.
+const maxFormer = 64
+
+// adopt takes in that the ticket's branch is at tip on the remote: by a push of
+// the host's whose outcome it never learned, or by someone else's. Commits that
+// waited to be pushed then go back to the worker.
 func (x *tx) adopt(t *ticket.Ticket, tip string) {
 	w := &t.Work
-	w.Head, w.Kept, w.Pushed, w.Since = tip, tip, true, x.now
+	if tip == w.Attempt.Commit {
+		x.landed(t)
+		return
+	}
+	w.Former = slices.Compact(append(w.Former, w.From, w.Head))
+	w.Former = slices.DeleteFunc(w.Former[max(len(w.Former)-maxFormer, 0):], func(head string) bool { return head == "" })
+	w.Head, w.Kept, w.Pushed, w.Since, w.Attempt = tip, tip, true, x.now, ticket.Attempt{}
 	x.note(t, "Someone else moved the branch to %.12s.", tip)
-	x.input(t, ticket.Input{Kind: ticket.Notice, Text: "Someone else pushed to your branch. Your directory now has their commits; keep them."})
+	// Whether the directory can follow is known only there, so neither notice says that it did.
+	x.input(t, ticket.Input{Kind: ticket.Notice, Text: fmt.Sprintf("Someone else moved your branch to %.12s. Keep what they added, and leave out what they removed. "+
+		"If your directory couldn't be moved there, a separate notice says what to do.", tip)})
+	if w.Proposed != "" {
+		w.Proposed = ""
+		x.giveToWorker(t, "Your commits were not pushed, because the branch moved first. Check that they are on top of it and still right, then report ready again.")
+	}
 }
 
 // leaveBranch is done with the ticket's branch. Its next turn starts a new one.
@@ -207,6 +282,7 @@ func (x *tx) leaveBranch(t *ticket.Ticket) {
 		w.Series++
 	}
 	w.Branch, w.Phase, w.Proposed, w.Due, w.Stalled = "", "", "", time.Time{}, false
+	w.Attempt = ticket.Attempt{}
 	if holdsPush(t.Hold) {
 		t.Hold = ""
 	}

@@ -88,6 +88,10 @@ func (x *tx) object(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message,
 // tell has the ticket say m on one of its Threads, within the rules.
 func (x *tx) tell(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message) {
 	m = addressed(t, s, m)
+	announces := m.Kind == deliver.Result && m.Link != ""
+	if announces && s.Unanswered {
+		s.Said = "" // whatever its words, the link is new here
+	}
 	if m.Kind == deliver.Result {
 		s.Owed, s.Unanswered = false, false
 	}
@@ -95,7 +99,7 @@ func (x *tx) tell(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message) {
 		x.withhold(m, &deliver.Objection{Rule: deliver.RuleSilent, Reason: "The matched rule asks to leave this thread alone."})
 		return
 	}
-	x.sayWithin(m, x.object(t, s, m, m.Kind == deliver.Result && m.Link != ""))
+	x.sayWithin(m, x.object(t, s, m, announces))
 	s.Said = m.Text
 	x.save(t)
 }
@@ -174,8 +178,15 @@ func (x *tx) confidences(t *ticket.Ticket) (c confidences) {
 		return s != nil && s.Thread.Chat != ""
 	}
 	for _, s := range t.Subscriptions {
-		if t.Work.Public && s.Thread.Chat != "" {
-			c.names = append(c.names, s.Thread.URL, s.Thread.Chat)
+		if !t.Work.Public || s.Thread.Chat == "" {
+			continue
+		}
+		c.names = append(c.names, s.Thread.URL, s.Thread.Chat)
+		// The worker can read the whole Thread, not only what was said to it.
+		for _, said := range read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Thread: s.Thread.Key(), Page: store.Page{Limit: lookupSize}}) {
+			if said.Actor.Kind != source.Agent && !said.Actor.Own {
+				c.names, c.said = append(c.names, said.Actor.ID, said.Actor.Name, said.URL), append(c.said, said.Text)
+			}
 		}
 	}
 	if len(c.names) == 0 {

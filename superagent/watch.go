@@ -107,10 +107,8 @@ func (d *delivery) followBranch(ctx context.Context, pull deliver.Pull) error {
 	if err != nil || tip == "" || tip == w.Head {
 		return err // the pull request is a moment behind the host's own push
 	}
-	if pull.Fork {
-		if behind, err := d.cfg.Mirror.Ancestor(ctx, d.t.Repository, tip, w.Head); behind || err != nil {
-			return err
-		}
+	if lags, err := d.lags(ctx, d.t, pull, tip); lags || err != nil {
+		return err
 	}
 	return d.commit(ctx, func(x *tx, t *ticket.Ticket) { x.adopt(t, tip) })
 }
@@ -162,7 +160,7 @@ func (d *delivery) readChecks(ctx context.Context, pull deliver.Pull) (s sightin
 		s.grace = d.cfg.Timing.ChecksAppear
 	}
 	s.outlook = s.ci.Judge(time.Since(w.Since), s.grace)
-	if s.outlook == deliver.Red && !t.Stuck() && w.Fixes < deliver.MaxFixes {
+	if s.outlook == deliver.Red && (!t.Stuck() || w.Stalled) && w.Fixes < deliver.MaxFixes {
 		s.logs = d.logs(ctx, t.Repository, s.ci.In(deliver.CheckFailed), maxLog/4)
 	}
 	return s, nil
@@ -178,7 +176,8 @@ func (x *tx) advance(t *ticket.Ticket, s sighting) {
 		}
 		return source.Clip(strings.Join(list, ", "), 200)
 	}
-	if w.Stalled && !s.conflicts && s.outlook == deliver.Green {
+	// Checks that were approved, or that hung, may since have failed.
+	if w.Stalled && !s.conflicts && (s.outlook == deliver.Green || s.outlook == deliver.Red && w.Fixes < deliver.MaxFixes) {
 		t.Status, t.Message, w.Stalled = "", "", false
 		x.note(t, "What blocked the pull request is gone.")
 	}
@@ -187,8 +186,9 @@ func (x *tx) advance(t *ticket.Ticket, s sighting) {
 	case s.outlook == deliver.Green && !s.conflicts:
 		x.passed(t, s)
 	case t.Stuck():
-	case s.conflicts && w.Conflict != w.Head:
+	case s.conflicts && w.Conflict != w.Head && w.Fixes < deliver.MaxFixes:
 		w.Conflict = w.Head
+		w.Fixes++
 		x.note(t, "The pull request conflicts with %s.", w.Base)
 		x.giveToWorker(t, "Your pull request conflicts with its base branch. Call update_from_base, resolve the conflicts, commit and report ready.")
 	case s.conflicts:
@@ -270,6 +270,9 @@ func (x *tx) closed(t *ticket.Ticket, pull deliver.Pull) {
 	case w.Phase == ticket.Closing:
 		how = ticket.Yielded
 	}
+	if pull.Head != "" && pull.Head == w.Attempt.Commit {
+		x.landed(t)
+	}
 	late := how == ticket.Merged && w.Proposed != ""
 	x.note(t, "The pull request was %s.", pull.State)
 	if how == ticket.Merged && !w.Foreign {
@@ -284,8 +287,19 @@ func (x *tx) closed(t *ticket.Ticket, pull deliver.Pull) {
 			x.tell(t, s, deliver.Message{Kind: deliver.Result, Text: x.e.words.closed})
 		}
 	}
-	if m := t.Mandate; m.Thread.Chat != "" && !proactive(t) {
-		x.react(t.ID, deliver.Done, m.Thread, m.Ref)
+	for _, s := range t.Subscriptions {
+		switch m := t.Mandate; {
+		case s.Thread.Chat == "" || s.ContextOnly:
+		case s.Thread.Key() != m.Thread.Key():
+			x.react(t.ID, deliver.Done, s.Thread, s.Ref)
+		case !proactive(t):
+			x.react(t.ID, deliver.Done, m.Thread, m.Ref)
+		}
+	}
+	for _, in := range x.unread(t.ID) {
+		if in.Kind == ticket.Review && how == ticket.Merged {
+			noteReviewer(w, in.Actor)
+		}
 	}
 	x.giveUpCredit(t)
 	x.leaveBranch(t)

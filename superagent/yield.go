@@ -73,7 +73,7 @@ func (c *lineCache) clear(repository string, line deliver.Line, head string) {
 func (d *delivery) yield(ctx context.Context, pull deliver.Pull) (bool, error) {
 	t, w := d.t, d.t.Work
 	surveyor, ok := d.cfg.Forge.(deliver.Surveyor)
-	if !ok || w.Foreign || !t.Turn.Due.IsZero() {
+	if !ok || w.Foreign || w.Inherited || !t.Turn.Due.IsZero() {
 		return false, nil
 	}
 	lines, err := d.lines.unseen(ctx, surveyor, t.Repository, w.Head, linesFresh*d.cfg.Timing.PullPoll)

@@ -38,6 +38,11 @@ type Work struct {
 	// Kept is the newest commit that someone else put on the branch. Every
 	// push must contain it.
 	Kept string `json:"kept,omitempty"`
+	// Former are the heads that the branch had before someone else moved it.
+	// What they took off the branch is never pushed again.
+	Former []string `json:"former,omitempty"`
+	// Attempt is the push that was last begun, until it is known to have landed.
+	Attempt Attempt `json:"attempt,omitzero"`
 	// Pushed reports that the branch exists on the remote, and Pushes counts
 	// the times that the worker's commits went there.
 	Pushed bool `json:"pushed,omitempty"`
@@ -53,6 +58,8 @@ type Work struct {
 	Title  string `json:"title,omitempty"`
 	Body   string `json:"body,omitempty"`
 	Result string `json:"result,omitempty"`
+	// ResultAt is the newest Input that the worker had when it wrote Result.
+	ResultAt int64 `json:"result_at,omitempty"`
 
 	Phase Phase `json:"phase,omitempty"`
 	// Since is when the Phase began or the pull request last changed.
@@ -74,7 +81,11 @@ type Work struct {
 	Key       string        `json:"key,omitempty"`
 	Readied   bool          `json:"readied,omitempty"`
 	Announced bool          `json:"announced,omitempty"`
-	// Fixes counts the times that failing checks went back to the worker.
+	// Inherited reports that people reopened the pull request or asked for more
+	// work on it after its ticket had ended, so the host never closes it.
+	Inherited bool `json:"inherited,omitempty"`
+	// Fixes counts the times that failing checks or conflicts went back to the
+	// worker since the pull request was last green.
 	Fixes int `json:"fixes,omitempty"`
 	// Conflict is the head at which the worker was last told of a conflict.
 	Conflict  string    `json:"conflict,omitempty"`
@@ -82,10 +93,21 @@ type Work struct {
 	Findings  []Finding `json:"findings,omitempty"`
 	// Reviewers are the people whose reviews the worker has assessed. The
 	// first Credited of them have their trailers. Uncredited are those for whom
-	// it was too late, or whose push was refused.
+	// it was too late, whose push was refused, or for whom no commit could be
+	// rewritten.
 	Reviewers  []source.Actor `json:"reviewers,omitempty"`
 	Credited   int            `json:"credited,omitempty"`
 	Uncredited []source.Actor `json:"uncredited,omitempty"`
+}
+
+// Attempt is a push. It is stored before it is made, so that after a crash or
+// a lost answer the host knows its own commit on the remote from a person's.
+type Attempt struct {
+	// Commit is what is pushed: the worker's commit Proposed, if there is one,
+	// with trailers for the first Credited reviewers.
+	Commit   string `json:"commit"`
+	Proposed string `json:"proposed,omitempty"`
+	Credited int    `json:"credited,omitempty"`
 }
 
 // Open reports whether the ticket has a pull request that it still follows.
@@ -119,6 +141,8 @@ type Finding struct {
 	// Replied and Resolved record what the host has done in its thread.
 	Replied  bool `json:"replied,omitempty"`
 	Resolved bool `json:"resolved,omitempty"`
+	// Covered reports that the worker has reported since it read the finding.
+	Covered bool `json:"covered,omitempty"`
 }
 
 // Resolvable returns the ids of the findings whose threads should now be
