@@ -142,7 +142,7 @@ func replace(path, text string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp) //nolint:errcheck // after the rename it is gone
+	defer os.Remove(temp)
 	_, err = f.WriteString(text)
 	if err := cmp.Or(err, f.Sync(), f.Close()); err != nil {
 		return err

@@ -18,7 +18,7 @@ func TestPollingSlowsOnlyWhileDeliveriesArrive(t *testing.T) {
 		check("before any delivery", false, 5*time.Second)
 		w.delivered.Store(new(time.Now()))
 		check("after one", false, time.Minute)
-		if w.want() != w.want() {
+		if first := w.want(); w.want() != first {
 			t.Error("two deliveries didn't share a poll")
 		}
 		check("when one asks", false, minPause)

@@ -81,7 +81,7 @@ func (h *Webhook) Serve(ctx context.Context, l net.Listener) error {
 	h.source.log.InfoContext(ctx, "listening for GitHub's webhooks", "url", "http://"+l.Addr().String()+WebhookPath)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
-	defer server.Close()
+	defer func() { _ = server.Close() }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve GitHub's webhooks: %w", err)
