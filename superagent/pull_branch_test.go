@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
+	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/superagenttest"
@@ -150,6 +151,22 @@ func TestPullRejectedPushKeepsItsWorkAndShowsItsCause(t *testing.T) {
 	if w.has(w.pull().HeadSHA(), "heat.txt", "hot"); w.pull() == pull || len(pullMust(w.pull().Commits())(t)) != 1 {
 		t.Errorf("the commits have no pull request of their own:\n%s", w.timeline())
 	}
+}
+
+func TestPullThatIsClosedWhileItsPushIsHeldEndsTheTicket(t *testing.T) {
+	w := pullStart(t, pullOptions{})
+	_, pull := w.announced()
+	pull.Comment(w.mira, "Hotter.")
+	w.do(pullCommit("heat.txt", "hot"))
+	pullOK(t, w.Apply(t.Context(), policy.Policy{Sources: map[string]policy.Access{"github": {Allow: []string{"oskar9"}}}}, w.Prompts()))
+	w.do(pullReady("It is hot now."))
+	if got := w.rest(2, ticket.StageBlocked); got.Hold != ticket.HoldMandate {
+		t.Fatalf("the hold is %q", got.Hold)
+	}
+	w.looks()
+	w.has(pull.HeadSHA(), "heat.txt", "warm")
+	pull.Close(w.oskar)
+	w.rest(2, ticket.StageEnded)
 }
 
 func TestPullFollowUpDuringARejectedPushStillWakesTheWorker(t *testing.T) {

@@ -54,7 +54,7 @@ func (e *Engine) deliver(ctx context.Context, t *ticket.Ticket) error {
 			if w.Failures > maxRetries {
 				e.SetProblem(ticketSubject(t.ID), failure)
 			}
-		case w.Phase == ticket.Pushing && t.Stuck() && w.Proposed != "":
+		case w.Phase == ticket.Pushing && (t.Stuck() && w.Proposed != "" || holdsPush(t.Hold)): // a person knows
 		case w.Phase == ticket.Pushing:
 			x.rejected(t, failure)
 		case !t.Stuck():
@@ -87,23 +87,22 @@ func (x *tx) rejected(t *ticket.Ticket, failure error) {
 
 // awaitEnd looks only at whether the pull request is still open, while the
 // commits that wait for it need a person.
-func (d *delivery) awaitEnd(ctx context.Context) error {
-	if !d.t.Work.Open() {
-		return d.commit(ctx, func(_ *tx, t *ticket.Ticket) {
-			if t.Stuck() {
-				t.Work.Due = time.Time{}
-			}
-		})
-	}
-	pull, err := d.cfg.Forge.Pull(ctx, d.t.Repository, d.t.Work.Pull.Pull)
-	if err != nil {
-		return err
+func (d *delivery) awaitEnd(ctx context.Context) (err error) {
+	w, pull := d.t.Work, deliver.Pull{State: deliver.PullOpen}
+	if w.Open() {
+		if pull, err = d.cfg.Forge.Pull(ctx, d.t.Repository, w.Pull.Pull); err != nil {
+			return err
+		}
 	}
 	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
-		if pull.State != deliver.PullOpen {
+		switch {
+		case pull.State != deliver.PullOpen:
 			x.closed(t, pull)
-		} else if t.Stuck() {
+		case !t.Work.Due.Equal(w.Due): // the push was asked for again meanwhile
+		case w.Open():
 			t.Work.Due = x.nextLook(t, 0)
+		default:
+			t.Work.Due = time.Time{}
 		}
 	})
 }
@@ -129,7 +128,9 @@ func (d *delivery) push(ctx context.Context) error {
 			t.Work.Key = newID(keyLength)
 		}
 	})
-	if err != nil || held {
+	if err == nil && held && d.t.Work.Open() {
+		return d.awaitEnd(ctx)
+	} else if err != nil || held {
 		return err
 	}
 	t, w := d.t, d.t.Work
