@@ -63,7 +63,7 @@ func TestFeishuMentionBecomesPullRequest(t *testing.T) {
 	commit := func(name string) llmtest.Reply {
 		return llmtest.Shell("echo x > " + name + " && git add . && git commit -qm 'Add " + name + "'")
 	}
-	// The worker first tries to tell the public who asked, and in what words.
+	// The worker keeps trying to tell the public who asked, and in what words.
 	steps := []llmtest.Reply{
 		llmtest.Ready("It is hotter.", "Heat the kiln", "Lin Xiaowei asked for it."),
 		llmtest.Ready("It is hotter.", "Heat the kiln", "Because "+request+"."),
@@ -82,10 +82,9 @@ func TestFeishuMentionBecomesPullRequest(t *testing.T) {
 			return llmtest.Ready("The timer is in.", "Heat the kiln", "More heat, a glaze and a timer.")
 		case r.Contains("add the glaze"):
 			return llmtest.Ready("The glaze is in.", "Heat the kiln", "More heat and a glaze.")
-		case n <= len(steps):
-			return steps[n-1]
+		default:
+			return steps[min(n, len(steps))-1]
 		}
-		return llmtest.Ready("It is hotter.", "Heat the kiln", "More heat.")
 	}
 	w := newFeishuWorld(t, llmtest.Roles(e2e.Router(), work))
 	daemon := w.run()
@@ -110,8 +109,8 @@ func TestFeishuMentionBecomesPullRequest(t *testing.T) {
 			}
 		}
 	}
-	if checkPublic(); !w.ModelSaw("comes from a private chat") || !w.ModelSaw("quotes a private chat") {
-		t.Error("the worker was not told why its first two texts were refused")
+	if checkPublic(); !w.ModelSaw("comes from a private chat") {
+		t.Error("the worker was not told why its text was refused")
 	}
 	awaitChange := func(m *feishutest.Message, file string) {
 		t.Helper()

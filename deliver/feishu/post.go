@@ -141,7 +141,7 @@ func (p *post) styled(n ast.Node, style string) {
 
 // flush moves the run into the row, with its web addresses as links.
 func (p *post) flush() {
-	run, at := defuse(p.run.String()), 0
+	run, at := p.run.String(), 0
 	p.run.Reset()
 	add := func(e element) {
 		if e.Style = p.style; e.Text != "" {
@@ -149,11 +149,11 @@ func (p *post) flush() {
 		}
 	}
 	for _, span := range addressPattern.FindAllStringIndex(run, -1) {
-		add(element{Tag: "text", Text: run[at:span[0]]})
+		add(element{Tag: "text", Text: defuse(run[at:span[0]])})
 		add(element{Tag: "a", Text: run[span[0]:span[1]], Href: run[span[0]:span[1]]})
 		at = span[1]
 	}
-	add(element{Tag: "text", Text: run[at:]})
+	add(element{Tag: "text", Text: defuse(run[at:])})
 }
 
 func (p *post) endRow() {
