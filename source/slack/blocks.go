@@ -121,6 +121,8 @@ func (b block) mrkdwn(depth int) string {
 		return "```\n" + strings.ReplaceAll(join(b.Elements, "", depth), "`", literalTick) + "\n```"
 	case "rich_text_list":
 		return "- " + join(b.Elements, "\n- ", depth)
+	case "text": // rich text marks code by a style, so a backtick is only that
+		return strings.ReplaceAll(Escape(b.Text.Text), "`", literalTick)
 	case "user":
 		return "<@" + Escape(b.UserID) + ">"
 	case "channel":

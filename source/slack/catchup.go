@@ -125,6 +125,9 @@ func (s *Source) readChat(ctx context.Context, self Identity, chat string, p pos
 		horizon = tsOf(at)
 	}
 	all, err := s.readPaced(ctx, chat, "", horizon)
+	if _, configured := s.chats[chat]; !configured && Code(err) == "channel_not_found" {
+		return nil, nil // it is listed, but gone or not the bot's to read
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", chat, err)
 	}
