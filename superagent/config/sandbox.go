@@ -53,6 +53,11 @@ func (s *Workers) runner(b *builder, env []string) (workspace.Runner, error) {
 		Allow: s.Network.Allow, ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
 	}
+	for _, path := range []string{b.file.GitHub.App.PrivateKeyFile, b.file.Inbox.Dir} {
+		if path != "" {
+			c.Hide = append(c.Hide, path)
+		}
+	}
 	if name := b.file.origin.name; name != "" {
 		file, err := filepath.Abs(name)
 		if err != nil {
