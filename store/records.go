@@ -38,6 +38,12 @@ type Trigger struct {
 	Handling
 }
 
+// ActedOn reports whether the Trigger reached a ticket or is a stop, and so is
+// never evaluated again.
+func (t Trigger) ActedOn() bool {
+	return t.Fate == Accepted || t.Fate == Attached || t.Fate == Delivered || t.Fate == Stopped || t.IsStop()
+}
+
 // Handling is the part of a stored Trigger that changes.
 type Handling struct {
 	Fate   Fate   `json:"fate"`

@@ -115,7 +115,7 @@ func (e *Engine) Reevaluate(ctx context.Context, sourceName, id string) error {
 		switch v := x.rules.policy.Gate(t.Trigger); {
 		case t.Pruned:
 			return fmt.Errorf("%w: its text has been pruned", ErrNotAllowed)
-		case t.Fate == store.Accepted, t.Fate == store.Attached, t.Fate == store.Delivered, t.Fate == store.Stopped, t.IsStop():
+		case t.ActedOn():
 			return fmt.Errorf("%w: it has been acted on (%s)", ErrNotAllowed, t.Fate)
 		case !v.Admitted():
 			return fmt.Errorf("%w: the gate refuses it: %s", ErrNotAllowed, v.Reason)

@@ -4,8 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
@@ -25,10 +30,11 @@ func (a *App) demoCommand() *cobra.Command {
 		Short: "Show a request becoming a pull request, with no account",
 		Long: `Demo runs the real engine, store, worker, shell and git against a GitHub test
 server on this machine. A stranger is ignored, and a listed person's request
-becomes a pull request. Nothing is left behind.
+becomes a pull request. Then the panel stays open, with a box in which you write
+to the agent. Nothing is left behind.
 
 It uses a real model if the flags, the configuration file or DEEPSEEK_API_KEY
-give one, and otherwise a scripted one.`,
+give one, and otherwise a scripted one, which also acts out a day of work.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), flags) },
 	}
@@ -87,11 +93,18 @@ func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 	}
 	opts := a.BuildOptions()
 	opts.Getenv = stage.Getenv(a.Getenv)
+	var link atomic.Value
+	opts.Panel = config.PanelOptions{Demo: stage.Panel(), Listening: func(l string) { link.Store(l) }}
 	parts, err := file.Build(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, parts.Close()) }()
+	if !flags.once {
+		if err := stage.PrepareDay(ctx, &parts.Config); err != nil {
+			return err
+		}
+	}
 	engine, err := parts.Engine()
 	if err != nil {
 		return err
@@ -107,9 +120,31 @@ func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 	}()
 	err = stage.Play(running, parts.Runner)
 	if err == nil && !flags.once {
-		fmt.Fprintf(a.Stdout, "\nThe test server stays up until you press Ctrl-C: git clone %s\n", stage.CloneURL())
-		<-running.Done()
+		err = stage.Day(running, engine)
+		if address, ok := link.Load().(string); ok && err == nil {
+			fmt.Fprintf(a.Stdout, "\nThe panel and the test server stay up until you press Ctrl-C.\nRepository: %s\nPanel: %s\n", stage.CloneURL(), address)
+			a.browse(running, address)
+			<-running.Done()
+		}
 	}
 	stop()
 	return errors.Join(<-served, err)
+}
+
+// browse opens a link in the browser of a person at a terminal, if there is one.
+func (a *App) browse(ctx context.Context, link string) {
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	} else if a.Getenv("DISPLAY") == "" && a.Getenv("WAYLAND_DISPLAY") == "" {
+		return
+	}
+	if in, ok := a.Stdin.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+		return
+	}
+	// The link is printed too, so a failure costs nothing. The browser outlives the demo.
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), opener, link)
+	if cmd.Start() == nil {
+		_ = cmd.Process.Release()
+	}
 }

@@ -1,7 +1,6 @@
 package panel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,7 +140,9 @@ func (r *Reader) explain(ctx context.Context, e *Explanation, q store.TriggerQue
 	e.Triggers.Next = triggers.Next
 	var ids []string
 	for _, t := range triggers.Items {
-		e.Thread = cmp.Or(e.Thread, t.Thread)
+		if len(ids) == 0 { // the newest has the current title
+			e.Thread = t.Thread
+		}
 		item := Explained{Trigger: t}
 		ids = append(ids, t.Ticket)
 		if d, err := r.decision(ctx, t.Decision); err == nil {

@@ -9,12 +9,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html/template"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/superagent/superagent/superagent"
@@ -60,6 +63,9 @@ type Panel struct {
 	read    *Reader
 	session http.Cookie
 	mux     *http.ServeMux
+	// templates are parsed on first use, so that an unwatched daemon stays small.
+	templates map[superagent.Language]func() (*template.Template, error)
+	lastDiff  atomic.Pointer[diffOfWork]
 }
 
 var prefixPattern = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
@@ -79,7 +85,12 @@ func New(cfg Config) (*Panel, error) {
 		return nil, errors.New("panel: Config.Demo.Post is nil")
 	}
 	p := &Panel{cfg: cfg, engine: cfg.Engine, read: NewReader(cfg.Engine.Records()), session: sessionCookie(cfg), mux: http.NewServeMux()}
+	p.templates = map[superagent.Language]func() (*template.Template, error){}
+	for _, lang := range []superagent.Language{superagent.English, superagent.Chinese} {
+		p.templates[lang] = sync.OnceValues(func() (*template.Template, error) { return p.parse(lang) })
+	}
 	p.routeAPI()
+	p.routePages()
 	return p, nil
 }
 

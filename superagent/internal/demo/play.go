@@ -37,6 +37,9 @@ func (s *Stage) Introduce() {
 
 // Observe takes each of the engine's events. It never blocks.
 func (s *Stage) Observe(e superagent.Event) {
+	if s.played.Load() {
+		return
+	}
 	if e.Kind == superagent.EntryEvent && e.Entry.Role == ticket.RoleTool {
 		first, _, _ := strings.Cut(strings.TrimSpace(e.Entry.Text), "\n")
 		s.say("          worker's %s: %s", e.Entry.Tool, source.Clip(first, 100))
@@ -54,6 +57,7 @@ func (s *Stage) Observe(e superagent.Event) {
 // in runner.
 func (s *Stage) Play(ctx context.Context, runner workspace.Runner) error {
 	s.runner = runner
+	defer s.played.Store(true)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("no result in %s", timeLimit))
 	defer cancel()
 	if err := s.play(ctx); err != nil {

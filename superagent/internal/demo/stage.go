@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
@@ -27,6 +28,7 @@ const (
 	repository = "acme/kiln"
 	agent      = "tern"
 	listed     = "mira-k"
+	colleague  = "oskar9"
 	stranger   = "drifter77"
 	tokenEnv   = "DEMO_GITHUB_TOKEN"
 )
@@ -49,6 +51,8 @@ type Stage struct {
 	runner   workspace.Runner
 	// events holds what Play waits for. It is never full in a demo's few steps.
 	events chan superagent.Event
+	// played is set once the first request's story has been told.
+	played atomic.Bool
 }
 
 // Start starts the servers. The caller must Close the Stage.
@@ -69,7 +73,7 @@ func Start(cfg Config) (_ *Stage, err error) {
 	if s.github, err = githubtest.New(githubtest.Config{Dir: s.dir}); err != nil {
 		return nil, err
 	}
-	writers := []*githubtest.User{s.github.User(agent), s.github.User(listed)}
+	writers := []*githubtest.User{s.github.User(agent), s.github.User(listed), s.github.User(colleague)}
 	if s.repo, err = s.github.CreateRepo(githubtest.RepoConfig{Name: repository, Files: files, Writers: writers}); err != nil {
 		return nil, err
 	}
@@ -90,21 +94,6 @@ func repositoryFiles() (map[string]string, error) {
 		return err
 	})
 	return files, err
-}
-
-// script stands in for a model. Its commands really run.
-func script() llmtest.Script {
-	return llmtest.Roles(
-		llmtest.Always(llmtest.Accept("Fix the conversion to Celsius")),
-		llmtest.Sequence(
-			llmtest.Shell("sh test.sh"),
-			llmtest.Call("edit_file", llmtest.Args{"path": "celsius.sh", "old_string": "fahrenheit - 32 *", "new_string": "(fahrenheit - 32) *"}),
-			llmtest.Shell(`sh test.sh && git commit -qam "Subtract 32 before scaling to Celsius"`),
-			llmtest.Ready("212 °F now gives 100 °C: the offset is subtracted before scaling.",
-				"Subtract 32 before scaling to Celsius",
-				"Multiplication binds tighter than subtraction, so only the offset was scaled. `sh test.sh` passes."),
-		),
-	)
 }
 
 // Configure is the config.Override that points an agent at the Stage.

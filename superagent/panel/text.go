@@ -1,0 +1,66 @@
+package panel
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/superagent/superagent/source"
+)
+
+// span is a piece of someone's text. Templates escape each kind alike.
+type span struct {
+	Text       string
+	Link, Code bool
+}
+
+var markup = regexp.MustCompile("`[^`\n]+`" + `|https?://[\w\-.~:/?#@!$&*+,;=%]*[\w/=]`)
+
+// spans finds the web addresses and the `code` in text. A link always reads as
+// the address that it leads to.
+func spans(text string) (all []span) {
+	text = strings.TrimSpace(source.Visible(text))
+	done := 0
+	for _, m := range markup.FindAllStringIndex(text, -1) {
+		found := text[m[0]:m[1]]
+		all = append(all, span{Text: text[done:m[0]]}, span{Text: strings.Trim(found, "`"), Code: found[0] == '`', Link: isWeb(found)})
+		done = m[1]
+	}
+	return append(all, span{Text: text[done:]})
+}
+
+// diffLine is a line of a unified diff, with its style.
+type diffLine struct{ Class, Text string }
+
+func diffLines(patch string) (lines []diffLine) {
+	header := true
+	for line := range strings.Lines(patch) {
+		class := ""
+		switch {
+		case strings.HasPrefix(line, "@@"):
+			class, header = "hunk", false
+		case strings.HasPrefix(line, "diff "):
+			class, header = "file", true
+		case header && strings.HasPrefix(line, "index "), header && strings.HasPrefix(line, "--- "), header && strings.HasPrefix(line, "+++ "):
+			continue
+		case line[0] == '+':
+			class = "add"
+		case line[0] == '-':
+			class = "del"
+		}
+		lines = append(lines, diffLine{class, line})
+	}
+	return lines
+}
+
+// number shortens a large count, as 12.3k or 4.5M.
+func number(n int64) string {
+	unit, suffix := 1e3, "k"
+	switch {
+	case n < 10_000:
+		return strconv.FormatInt(n, 10)
+	case n >= 999_950:
+		unit, suffix = 1e6, "M"
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(float64(n)/unit, 'f', 1, 64), ".0") + suffix
+}
