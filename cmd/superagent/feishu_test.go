@@ -9,7 +9,6 @@ import (
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/feishu/feishutest"
-	"github.com/superagent/superagent/ticket"
 )
 
 // feishuWorld adds a Feishu whose group dev is paired with the public repository.
@@ -24,7 +23,7 @@ type feishuWorld struct {
 func newFeishuWorld(t *testing.T, script llmtest.Script) *feishuWorld {
 	w := &feishuWorld{World: e2e.New(t, e2e.Options{Script: script}), t: t, server: e2e.Must(feishutest.New(feishutest.Config{}))(t)}
 	t.Cleanup(w.server.Close)
-	w.lin = w.server.User("Lin Xiaowei", "")
+	w.lin = w.server.User(chatAsker, "")
 	w.dev = w.server.Group("dev", w.lin)
 	w.Env = append(w.Env, "FEISHU_APP_SECRET="+feishutest.AppSecret)
 	w.Configure(`
@@ -59,82 +58,25 @@ func (w *feishuWorld) awaitReaction(m *feishutest.Message, emoji string) {
 
 func TestFeishuMentionBecomesPullRequest(t *testing.T) {
 	t.Parallel()
-	const request = "the kiln for our secret customer in the north is far too cold at night"
-	commit := func(name string) llmtest.Reply {
-		return llmtest.Shell("echo x > " + name + " && git add . && git commit -qm 'Add " + name + "'")
-	}
-	// The worker keeps trying to tell the public who asked, and in what words.
-	steps := []llmtest.Reply{
-		llmtest.Ready("It is hotter.", "Heat the kiln", "Lin Xiaowei asked for it."),
-		llmtest.Ready("It is hotter.", "Heat the kiln", "Because "+request+"."),
-	}
-	work := func(r llmtest.Request) llmtest.Reply {
-		last := r.Last()
-		for _, name := range []string{"glaze", "timer"} {
-			if last.Role != "tool" && strings.Contains(last.Content, "add the "+name) {
-				return commit(name)
+	type message = *feishutest.Message
+	w := newFeishuWorld(t, chatScript())
+	root := chatStory[message]{
+		run:   w.run,
+		ask:   func(text string) message { return w.dev.Say(w.lin, w.mention(text)) },
+		reply: func(root message, text string) message { return root.Reply(w.lin, feishutest.Text(text)) },
+		stop:  func(root message) message { return root.Reply(w.lin, w.mention("停止")) },
+		answers: func(root message) (texts []string) {
+			for _, a := range root.Answers() {
+				texts = append(texts, a.Text())
 			}
-		}
-		switch n := r.Steps(); {
-		case n == 0:
-			return commit("heat")
-		case r.Contains("add the timer"):
-			return llmtest.Ready("The timer is in.", "Heat the kiln", "More heat, a glaze and a timer.")
-		case r.Contains("add the glaze"):
-			return llmtest.Ready("The glaze is in.", "Heat the kiln", "More heat and a glaze.")
-		default:
-			return steps[min(n, len(steps))-1]
-		}
-	}
-	w := newFeishuWorld(t, llmtest.Roles(e2e.Router(), work))
-	daemon := w.run()
-
-	root := w.dev.Say(w.lin, w.mention(request))
-	answer := w.awaitAnswer(root, 1)
-	w.awaitReaction(root, "OnIt")
-	pulls := w.Repo.Pulls()
-	if len(pulls) != 1 || pulls[0].Draft() || !answer.InTopic() || !strings.Contains(answer.Text(), pulls[0].URL()) {
-		t.Fatalf("%d pull requests, and the answer %q", len(pulls), answer.Text())
-	}
-	pull := pulls[0]
-	checkPublic := func() {
-		t.Helper()
-		public := pull.Title() + pull.Body() + pull.HeadBranch()
-		for _, c := range e2e.Must(pull.Commits())(t) {
-			public += c.Message
-		}
-		for _, private := range []string{"secret customer", w.lin.Name, w.lin.ID, w.dev.ID, root.ID, "applink"} {
-			if strings.Contains(public, private) {
-				t.Errorf("the pull request holds %q:\n%s", private, public)
-			}
-		}
-	}
-	if checkPublic(); !w.ModelSaw("comes from a private chat") {
-		t.Error("the worker was not told why its text was refused")
-	}
-	awaitChange := func(m *feishutest.Message, file string) {
-		t.Helper()
-		w.awaitReaction(m, "OnIt")
-		e2e.Await(t, "the follow-up's commit and answer", func() bool {
-			diff, _ := pull.Diff()
-			return strings.Contains(diff, "b/"+file) && slices.ContainsFunc(root.Answers(), func(a *feishutest.Message) bool { return strings.Contains(a.Text(), file) })
-		})
-	}
-	awaitChange(root.Reply(w.lin, feishutest.Text("please add the glaze")), "glaze")
-
-	daemon.Stop()
-	missed := root.Reply(w.lin, feishutest.Text("please add the timer"))
-	daemon = w.run()
-	awaitChange(missed, "timer")
-
-	w.awaitReaction(root.Reply(w.lin, w.mention("停止")), "DONE")
-	daemon.Stop()
-	checkPublic()
-	if tickets := w.Tickets(); len(tickets) != 1 || tickets[0].End != ticket.Stopped || len(w.Repo.Pulls()) != 1 || len(root.Answers()) != 3 {
-		t.Errorf("%d answers, %d pull requests and the tickets %+v", len(root.Answers()), len(w.Repo.Pulls()), tickets)
-	}
-	if out := daemon.Output(); strings.Contains(out, feishutest.AppSecret) || strings.Contains(out, "event-dispatch") {
-		t.Errorf("the daemon printed the secret, or the SDK's own line")
+			return texts
+		},
+		reactions: message.Reactions, seen: "OnIt", done: "DONE",
+		private:   func(root message) []string { return []string{w.lin.ID, w.dev.ID, root.ID, "applink"} },
+		unprinted: []string{feishutest.AppSecret, "event-dispatch"},
+	}.play(t, w.World)
+	if !root.Answers()[0].InTopic() {
+		t.Error("the answer is outside the topic")
 	}
 }
 
