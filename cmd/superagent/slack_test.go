@@ -58,10 +58,13 @@ func TestSlackMistakesAreNamed(t *testing.T) {
 			}
 		}
 	}
-	w.Configure(`slack: {base_url: "http://127.0.0.1:1"}`)
+	w.Configure(`slack: {}`)
 	refused("SLACK_APP_TOKEN is not set")
+	server := slacktest.Start(slacktest.Config{})
+	t.Cleanup(server.Close)
+	w.Configure(`slack: {base_url: "` + server.URL() + `"}`)
 	w.Env = append(w.Env, "SLACK_APP_TOKEN="+slacktest.BotToken, "SLACK_BOT_TOKEN="+slacktest.AppToken)
 	refused("the bot token is an app-level token")
-	w.Configure(`{slack: {bot_token_env: ` + slacktest.BotToken + `, chats: [{id: "#dev"}]}, policy: {slack: {allow: [mira]}}}`)
-	refused("looks like the secret itself", "slack.chats[0].id", "is not a Slack member id")
+	w.Configure(`{slack: {bot_token_env: ` + slacktest.BotToken + `, chats: [{id: "#dev"}]}, policy: {slack: {allow: [mira], allow_chats: [ops]}}}`)
+	refused("looks like the secret itself", "slack.chats[0].id", "is not a Slack member id", "policy.slack.allow_chats[0]")
 }

@@ -37,9 +37,9 @@ func (s *Source) text(ctx context.Context, self Identity, m *message) (string, b
 }
 
 // addresses reports whether m, in chat, speaks to the agent. It looks nothing up.
-func (self Identity) addresses(chat string, m *message) bool {
+func (i Identity) addresses(chat string, m *message) bool {
 	unnamed := func(string) string { return "" }
-	_, calls := reader{self: self, user: unnamed, channel: unnamed}.read(m.mrkdwn())
+	_, calls := reader{self: i, user: unnamed, channel: unnamed}.read(m.mrkdwn())
 	return calls || isDirect(chat)
 }
 

@@ -151,10 +151,10 @@ type person struct {
 
 func (p person) colleague() bool { return p.local && !p.bot && !p.deleted }
 
-func (self Identity) personOf(u *slack.User) person {
+func (i Identity) personOf(u *slack.User) person {
 	return person{
 		name: oneLine(cmp.Or(u.Profile.DisplayName, u.RealName, u.Name)), bot: u.IsBot || u.ID == slackbot, deleted: u.Deleted,
-		local: !u.IsStranger && (u.TeamID == self.TeamID || self.EnterpriseID != "" && u.Enterprise.EnterpriseID == self.EnterpriseID),
+		local: !u.IsStranger && (u.TeamID == i.TeamID || i.EnterpriseID != "" && u.Enterprise.EnterpriseID == i.EnterpriseID),
 	}
 }
 

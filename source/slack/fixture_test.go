@@ -2,6 +2,7 @@ package slack_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -81,7 +82,12 @@ func (w *workspace) start() (stop func()) {
 	case err := <-done:
 		w.t.Fatal(err)
 	}
-	stop = sync.OnceFunc(func() { cancel(); <-done })
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; !errors.Is(err, context.Canceled) {
+			w.t.Errorf("Run ended with %v", err)
+		}
+	})
 	w.t.Cleanup(stop)
 	return stop
 }

@@ -93,7 +93,7 @@ func (m *message) spoken() bool {
 
 func (m *message) root() ts { return cmp.Or(m.ThreadTS, m.TS) }
 
-func (self Identity) wrote(m *message) bool { return m.User == self.UserID || m.BotID == self.BotID }
+func (i Identity) wrote(m *message) bool { return m.User == i.UserID || m.BotID == i.BotID }
 
 // FileName returns the name under which a file is sent. A file's message can
 // have no metadata, so the name carries the delivery key.
@@ -124,8 +124,8 @@ func SplitThread(id string) (chat, rootTS string, err error) {
 }
 
 // Permalink returns the address of the message at timestamp in a chat's thread.
-func (self Identity) Permalink(chat, rootTS, timestamp string) string {
-	link := self.URL + "/archives/" + chat + "/p" + strings.Replace(timestamp, ".", "", 1)
+func (i Identity) Permalink(chat, rootTS, timestamp string) string {
+	link := i.URL + "/archives/" + chat + "/p" + strings.Replace(timestamp, ".", "", 1)
 	if rootTS != timestamp {
 		link += "?thread_ts=" + rootTS + "&cid=" + chat
 	}

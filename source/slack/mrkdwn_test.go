@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -99,4 +100,19 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%q calls on the agent from a quote", in)
 		}
 	})
+}
+
+// The rate should be about the same at both sizes.
+func BenchmarkRead(b *testing.B) {
+	for _, unit := range []string{"<", "`a", "``` ", "&gt; <@U0TERN>\n"} {
+		for _, size := range []int{16 << 10, 256 << 10} {
+			in := strings.Repeat(unit, size/len(unit))
+			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
+				b.SetBytes(int64(len(in)))
+				for b.Loop() {
+					testReader.read(in)
+				}
+			})
+		}
+	}
 }

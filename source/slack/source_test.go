@@ -147,16 +147,16 @@ func TestMalformedEnvelopesBlockNothing(t *testing.T) {
 
 func TestEditCountsOnlyWhenItAddsTheMention(t *testing.T) {
 	w := newWorkspace(t, slacktest.Config{})
-	old := w.Record(message{Channel: dev, User: mira, Text: tern + " from before the first strat", TS: ago(time.Hour)})
+	old := w.Record(message{Channel: dev, User: mira, Text: tern + " from before the first run", TS: ago(time.Hour)})
 	stop := w.start()
 	w.Edit(old, tern+" from before the first start")
-	w.Edit(w.say(tern+" fix teh bug"), tern+" fix the bug")
+	w.Edit(w.say(tern+" fix a bug"), tern+" fix the bug")
 	w.Edit(w.Post(message{Channel: direct, User: mira, Text: "hi"}), tern+" hi")
 	m := w.say("look")
 	for _, text := range []string{"look `" + tern + "`", tern + " look", "look", tern + " look again"} {
 		w.Edit(m, text)
 	}
-	want := []string{"@tern fix teh bug", "hi", "look", "@tern look"}
+	want := []string{"@tern fix a bug", "hi", "look", "@tern look"}
 	if w.expect(want...); w.Triggers()[3].Kind != source.Edited {
 		t.Errorf("got %+v", w.Triggers()[3])
 	}

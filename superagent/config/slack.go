@@ -19,7 +19,8 @@ type Slack struct {
 	BaseURL     string `yaml:"base_url"`
 	Chats       []Chat `yaml:"chats"`
 
-	on bool
+	// Enabled is no key: loading sets it when the file has the section.
+	Enabled bool
 }
 
 var (
@@ -29,11 +30,8 @@ var (
 	slackChannelURL = regexp.MustCompile(`^https://[\w.-]+/archives/(\w+)/?$`)
 )
 
-// Enabled reports whether the file sets Slack up.
-func (s *Slack) Enabled() bool { return s.on }
-
 func (s *Slack) check(c *checker) {
-	s.on = c.has(SlackSource)
+	s.Enabled = c.has(SlackSource)
 	c.url("slack.base_url", &s.BaseURL, slack.DefaultBaseURL)
 	c.variable("slack.app_token_env", &s.AppTokenEnv, "SLACK_APP_TOKEN")
 	c.variable("slack.bot_token_env", &s.BotTokenEnv, "SLACK_BOT_TOKEN")
@@ -41,12 +39,20 @@ func (s *Slack) check(c *checker) {
 		c.fail("slack.app_token_env", "it names the bot token's variable", "Slack has two tokens: an app-level one (xapp-) and the bot's (xoxb-).")
 	}
 	for i := range s.Chats {
-		id := &s.Chats[i].ID
-		if *id = slackChannelURL.ReplaceAllString(*id, "$1"); *id != "" && !slackChannel.MatchString(*id) {
-			c.fail(index("slack.chats", i)+".id", shown(*id)+" is not a channel's id", "Copy it from the bottom of the channel's details. It looks like C024BE91L.")
-		}
+		c.slackChannel(index("slack.chats", i)+".id", &s.Chats[i].ID)
 	}
-	c.declare(SlackSource, sourceKind{on: s.on, rows: c.chats("slack.chats", s.Chats), entry: (*checker).slackAccount})
+	allowed := c.file.Policy.Sources[SlackSource].AllowChats
+	for i := range allowed {
+		c.slackChannel(index("policy.slack.allow_chats", i), &allowed[i])
+	}
+	c.declare(SlackSource, sourceKind{on: s.Enabled, rows: c.chats("slack.chats", s.Chats), entry: (*checker).slackAccount})
+}
+
+// slackChannel checks a channel's id, or takes it from the channel's link.
+func (c *checker) slackChannel(key string, v *string) {
+	if *v = slackChannelURL.ReplaceAllString(*v, "$1"); *v != "" && !slackChannel.MatchString(*v) {
+		c.fail(key, shown(*v)+" is not a channel's id", "Copy it from the bottom of the channel's details. It looks like C024BE91L.")
+	}
 }
 
 func (c *checker) slackAccount(key string, v *string) {
@@ -56,7 +62,7 @@ func (c *checker) slackAccount(key string, v *string) {
 }
 
 func (s *Slack) build(_ context.Context, b *builder) error {
-	if !s.on {
+	if !s.Enabled {
 		return nil
 	}
 	cfg := slack.ClientConfig{BaseURL: s.BaseURL, HTTPClient: b.HTTPClient, Unpaced: isLoopback(s.BaseURL)}
