@@ -178,11 +178,15 @@ func (r *turn) updateBase(ctx context.Context, t *ticket.Ticket) (string, error)
 	if t.Repository == "" {
 		return "", ticket.Refuse("This ticket has no repository.")
 	}
-	if _, err := e.fetch(ctx, t.Repository, time.Now()); err != nil {
+	remote, err := e.fetch(ctx, t.Repository, time.Now())
+	if err != nil {
 		return "", err
 	}
 	base, err := e.cfg.Mirror.Snapshot(ctx, t.Repository, branchRef(t.Work.Base))
 	if err != nil {
+		return "", err
+	}
+	if _, err := e.supply(ctx, remote, base.Commit, ""); err != nil {
 		return "", err
 	}
 	return base.Commit, r.update(ctx, func(_ *tx, t *ticket.Ticket) error {

@@ -104,6 +104,10 @@ type survey struct {
 	pull *deliver.Pull
 	// tip is the head of the ticket's branch on the remote, if it is there.
 	tip string
+	// supplies are those of the base and the tip.
+	supplies ticket.Supplies
+	// onDefault reports that base was asked for as the default branch.
+	onDefault bool
 }
 
 func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err error) {
@@ -143,10 +147,12 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 	if s.base, err = e.cfg.Mirror.Snapshot(ctx, t.Repository, baseRef); err != nil {
 		return nil, err
 	}
-	if tipRef == "" {
-		return s, nil
+	if s.onDefault = baseRef == "HEAD"; tipRef != "" {
+		if s.tip, err = e.tip(ctx, t.Repository, tipRef); err != nil {
+			return nil, err
+		}
 	}
-	if s.tip, err = e.tip(ctx, t.Repository, tipRef); err != nil || s.pull == nil || w.Branch == "" {
+	if s.supplies, err = e.supply(ctx, s.remote, s.base.Commit, s.tip); err != nil || tipRef == "" || s.pull == nil || w.Branch == "" {
 		return s, err
 	}
 	lags, err := e.lags(ctx, t, *s.pull, s.tip)
@@ -217,6 +223,7 @@ func (x *tx) checkout(t *ticket.Ticket, s *survey) *ticket.Checkout {
 	return &ticket.Checkout{
 		Repository: t.Repository, Mirror: s.base.Path, Branch: w.Branch, Head: w.Head, From: w.From,
 		Base: w.Base, BaseCommit: w.BaseCommit, Agent: s.remote.Agent, Instructions: x.e.clean(s.base.Instructions),
+		Supplies: s.supplies, Trusted: s.onDefault && w.Head == s.base.Commit,
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -49,8 +50,20 @@ type cell struct {
 }
 
 func (s *Sandbox) newCell() (*cell, error) {
+	keepDescriptors()
 	p, err := findPrograms()
 	return &cell{sandbox: s, programs: p, files: map[string]string{}}, err
+}
+
+// keepDescriptors marks those that the daemon inherited close-on-exec, as Go does
+// its own. Each would be a way out of the sandbox.
+func keepDescriptors() {
+	entries, _ := os.ReadDir("/proc/self/fd") // without it there is no sandbox
+	for _, e := range entries {
+		if fd, err := strconv.Atoi(e.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // Attach implements [workspace.Attacher]. It makes the workspace's network, and
@@ -100,7 +113,11 @@ func (c *cell) Listen() (net.Listener, error) { return c.space.listen(anyPort) }
 // writeFiles makes the files that differ from the host's, where commands can't
 // change them.
 func (c *cell) writeFiles(root string) error {
-	files := map[string][]byte{"/etc/hosts": []byte("127.0.0.1 localhost " + hostname + "\n::1 localhost\n")}
+	files := map[string][]byte{
+		"/etc/hosts": []byte("127.0.0.1 localhost " + hostname + "\n::1 localhost\n"),
+		// Java and ssh look for the home here, not in the environment.
+		"/etc/passwd": fmt.Appendf(nil, "worker:x:%d:%d::%s:%s\n", os.Getuid(), os.Getgid(), homeAlias, shell),
+	}
 	if config := c.sandbox.settings.cargo; len(config) > 0 {
 		files["/.cargo/config.toml"] = config // cargo looks in every directory above its own
 	}

@@ -102,6 +102,8 @@ func TestGuardToolchains(t *testing.T) {
 
 // TestGuardSystem looks only at what the sandbox lists, and opens nothing.
 func TestGuardSystem(t *testing.T) {
+	inherited := must(syscall.Open(newWorld(t).write("open", secret), syscall.O_RDONLY, 0))(t)
+	defer syscall.Close(inherited)
 	k := plain(t).open("t")
 	equal(t, k.run(`for p in /etc/shadow /etc/ssh /etc/ssl/private /etc/environment /run/* /var/log; do [ ! -e $p ] || echo $p; done`), "")
 	equal(t, k.run(`grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2 | xargs`), "0000000000000000 0000000000000000 0000000000000000 1 2")

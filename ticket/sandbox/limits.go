@@ -25,7 +25,7 @@ const (
 func processLimit(wanted int) uint64 {
 	var own unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &own) // fails only for a bad argument
-	return min(uint64(wanted), own.Max) //nolint:gosec // New refuses a negative one
+	return min(uint64(wanted), own.Max)         //nolint:gosec // New refuses a negative one
 }
 
 // usage is what one process takes.

@@ -19,7 +19,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,14 +76,9 @@ type Config struct {
 	// Secrets, if set, is told each credential that the sandbox comes to hold.
 	Secrets *policy.Secrets
 	// Resolver finds a name's addresses. It defaults to net.DefaultResolver.
-	Resolver Resolver
+	Resolver workspace.Resolver
 	// Logger discards if nil.
 	Logger *slog.Logger
-}
-
-// Resolver is the part of net.Resolver that the proxy uses.
-type Resolver interface {
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // Registry is a package registry that needs a login. The host adds that to GET

@@ -108,6 +108,6 @@ func (s *space) members() []int {
 // machineMemory returns the size of the machine's memory in bytes.
 func machineMemory() int64 {
 	var info unix.Sysinfo_t
-	_ = unix.Sysinfo(&info) // fails only for a bad pointer
+	_ = unix.Sysinfo(&info)                        // fails only for a bad pointer
 	return int64(info.Totalram) * int64(info.Unit) //nolint:gosec // far below 2^63
 }

@@ -51,6 +51,10 @@ func (s *Sandbox) base(env map[string]string) view {
 	for _, dir := range filepath.SplitList(env["PATH"]) {
 		f.addPrograms(dir)
 	}
+	if pyenv := env["PYENV_ROOT"]; pyenv != "" {
+		// Its hook fails every pip install when the shims are read-only.
+		f.view.hide(filepath.Join(pyenv, "pyenv.d", "exec"))
+	}
 	f.hideLogins("/usr")
 	f.hideLogins("/usr/local")
 	s.toolchains.Store(key, f.view)

@@ -17,7 +17,7 @@ import (
 // because services keep secrets there and root can read them all.
 var system = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /sys/devices/system/cpu
-	/etc/alternatives /etc/ld.so.cache /etc/passwd /etc/group /etc/nsswitch.conf /etc/localtime /etc/os-release
+	/etc/alternatives /etc/ld.so.cache /etc/group /etc/nsswitch.conf /etc/localtime /etc/os-release
 	/etc/protocols /etc/services /etc/mime.types /etc/fonts /etc/crypto-policies
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates/extracted
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/java

@@ -39,6 +39,7 @@ func (w *Workspace) adopt(given *ticket.Checkout) error {
 		return err
 	}
 	w.checkout = &c
+	w.borrowed.Store(new(borrowed(&c)))
 	return nil
 }
 
@@ -64,11 +65,23 @@ func (w *Workspace) plainGit() git {
 }
 
 // git returns a git that runs none of the programs that the repository's
-// configuration names. Filters and merge drivers have no common switch, so each
-// is overridden by name.
+// configuration names.
 func (w *Workspace) git(ctx context.Context) (git, error) {
-	g := w.plainGit()
-	out, _, err := g.ask(ctx, "config", "-z", "--name-only", "--get-regexp", `^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|branch\..*\.mergeoptions)$`)
+	g, err := disarm(ctx, w.plainGit())
+	return w.withLFS(g), err
+}
+
+func (w *Workspace) withLFS(g git) git {
+	if w.usesLFS() {
+		g.config = slices.Concat(g.config, lfsConfig)
+	}
+	return g
+}
+
+// disarm overrides filters and merge drivers by name, since they have no common
+// switch.
+func disarm(ctx context.Context, g git) (git, error) {
+	out, _, err := g.ask(ctx, "config", "-z", "--name-only", "--get-regexp", `^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|branch\..*\.mergeoptions|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(askpass|sshcommand))$`)
 	for _, key := range splitZ(out) {
 		value := ""
 		if strings.HasSuffix(key, ".driver") {
@@ -100,7 +113,8 @@ func (w *Workspace) clone(ctx context.Context, mode string) error {
 		return err
 	}
 	w.state.Mirror, w.state.Branch, w.state.Head, w.state.Agent = c.Mirror, c.Branch, c.Head, c.Agent
-	return g.do(ctx, "reset", "--quiet", mode, c.Head, "--")
+	w.state.LFS, w.state.Submodules = false, nil
+	return w.withLFS(g).do(ctx, "reset", "--quiet", mode, c.Head, "--")
 }
 
 func (w *Workspace) borrow(root *os.Root) error {

@@ -22,6 +22,8 @@ func removeAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
+func emptyDir(dir string) error { return errors.Join(removeAll(dir), os.Mkdir(dir, 0o700)) }
+
 // removeLeftovers deletes what a killed git leaves in the repository at gitDir
 // within root: lock files and half-written packs. No git may be writing there.
 func removeLeftovers(root *os.Root, gitDir string) error {

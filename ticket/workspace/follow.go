@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/superagent/superagent/ticket"
 )
@@ -20,6 +21,11 @@ func (w *Workspace) follow(ctx context.Context, c *ticket.Checkout) error {
 	notice, err := w.refresh(ctx)
 	if refusal, ok := errors.AsType[ticket.Refusal](workersToFix(err)); ok {
 		notice, err = string(refusal), nil
+	}
+	if err == nil {
+		var missing string
+		missing, err = w.stock(ctx)
+		notice = strings.TrimSpace(notice + "\n\n" + missing)
 	}
 	if err = cmp.Or(err, w.save()); err != nil {
 		return fmt.Errorf("update the directory of ticket %s: %w", w.layout.Ticket, err)

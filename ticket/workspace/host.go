@@ -56,6 +56,9 @@ func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	if _, err := w.step(ctx, g); err != nil {
 		return "", err
 	}
+	if err := w.checkSubmodules(ctx); err != nil {
+		return "", err
+	}
 	span := []string{"HEAD", "^" + c.Head, "^" + c.BaseCommit}
 	newest, err := g.run(ctx, append(append([]string{"rev-list", "--topo-order", "--max-count=1"}, span...), "--")...)
 	if err != nil || newest == "" || newest == c.From {
@@ -94,7 +97,11 @@ func (h host) Do(ctx context.Context, a ticket.Action) (string, error) {
 		return "", err
 	}
 	result, err := h.w.mergeBase(ctx, g, strings.TrimSpace(base))
-	return result, workersToFix(err)
+	if err != nil {
+		return "", workersToFix(err)
+	}
+	missing, err := h.w.stock(ctx)
+	return strings.TrimSpace(result + "\n\n" + missing), err
 }
 
 func (w *Workspace) mergeBase(ctx context.Context, g git, base string) (string, error) {

@@ -23,7 +23,8 @@ const maxExpansion = 10
 const rewriteAdvice = "Every commit is checked, so rewrite the commits that you haven't handed over yet; a further commit is not enough."
 
 // Import implements [ticket.Mirror]. The bundle is unpacked in quarantine, and
-// only what its HEAD reaches is moved into the mirror.
+// only what its HEAD reaches is moved into the mirror, with the Git LFS objects
+// that it names in the workspace that made it.
 func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import) (head string, err error) {
 	defer annotate(&err, "import a bundle into", repository)
 	known := slices.DeleteFunc(slices.Clone(i.Known), func(s string) bool { return s == "" })
@@ -44,6 +45,9 @@ func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import)
 		return "", err
 	}
 	if err := in.checkOrigin(ctx, i.Former); err != nil {
+		return "", err
+	}
+	if err := in.importLFS(ctx, r, filepath.Join(filepath.Dir(i.Bundle), workDir)); err != nil {
 		return "", err
 	}
 	err = r.write(ctx, func() error {

@@ -30,7 +30,8 @@ type Config struct {
 	// a sandbox takes an explicit [Unconfined].
 	Runner Runner
 	// Prepare is a shell command that runs once in each new clone, for
-	// PrepareTimeout at most. The worker is told if it fails.
+	// PrepareTimeout at most. The worker is told if it fails. The build caches
+	// that it fills on a Trusted Checkout are copied for the tickets that follow.
 	Prepare        string
 	PrepareTimeout time.Duration
 	// Env adds to every command's environment, as NAME=value. Of the daemon's
@@ -48,8 +49,9 @@ type Manager struct {
 	config    Config
 	inherited []string
 
-	mu   sync.Mutex
-	busy map[string]bool
+	mu    sync.Mutex
+	busy  map[string]bool
+	seeds map[string]*seed
 }
 
 var (
@@ -84,7 +86,7 @@ func NewManager(c Config) (*Manager, error) {
 	if len(stripped) > 0 {
 		c.Logger.Warn("workers get these variables without their logins", "variables", stripped)
 	}
-	return &Manager{config: c, inherited: inherited, busy: map[string]bool{}}, nil
+	return &Manager{config: c, inherited: inherited, busy: map[string]bool{}, seeds: map[string]*seed{}}, nil
 }
 
 // Check implements [ticket.Checker]: Dir must be writable, and the Runner must
@@ -129,7 +131,7 @@ func (m *Manager) claim(id string) (*Workspace, error) {
 	}
 	m.busy[id] = true
 	root := filepath.Join(m.config.Dir, id)
-	l := Layout{Ticket: id, Root: root, Work: filepath.Join(root, "work"), Home: filepath.Join(root, "home"), Tmp: filepath.Join(root, "tmp")}
+	l := Layout{Ticket: id, Root: root, Work: filepath.Join(root, workDir), Home: filepath.Join(root, "home"), Tmp: filepath.Join(root, "tmp")}
 	return &Workspace{manager: m, layout: l, runner: m.config.Runner}, nil
 }
 

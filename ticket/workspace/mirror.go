@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +34,14 @@ type MirrorConfig struct {
 	MaxBundle int64
 	// AllowWorkflows lets workers change files under .github/workflows.
 	AllowWorkflows bool
+	// Resolver finds the addresses of submodules' servers. It defaults to
+	// net.DefaultResolver.
+	Resolver Resolver
+}
+
+// Resolver is the part of net.Resolver that finds a name's addresses.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // Mirror implements [ticket.Mirror] with the git program, version 2.38 or
@@ -45,8 +55,10 @@ type Mirror struct {
 	mu    sync.Mutex
 	repos map[string]*repo
 
-	snapshots memo[[2]string, ticket.Snapshot]
-	contained memo[[4]string, bool]
+	snapshots  memo[[2]string, ticket.Snapshot]
+	contained  memo[[4]string, bool]
+	needs      memo[string, needs]
+	fetchedLFS memo[[2]string, bool]
 }
 
 var _ ticket.Mirror = (*Mirror)(nil)
@@ -58,6 +70,9 @@ func NewMirror(c MirrorConfig) (*Mirror, error) {
 	}
 	c.MaxBundle = cmp.Or(c.MaxBundle, DefaultMaxBundle)
 	c.Secrets = cmp.Or(c.Secrets, &policy.Secrets{})
+	if c.Resolver == nil {
+		c.Resolver = net.DefaultResolver
+	}
 	var err error
 	if c.Dir, err = privateDir(c.Dir); err != nil {
 		return nil, fmt.Errorf("mirror: %w", err)

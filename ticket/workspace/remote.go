@@ -61,7 +61,7 @@ var lasting = []struct {
 	pattern *regexp.Regexp
 	fix     string
 }{
-	{regexp.MustCompile(`Authentication failed|could not read (Username|Password)|returned error: 40[13]|Permission denied \(|Permission to .* denied`),
+	{regexp.MustCompile(`Authentication failed|could not read (Username|Password)|Git credentials for .* not found|Authorization error|returned error: 40[13]|Permission denied \(|Permission to .* denied`),
 		"Check that the token or ssh key is valid, and may read and write the repository's contents."},
 	{regexp.MustCompile(`(?i)repository .*not found|does not appear to be a git repository|returned error: 404`),
 		"Check the repository's name, and that the agent's account can see it."},
@@ -205,6 +205,9 @@ func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) 
 	}
 	g, err := m.dial(r, remote, target)
 	if err != nil {
+		return err
+	}
+	if err := m.pushLFS(ctx, r, remote, target, p.Commit); err != nil {
 		return err
 	}
 	out, err := g.run(ctx, "push", "--porcelain", "--no-verify", "--force-with-lease="+ref+":"+p.Lease, "--", target, p.Commit+":"+ref)

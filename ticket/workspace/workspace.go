@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/superagent/superagent/ticket"
 )
@@ -19,6 +20,7 @@ import (
 const (
 	stateFile  = "state.json"
 	bundleFile = "work.bundle"
+	workDir    = "work"
 	// unfinishedFile exists until the work directory is whole.
 	unfinishedFile = "unfinished"
 )
@@ -33,6 +35,8 @@ type Workspace struct {
 	family  family
 
 	services services
+	// borrowed is Layout.Borrowed, which changes with the Checkout.
+	borrowed atomic.Pointer[[]string]
 
 	stopped, closed sync.Once
 	stopErr         error
@@ -53,6 +57,11 @@ type state struct {
 	Stuck    string          `json:"stuck,omitempty"`
 	Agent    ticket.Identity `json:"agent,omitzero"`
 	Prepared bool            `json:"prepared,omitempty"`
+	// LFS reports that its filter is set up, Submodules holds those that were
+	// checked out by directory, and Missing is what the worker was last told.
+	LFS        bool               `json:"lfs,omitempty"`
+	Submodules map[string]stocked `json:"submodules,omitempty"`
+	Missing    []string           `json:"missing,omitempty"`
 }
 
 // Dir returns the work directory. What it holds is untrusted: reach into it
@@ -60,7 +69,13 @@ type state struct {
 func (w *Workspace) Dir() string { return w.layout.Work }
 
 // Layout returns all of the ticket's directories.
-func (w *Workspace) Layout() Layout { return w.layout }
+func (w *Workspace) Layout() Layout {
+	l := w.layout
+	if dirs := w.borrowed.Load(); dirs != nil {
+		l.Borrowed = slices.Clone(*dirs)
+	}
+	return l
+}
 
 // Start starts a command through the Runner. When ctx ends, it and all that it
 // started are killed; so they are if the daemon dies.
@@ -77,7 +92,7 @@ func (w *Workspace) Start(ctx context.Context, c Command) (*Process, error) {
 }
 
 func (w *Workspace) start(ctx context.Context, c Command, tidy bool) (*Process, error) {
-	l := w.layout
+	l := w.Layout()
 	// The ceiling keeps git from finding a repository that Dir happens to be in.
 	private := []string{"HOME=" + l.Home, "TMPDIR=" + l.Tmp, "PWD=" + l.Work, "GIT_CEILING_DIRECTORIES=" + l.Root}
 	return w.family.start(ctx, c, tidy, func(mark string) (*exec.Cmd, error) {
@@ -112,16 +127,39 @@ func (w *Workspace) closeQuietly() {
 }
 
 func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
+	untouched := !exists(w.layout.Home)
 	fresh, err := w.setUp(ctx, c)
 	if annotate(&err, "open the directory of ticket", w.layout.Ticket); err != nil || c == nil {
 		return err
 	}
 	if !fresh {
-		if err := w.follow(ctx, c); err != nil {
-			return err
+		err = w.follow(ctx, c)
+	} else if notice, failure := w.stock(ctx); failure != nil {
+		err = fmt.Errorf("fill the directory of ticket %s: %w", w.layout.Ticket, failure)
+	} else if notice != "" {
+		err = w.host.Notify(ctx, notice)
+	}
+	config := w.manager.config
+	if err != nil || config.Prepare == "" || w.state.Prepared {
+		return err
+	}
+	// Caches only save time, so a ticket goes on without them.
+	seed := w.manager.seed(c.Repository)
+	if untouched = untouched && fresh; untouched {
+		if err := seed.sow(ctx, w.layout.Home); err != nil {
+			config.Logger.Warn("copy the build caches", "ticket", w.layout.Ticket, "error", err)
+			if err := emptyDir(w.layout.Home); err != nil { // half a cache breaks builds
+				return err
+			}
 		}
 	}
-	return w.prepare(ctx)
+	succeeded, err := w.prepare(ctx)
+	if succeeded && untouched && c.Trusted {
+		if err := seed.renew(ctx, w.layout.Home, config.Prepare); err != nil {
+			config.Logger.Warn("keep the build caches", "ticket", w.layout.Ticket, "error", err)
+		}
+	}
+	return err
 }
 
 // setUp makes the directories and, in a fresh one, the clone.
@@ -186,12 +224,9 @@ func (w *Workspace) attach(ctx context.Context) error {
 	return nil
 }
 
-// prepare runs the team's command, unless it has run to its end before.
-func (w *Workspace) prepare(ctx context.Context) error {
+// prepare runs the team's command, and notes that it has run to its end.
+func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
 	c := w.manager.config
-	if c.Prepare == "" || w.state.Prepared {
-		return nil
-	}
 	limited, cancel := context.WithTimeout(ctx, c.PrepareTimeout)
 	defer cancel()
 	var output tail
@@ -201,7 +236,7 @@ func (w *Workspace) prepare(ctx context.Context) error {
 		p.Kill()
 	}
 	if ctx.Err() != nil {
-		return context.Cause(ctx)
+		return false, context.Cause(ctx)
 	}
 	if err != nil {
 		outcome := fmt.Sprintf("failed (%v)", err)
@@ -211,11 +246,11 @@ func (w *Workspace) prepare(ctx context.Context) error {
 		c.Logger.Warn("the prepare command "+outcome, "ticket", w.layout.Ticket)
 		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, c.Prepare, output.text(verbatim))
 		if err := w.host.Notify(ctx, notice); err != nil {
-			return err
+			return false, err
 		}
 	}
 	w.state.Prepared = true
-	return w.save()
+	return err == nil, w.save()
 }
 
 func (w *Workspace) file(name string) string { return filepath.Join(w.layout.Root, name) }

@@ -117,10 +117,9 @@ func (p *Proxy) route(ctx context.Context, scheme string, t Target) (route, erro
 	} else if err != nil {
 		return r, err
 	}
-	own := ownAddresses()
 	for _, ip := range found {
 		ip = ip.Unmap().WithZone("")
-		if !p.Rules.reaches(t, internal, ip, own) {
+		if !p.Rules.reaches(t, internal, ip) {
 			return r, refusal(fmt.Sprintf("The sandbox refused a connection to %s: it leads to %s, which is not a public address. The operator can add that range to workers.network.allow.", t, ip))
 		}
 		r.addresses = append(r.addresses, ip)
@@ -138,16 +137,6 @@ func (p *Proxy) lookUp(ctx context.Context, r route) ([]netip.Addr, error) {
 		defer cancel()
 	}
 	return p.Resolver.LookupNetIP(ctx, "ip", r.host)
-}
-
-func ownAddresses() (own []netip.Prefix) {
-	addresses, _ := net.InterfaceAddrs() // those in special ranges are refused anyway
-	for _, a := range addresses {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-			own = append(own, netip.PrefixFrom(prefix.Addr(), prefix.Addr().BitLen()))
-		}
-	}
-	return own
 }
 
 // dial connects to the route's first hop. It never looks the target up again.

@@ -9,9 +9,10 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/superagent/superagent/ticket/internal/address"
 )
 
 // Target is a host, in lower case and without a final dot, and a port.
@@ -117,9 +118,9 @@ func (r *Rules) Allow(entry string) error {
 }
 
 // Registry allows one of the team's own registries, wherever in its network that
-// is. A user or token is added to requests that read at or below address.
-func (r *Rules) Registry(address, user, token string) error {
-	u, err := url.Parse(address)
+// is. A user or token is added to requests that read at or below location.
+func (r *Rules) Registry(location, user, token string) error {
+	u, err := url.Parse(location)
 	if err != nil || u.User != nil {
 		return errors.New("its address is malformed, or holds a login")
 	}
@@ -149,43 +150,17 @@ func (r *Rules) allows(t Target) (allowed, internal bool) {
 	return allowed || err == nil && t.web() && r.inRange(ip), internal
 }
 
-func (r *Rules) inRange(ip netip.Addr) bool { return holds(r.ranges, ip) }
+func (r *Rules) inRange(ip netip.Addr) bool { return address.Within(r.ranges, ip) }
 
-func holds(ranges []netip.Prefix, ip netip.Addr) bool {
-	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(ip) })
-}
-
-// reaches reports whether an allowed target may be dialled at ip. own are this
-// machine's addresses.
-func (r *Rules) reaches(t Target, internal bool, ip netip.Addr, own []netip.Prefix) bool {
+// reaches reports whether an allowed target may be dialled at ip.
+func (r *Rules) reaches(t Target, internal bool, ip netip.Addr) bool {
 	if named, _ := r.allows(Target{ip.String(), t.port}); named || r.inRange(ip) {
 		return true
 	}
 	if internal {
 		return ip.IsGlobalUnicast() || ip.IsLoopback()
 	}
-	return public(ip) && !holds(own, ip)
-}
-
-// special are the ranges that aren't the public internet, or that embed an
-// address which might not be, beyond those that netip knows.
-var special = func() (ranges []netip.Prefix) {
-	for s := range strings.FieldsSeq(`
-		0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
-		::/3 2001::/23 2001:db8::/32 2002::/16 4000::/2 8000::/1`) {
-		ranges = append(ranges, netip.MustParsePrefix(s))
-	}
-	return ranges
-}()
-
-// nat64 is how a network without IPv4 spells those addresses.
-var nat64 = netip.MustParsePrefix("64:ff9b::/96")
-
-func public(ip netip.Addr) bool {
-	if nat64.Contains(ip) {
-		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
-	}
-	return ip.IsGlobalUnicast() && !ip.IsPrivate() && !holds(special, ip)
+	return address.Public(ip)
 }
 
 // escapes matches a path that some server would read as leading upwards.

@@ -1,0 +1,138 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/superagent/superagent/ticket"
+)
+
+// borrowed returns the directories that hold a Checkout's Supplies.
+func borrowed(c *ticket.Checkout) []string {
+	var dirs []string
+	if c.Supplies.LFS {
+		dirs = append(dirs, filepath.Join(c.Mirror, lfsStore))
+	}
+	for _, s := range c.Supplies.Submodules {
+		dirs = append(dirs, filepath.Join(s.Mirror, "objects"))
+	}
+	return dirs
+}
+
+func (w *Workspace) usesLFS() bool {
+	return w.state.LFS || w.checkout != nil && w.checkout.Supplies.LFS
+}
+
+// stock brings the Checkout's Supplies into the directory. It returns what the
+// worker must know and has not been told yet.
+func (w *Workspace) stock(ctx context.Context) (notice string, err error) {
+	supplies, g := w.checkout.Supplies, w.plainGit()
+	missing := slices.Clone(supplies.Missing)
+	try := func(what string, failure error) {
+		if isGitError(failure) {
+			missing = append(missing, fmt.Sprintf("%s could not be checked out: %v", what, failure))
+		} else {
+			err = cmp.Or(err, failure)
+		}
+	}
+	if supplies.LFS && !w.state.LFS {
+		for _, kv := range lfsConfig {
+			try("Git LFS files", g.do(ctx, "config", "--replace-all", kv[0], kv[1]))
+		}
+		w.state.LFS = true
+	}
+	for _, s := range supplies.Submodules {
+		try(fmt.Sprintf("The submodule %q", path.Join(s.Parent, s.Path)), w.stockSubmodule(ctx, s))
+	}
+	if !slices.Equal(missing, w.state.Missing) && len(missing) > 0 {
+		notice = "Your directory is incomplete, and you can't fetch the rest yourself. Say so if that matters to the work.\n" + strings.Join(missing[:min(len(missing), maxListed)], "\n")
+	}
+	w.state.Missing = missing
+	return notice, cmp.Or(err, w.save())
+}
+
+// stockSubmodule checks out the commit that its parent's HEAD names, unless the
+// worker has moved the submodule itself.
+func (w *Workspace) stockSubmodule(ctx context.Context, s ticket.Submodule) error {
+	dir := path.Join(s.Parent, s.Path)
+	parent, g := w.gitIn(s.Parent), w.gitIn(dir)
+	if !w.has(path.Join(s.Parent, ".git")) {
+		return nil
+	}
+	want, err := gitlink(ctx, parent, "HEAD", s.Path)
+	if err != nil || want == "" {
+		return err
+	}
+	if !w.has(dir + "/.git") {
+		delete(w.state.Submodules, dir)
+		if err := w.inWork(func(root *os.Root) error { return root.MkdirAll(dir, 0o755) }); err != nil {
+			return &gitError{command: "init", text: "its path is not a directory"}
+		}
+		// With these, `git submodule update` finds nothing left to do.
+		err := errors.Join(g.do(ctx, "init", "--quiet", "--template="), parent.do(ctx, "config", "--replace-all", "submodule."+s.Name+".url", s.Mirror))
+		if err != nil {
+			return err
+		}
+	}
+	last := w.state.Submodules[dir]
+	if last.Mirror != s.Mirror {
+		if err := w.inWork(func(root *os.Root) error { return put(root, dir+"/.git/objects/info/alternates", alternates(s.Mirror)) }); err != nil {
+			return &gitError{command: "init", text: "its .git is not a directory"}
+		}
+	}
+	if last.Commit != want {
+		if g, err = disarm(ctx, g); err != nil {
+			return err
+		}
+		now, _, err := g.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+		if err == nil && (now == last.Commit || now == "") {
+			err = g.do(ctx, "checkout", "--quiet", "--detach", want)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if w.state.Submodules == nil {
+		w.state.Submodules = map[string]stocked{}
+	}
+	w.state.Submodules[dir] = stocked{s.Mirror, want}
+	return nil
+}
+
+func (w *Workspace) gitIn(dir string) git {
+	dir = filepath.Join(w.layout.Work, dir)
+	return w.plainGit().withEnv("GIT_WORK_TREE="+dir, "GIT_DIR="+filepath.Join(dir, ".git"))
+}
+
+// checkSubmodules refuses a HEAD that names a commit made in this directory's
+// copy of a submodule, since nobody else could check that out.
+func (w *Workspace) checkSubmodules(ctx context.Context) error {
+	for _, s := range w.checkout.Supplies.Submodules {
+		if s.Parent != "." {
+			continue
+		}
+		commit, err := gitlink(ctx, w.plainGit(), "HEAD", s.Path)
+		if err != nil {
+			return err
+		}
+		has := func(g git) bool { return g.do(ctx, "cat-file", "-e", commit) == nil }
+		g := w.gitIn(s.Path)
+		if commit != "" && !has(g.withEnv("GIT_OBJECT_DIRECTORY="+filepath.Join(s.Mirror, "objects"))) && has(g) {
+			return ticket.Refuse("The submodule %q is at a commit of yours, and submodules are never pushed. Put it back, and say what it would need.", s.Path)
+		}
+	}
+	return nil
+}
+
+// stocked is how the host last left a submodule.
+type stocked struct {
+	Mirror string `json:"mirror"`
+	Commit string `json:"commit"`
+}
