@@ -3,6 +3,7 @@ package superagent
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/superagent/superagent/deliver"
@@ -98,6 +99,8 @@ func (x *tx) sent(m deliver.Message, failure error) {
 	stored, _ := only(read(x, e.cfg.Store.Messages, store.MessageQuery{Key: m.Key}))
 	m.Attempts++
 	m.Due = time.Time{}
+	// The Store would refuse bytes that aren't text, and the Message would be sent for ever.
+	m.Receipt = deliver.Receipt{Ref: strings.ToValidUTF8(m.Receipt.Ref, ""), URL: strings.ToValidUTF8(m.Receipt.URL, "")}
 	if failure != nil {
 		m.Reason = source.Clip(e.clean(source.Explain(failure)), 2000)
 	}
