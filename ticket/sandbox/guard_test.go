@@ -108,6 +108,7 @@ func TestGuardSystem(t *testing.T) {
 	equal(t, k.run(`for p in /etc/shadow /etc/ssh /etc/ssl/private /etc/environment /run/* /var/log; do [ ! -e $p ] || echo $p; done`), "")
 	equal(t, k.run(`grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2 | xargs`), "0000000000000000 0000000000000000 0000000000000000 1 2")
 	equal(t, k.run(`for p in / /usr /etc /dev /proc/sys/kernel/core_pattern; do [ ! -w $p ] || echo $p; done`), "")
+	mentions(t, k.fails("unshare --user true"), "not implemented")
 	equal(t, k.run(`exec ls /proc/self/fd`), "0\n1\n2\n3") // the last is the listing's own
 }
 

@@ -44,7 +44,7 @@ func (s *space) measure() (all []usage, total usage) {
 			_, _ = fmt.Sscan(string(rest), &n) // a missing one is zero
 			return n
 		}
-		u := usage{pid, (field("RssAnon") + field("VmSwap")) << 10, field("Threads")}
+		u := usage{pid, (field("RssAnon") + field("RssShmem") + field("VmSwap")) << 10, field("Threads")}
 		if err != nil || u.threads <= 1 && bytes.Contains(status, []byte("\nState:\tZ")) {
 			continue
 		}

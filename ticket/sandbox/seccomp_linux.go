@@ -18,7 +18,8 @@ var auditArch = map[string]uint32{
 // syscallFilter returns a seccomp program for bubblewrap to read, or nil on an
 // architecture without one. It closes what namespaces leave open: the operator's
 // keyrings, the kernel's log, and sockets to a virtual machine's host, which
-// io_uring could also make.
+// io_uring could also make. It refuses further user namespaces, in which a
+// command could mount, and clone3, whose flags a filter can't read.
 func syscallFilter() (*os.File, error) {
 	arch, ok := auditArch[runtime.GOARCH]
 	if !ok {
@@ -37,12 +38,17 @@ func syscallFilter() (*os.File, error) {
 		load(architecture), skip(unix.BPF_JEQ, arch, 1, 0), refuse,
 		load(number), skip(unix.BPF_JGE, x32, 0, 1), refuse,
 	}
-	for _, call := range []uint32{unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SYSLOG, unix.SYS_IO_URING_SETUP, unix.SYS_BPF, unix.SYS_USERFAULTFD} {
+	for _, call := range []uint32{unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SYSLOG, unix.SYS_IO_URING_SETUP, unix.SYS_BPF, unix.SYS_USERFAULTFD, unix.SYS_CLONE3} {
 		program = append(program, skip(unix.BPF_JEQ, call, 0, 1), refuse)
 	}
-	program = append(program,
-		skip(unix.BPF_JEQ, unix.SYS_SOCKET, 0, 3), load(firstArgument), skip(unix.BPF_JEQ, unix.AF_VSOCK, 0, 1), refuse,
-		unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	allow := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
+	refuseIf := func(call uint32, test uint16, argument uint32) {
+		program = append(program, skip(unix.BPF_JEQ, call, 0, 4), load(firstArgument), skip(test, argument, 0, 1), refuse, allow)
+	}
+	refuseIf(unix.SYS_SOCKET, unix.BPF_JEQ, unix.AF_VSOCK)
+	refuseIf(unix.SYS_CLONE, unix.BPF_JSET, unix.CLONE_NEWUSER)
+	refuseIf(unix.SYS_UNSHARE, unix.BPF_JSET, unix.CLONE_NEWUSER)
+	program = append(program, allow)
 
 	r, w, err := os.Pipe()
 	if err != nil {

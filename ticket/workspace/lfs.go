@@ -112,11 +112,11 @@ func (m *Mirror) fetchLFS(ctx context.Context, r *repo, remote ticket.Remote, co
 func (in inspection) importLFS(ctx context.Context, r *repo, work string) error {
 	root, err := os.OpenRoot(work)
 	if err != nil {
-		return nil //nolint:nilerr // the bundle is not a workspace's
+		return nil // the bundle is not a workspace's
 	}
 	defer root.Close()
 	if _, err := root.Lstat(".git/" + lfsStore); err != nil {
-		return nil //nolint:nilerr // the worker has none
+		return nil // the worker has none
 	}
 	pointers, err := in.git.pointers(ctx, revisions(in.head, in.known))
 	if err != nil {
