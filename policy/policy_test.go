@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -192,6 +193,17 @@ func TestCase23_SecretsAreRedactedInEachSpelling(t *testing.T) {
 	s.Add("ghp_abc/def+1234", "short")
 	got := s.Redact("https://x:ghp_abc%2Fdef%2B1234@host ghp_abc/def+1234 Basic eC1hY2Nlc3MtdG9rZW46Z2hwX2FiYy9kZWYrMTIzNA== short")
 	if want := "https://x:[redacted]@host [redacted] Basic [redacted]== short"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestExpiredSecretsDoNotPileUp(t *testing.T) {
+	var s policy.Secrets
+	s.Add("lasting-secret")
+	s.AddUntil("expired-token", time.Now().Add(-time.Second))
+	s.Add("expired-token")
+	s.AddUntil("current-token", time.Now().Add(time.Hour))
+	if got := s.Redact("lasting-secret expired-token current-token"); got != "[redacted] expired-token [redacted]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -3,10 +3,12 @@ package policy
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Redacted stands where a secret stood.
@@ -19,24 +21,40 @@ const minSecret = 8
 // Secrets is the set of values that must never be shown, stored or pushed. The
 // zero value and a nil pointer are empty. It is safe for concurrent use.
 type Secrets struct {
-	mu     sync.RWMutex
+	mu sync.RWMutex
+	// expiry has each secret, with when it may be forgotten, or zero for never.
+	expiry map[string]time.Time
 	values []string // longest first, so that one inside another is found last
 }
 
 // Add records secrets, along with their URL and base64 spellings. It ignores
-// values under eight bytes.
+// values under eight bytes, and those that it has.
 func (s *Secrets) Add(secrets ...string) {
+	for _, v := range secrets {
+		s.AddUntil(v, time.Time{})
+	}
+}
+
+// AddUntil is [Secrets.Add] for a token that is worthless from some time on, so
+// that renewed tokens don't pile up.
+func (s *Secrets) AddUntil(secret string, expiry time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, v := range secrets {
-		if len(v) < minSecret || slices.Contains(s.values, v) {
-			continue
-		}
-		b64 := base64.RawStdEncoding.EncodeToString
-		values := append(slices.Clone(s.values), v, url.QueryEscape(v), b64([]byte(v)), b64([]byte("x-access-token:"+v)))
-		slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-		s.values = slices.Compact(values)
+	if _, known := s.expiry[secret]; known || len(secret) < minSecret {
+		return
 	}
+	if s.expiry == nil {
+		s.expiry = map[string]time.Time{}
+	}
+	maps.DeleteFunc(s.expiry, func(_ string, t time.Time) bool { return !t.IsZero() && time.Now().After(t) })
+	s.expiry[secret] = expiry
+	var values []string
+	for v := range s.expiry {
+		b64 := base64.RawStdEncoding.EncodeToString
+		values = append(values, v, url.QueryEscape(v), b64([]byte(v)), b64([]byte("x-access-token:"+v)))
+	}
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	s.values = slices.Compact(values)
 }
 
 // Values returns every spelling of every secret. The caller must not change it.

@@ -162,7 +162,8 @@ func (s *GitHub) agent(b *builder) (*github.Client, error) {
 		return nil, err
 	}
 	client, err := s.connect(b, github.ClientConfig{App: &github.AppConfig{
-		ID: s.App.ID, PrivateKey: pem, Repositories: s.Repositories, OnToken: func(token string) { b.Config.Secrets.Add(token) },
+		ID: s.App.ID, PrivateKey: pem, Repositories: s.Repositories,
+		OnToken: func(token string) { b.Config.Secrets.AddUntil(token, time.Now().Add(24*time.Hour)) }, // it works for one hour
 	}})
 	if f, known := source.FaultOf(err); known {
 		return nil, b.file.origin.errorAt(key, strings.TrimPrefix(err.Error(), "github: "), f.Fix)
