@@ -121,7 +121,7 @@ func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 	err = stage.Play(running, parts.Runner)
 	if err == nil && !flags.once {
 		err = stage.Day(running, engine)
-		if address, ok := link.Load().(string); ok && err == nil {
+		if address, ok := link.Load().(string); ok && err == nil && running.Err() == nil {
 			fmt.Fprintf(a.Stdout, "\nThe panel and the test server stay up until you press Ctrl-C.\nRepository: %s\nPanel: %s\n", stage.CloneURL(), address)
 			a.browse(running, address)
 			<-running.Done()

@@ -95,8 +95,8 @@ type ticketPage struct {
 	DiffError  error
 }
 
-func (p *Panel) ticket(r *http.Request, _ view, c Cursor) (t ticketPage, err error) {
-	ctx := r.Context()
+func (p *Panel) ticket(r *http.Request, _ view, c Cursor) (t *ticketPage, err error) {
+	ctx, t := r.Context(), &ticketPage{}
 	if t.TicketDetail, err = p.read.Ticket(ctx, r.PathValue("id")); err != nil {
 		return t, err
 	}

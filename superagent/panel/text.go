@@ -1,7 +1,10 @@
 package panel
 
 import (
+	"encoding/json"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +30,30 @@ func spans(text string) (all []span) {
 		done = m[1]
 	}
 	return append(all, span{Text: text[done:]})
+}
+
+// unfold lays out each tool call in a model's step, which is a line that holds a
+// name and a JSON object, with one argument to a line.
+func unfold(step string) string {
+	var b strings.Builder
+	for line := range strings.Lines(step) {
+		name, object, _ := strings.Cut(line, " ")
+		var arguments map[string]any
+		if json.Unmarshal([]byte(object), &arguments) != nil || len(arguments) == 0 {
+			b.WriteString(line)
+			continue
+		}
+		b.WriteString(name + "\n")
+		for _, key := range slices.Sorted(maps.Keys(arguments)) {
+			value, isText := arguments[key].(string)
+			if !isText {
+				raw, _ := json.Marshal(arguments[key]) // it came from JSON
+				value = string(raw)
+			}
+			b.WriteString("  " + key + ": " + strings.ReplaceAll(value, "\n", "\n    ") + "\n")
+		}
+	}
+	return b.String()
 }
 
 // diffLine is a line of a unified diff, with its style.

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/superagent/superagent/cmd/internal/e2e"
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/panel"
+	"github.com/superagent/superagent/ticket"
+)
+
+// visitor is a browser without scripts, signed in by the link that p prints.
+type visitor struct {
+	t           *testing.T
+	client      *http.Client
+	base, token string
+}
+
+func visitPanel(t *testing.T, p *e2e.Process) visitor {
+	t.Helper()
+	p.AwaitOutput("/?token=")
+	m := regexp.MustCompile(`Panel: (\S+)/\?token=(\w+)`).FindStringSubmatch(p.Output())
+	v := visitor{t, &http.Client{Jar: e2e.Must(cookiejar.New(nil))(t)}, m[1], m[2]}
+	v.open("/?token="+v.token, nil)
+	return v
+}
+
+// open gets a page or posts a form, and returns where that led and what it says.
+func (v visitor) open(path string, form url.Values) (*url.URL, string) {
+	v.t.Helper()
+	method := http.MethodGet
+	if form != nil {
+		method = http.MethodPost
+	}
+	req := e2e.Must(http.NewRequestWithContext(v.t.Context(), method, v.base+path, strings.NewReader(form.Encode())))(v.t)
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	resp, err := v.client.Do(req)
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	body := string(e2e.Must(io.ReadAll(resp.Body))(v.t))
+	if resp.StatusCode != http.StatusOK {
+		v.t.Fatalf("%s: %s: %s", path, resp.Status, body)
+	}
+	return resp.Request.URL, body
+}
+
+func TestPanelOfTheDaemon(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, e2e.Options{})
+	file := e2e.Must(config.Load(filepath.Join(w.Dir, "superagent.yaml")))(t)
+	wantNoDaemon := func(when string) {
+		if _, err := file.PanelClient(); !errors.Is(err, panel.ErrNotRunning) {
+			t.Errorf("%s: %v", when, err)
+		}
+	}
+	wantNoDaemon("before the first start")
+	daemon := w.Run()
+	v := visitPanel(t, daemon)
+	if mode := e2e.Must(os.Stat(filepath.Join(file.StateDir, "panel.json")))(t).Mode(); mode != 0o600 {
+		t.Errorf("the token's file has the mode %s", mode)
+	}
+
+	issue, comment := w.Ask("@tern fix it, and mind " + v.token)
+	w.AwaitComments(issue, 1)
+	why := e2e.Must(e2e.Must(file.PanelClient())(t).Explain(t.Context(), comment.URL(), panel.Cursor{}))(t)
+	if why.Match != panel.MatchMessage || len(why.Tickets) != 1 {
+		t.Fatalf("the explanation is %+v", why)
+	}
+	if _, page := v.open("/tickets/"+why.Tickets[0].ID, nil); !strings.Contains(page, `class="add">&#43;fixed`) || strings.Contains(page, v.token) || w.ModelSaw(v.token) {
+		t.Errorf("the diff is missing, or the token got out:\n%s", page)
+	}
+
+	daemon.Kill()
+	wantNoDaemon("after a crash")
+	if again := visitPanel(t, w.Run()); again.token != v.token {
+		t.Error("a restart changed the token")
+	}
+}
+
+func TestDemoLeavesThePanelOpenOnADay(t *testing.T) {
+	t.Parallel()
+	demo := e2e.Start(t, e2e.New(t, e2e.Options{}).Command("demo", "--scripted"))
+	v, ctx := visitPanel(t, demo), t.Context()
+	client := e2e.Must(panel.NewClient(panel.ClientConfig{URL: v.base, Token: v.token}))(t)
+	for _, stage := range ticket.Stages() {
+		if len(e2e.Must(client.Tickets(ctx, panel.TicketFilter{Stage: stage}))(t).Items) == 0 {
+			t.Errorf("no ticket is at the stage %s", stage)
+		}
+	}
+	if len(e2e.Must(client.Decisions(ctx, panel.DecisionFilter{WouldAccept: true}))(t).Items) < 3 {
+		t.Error("the observe log is short")
+	}
+	for _, state := range []deliver.State{deliver.Held, deliver.Stuck} {
+		if len(e2e.Must(client.Messages(ctx, panel.MessageFilter{State: state}))(t).Items) == 0 {
+			t.Errorf("no message is %s", state)
+		}
+	}
+	for person, want := range map[string]store.Fate{"mira-k": store.Accepted, "drifter77": store.Refused} {
+		page, _ := v.open("/demo", url.Values{"person": {person}, "text": {"@tern add a usage message"}})
+		e2e.Await(t, person+"'s comment to be "+string(want), func() bool {
+			why := e2e.Must(client.Explain(ctx, page.Query().Get("url"), panel.Cursor{}))(t)
+			return why.Match == panel.MatchMessage && why.Triggers.Items[0].Trigger.Fate == want
+		})
+	}
+	demo.Stop()
+}
