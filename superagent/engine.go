@@ -155,7 +155,7 @@ func (e *Engine) supervise(ctx context.Context, subject string, run func() error
 		if ctx.Err() != nil {
 			return
 		}
-		if err == nil {
+		if err == nil || errors.Is(err, context.Canceled) {
 			err = errReturned
 		}
 		if time.Since(began) > time.Minute {

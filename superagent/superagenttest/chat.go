@@ -15,9 +15,9 @@ import (
 // safe for concurrent use, and works inside a testing/synctest bubble.
 type Chat struct {
 	name string
-	more chan struct{}
 
 	mu       sync.Mutex
+	more     chan struct{} // made by Run, so that it belongs to Run's bubble
 	events   []source.Trigger
 	received []deliver.Message
 	fault    func(deliver.Message) (arrives bool, err error)
@@ -31,7 +31,7 @@ var _ interface {
 } = (*Chat)(nil)
 
 // NewChat returns an empty Chat with the given Source name.
-func NewChat(name string) *Chat { return &Chat{name: name, more: make(chan struct{}, 1)} }
+func NewChat(name string) *Chat { return &Chat{name: name} }
 
 // Name implements [source.Source].
 func (c *Chat) Name() string { return c.name }
@@ -60,6 +60,10 @@ func (c *Chat) Post(triggers ...source.Trigger) []source.Trigger {
 // Run implements [source.Source]. A first start gets every event posted so far.
 func (c *Chat) Run(ctx context.Context, position string, sink source.Sink) error {
 	next, _ := strconv.Atoi(position)
+	more := make(chan struct{}, 1)
+	c.mu.Lock()
+	c.more = more
+	c.mu.Unlock()
 	for {
 		c.mu.Lock()
 		b := source.Batch{Triggers: slices.Clone(c.events[min(next, len(c.events)):]), Position: strconv.Itoa(len(c.events))}
@@ -71,7 +75,7 @@ func (c *Chat) Run(ctx context.Context, position string, sink source.Sink) error
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.more:
+		case <-more:
 		}
 	}
 }
