@@ -157,7 +157,10 @@ func (w *world) send(method, path, body string, headers ...string) response {
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp := must(http.DefaultTransport.RoundTrip(req))
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		w.t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	return response{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
 }
