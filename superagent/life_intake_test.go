@@ -48,12 +48,12 @@ func TestThreadIsEvaluatedInTimeOrderOneAtATime(t *testing.T) {
 	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
 		at := func(text string, ago time.Duration) source.Trigger {
 			m := st.Mention("a", st.Asker, text)
-			m.Time = time.Now().Add(-ago * time.Second)
+			m.Time = time.Now().Add(-ago)
 			return m
 		}
 		l.slow(time.Second)
-		l.post(at("fourth", 1), at("first", 9), at("third", 3))
-		l.post(at("second", 5))
+		l.post(at("fourth", time.Second), at("first", time.Hour), at("third", time.Minute))
+		l.post(at("second", 2*time.Minute))
 		lifeWant(t, "at first", l.texts(), []string{"first"})
 		l.sleep(time.Minute)
 		lifeWant(t, "in the end", l.texts(), []string{"first", "second", "third", "fourth"})

@@ -25,7 +25,8 @@ import (
 )
 
 // TestInvariantsHoldInAnyHistory has a fixed seed. For a longer search, pass
-// -rapid.checks=5000 and any -rapid.seed.
+// -rapid.checks=5000 and any -rapid.seed. A seed fixes the history, but not how
+// the engine's goroutines interleave, so a failure may need a few runs to repeat.
 func TestInvariantsHoldInAnyHistory(t *testing.T) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
@@ -160,7 +161,7 @@ func (h *lifeHistory) check(c store.Change) {
 		h.hold(t.Fate != "" && t.Reason != "", "every Trigger has a fate", t)
 		h.hold(t.Actor.ID != "bot" || t.Strength != policy.Explicit && t.Fate != store.Stopped, "a bot never starts explicit work or stops any", t)
 		stopped = stopped || t.Fate == store.Stopped && p.lists(t.Actor.ID)
-		h.invited[t.Thread.ID] = h.invited[t.Thread.ID] || t.Addressed && p.lists(t.Actor.ID)
+		h.invited[t.Thread.ID] = h.invited[t.Thread.ID] || p.lists(t.Actor.ID) && (t.Addressed || t.Fate == store.Stopped && p.Mode == policy.Auto)
 	}
 	for _, d := range c.Decisions {
 		idle := d.Outcome == eval.Ignore || d.Outcome == eval.Unavailable
@@ -265,7 +266,7 @@ func (h *lifeHistory) step(t *rapid.T) {
 		h.Config.Policy = h.policy(lifeTerms.Draw(t, "policy"))
 		_ = h.Apply(ctx, h.Config.Policy, h.Config.Prompts)
 	case "stop", "retry":
-		if all := h.Agent.Tickets(); len(all) > 0 && action == "retry" {
+		if all := h.Tickets(); len(all) > 0 && action == "retry" {
 			_ = h.Retry(ctx, all[h.roll(len(all))].ID)
 		} else if len(all) > 0 {
 			h.locked(func() { h.operating = true })

@@ -80,8 +80,7 @@ func TestHangingTurnIsNudgedOnceThenFailed(t *testing.T) {
 		"waiting for nothing": func(r *lifeTurn) { r.report(ticket.Waiting, "") },
 		"talking on": func(r *lifeTurn) {
 			r.l.must(r.Report(r.ctx, ticket.Report{Status: ticket.Waiting}))
-			for r.Spend(r.ctx, eval.Usage{}) == nil { //nolint:revive // until the host ends it
-			}
+			lifeSpend(r, eval.Usage{})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

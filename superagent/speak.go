@@ -215,7 +215,14 @@ func (x *tx) lately(thread source.ThreadKey) []deliver.Message {
 	all := slices.Concat(
 		read(x, messages, store.MessageQuery{Thread: thread, SentSince: x.now.Add(-time.Hour)}),
 		read(x, messages, store.MessageQuery{Thread: thread, State: deliver.Pending}))
-	all = replaced(all, x.change.Messages, func(m deliver.Message) string { return m.Key })
+	var mine []deliver.Message
+	_, id := thread.Split()
+	for i := range x.change.Messages {
+		if m := &x.change.Messages[i]; m.Thread.ID == id {
+			mine = append(mine, *m)
+		}
+	}
+	all = replaced(all, mine, func(m deliver.Message) string { return m.Key })
 	return slices.DeleteFunc(all, func(m deliver.Message) bool {
 		return m.Thread.Key() != thread || m.State != deliver.Sent && m.State != deliver.Pending
 	})

@@ -131,7 +131,7 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 	err = e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
 		// The survey takes time, in which a pause may have begun.
 		if !t.Live() || r.cause != nil || r.number == 0 && e.agenda.state.Paused || x.holdTurn(t) {
-			return nil
+			return nil //nolint:nilerr // a turn that was cut short is not due, and a hold must be stored
 		}
 		if found != nil {
 			if a.Checkout = x.checkout(t, found); !t.Live() {
