@@ -158,10 +158,6 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 		return nil, errors.New("no program to run")
 	}
 	env := c.environment(spec.Env)
-	mounts, err := c.mounts(spec, env)
-	if err != nil {
-		return nil, fmt.Errorf("lay out the sandbox: %w", err)
-	}
 	args := []string{c.bwrap, "--unshare-net"}
 	if c.space != nil {
 		processes := "--nproc=" + strconv.FormatUint(processLimit(c.sandbox.config.MaxProcesses), 10)
@@ -184,7 +180,12 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the system call filter: %w", err)
 	} else if filter != nil {
-		args, cmd.ExtraFiles = append(args, "--seccomp", "3"), []*os.File{filter}
+		args = append(args, "--seccomp", pass(cmd, filter))
+	}
+	mounts, err := c.mounts(cmd, spec, env)
+	if err != nil {
+		filter.Close()
+		return nil, fmt.Errorf("lay out the sandbox: %w", err)
 	}
 	cmd.Args = slices.Concat(args, mounts, []string{"--"}, spec.Args)
 	return cmd, nil

@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/superagent/superagent/ticket/workspace"
@@ -166,8 +168,9 @@ func (c *cell) view(spec workspace.Spec, env map[string]string) view {
 	return v
 }
 
-// mounts returns bubblewrap's options for one command's file system.
-func (c *cell) mounts(spec workspace.Spec, env map[string]string) ([]string, error) {
+// mounts returns bubblewrap's options for one command's file system, and adds
+// the files that they name to cmd's.
+func (c *cell) mounts(cmd *exec.Cmd, spec workspace.Spec, env map[string]string) ([]string, error) {
 	v := c.view(spec, env)
 	if err := c.mountTmp(v, spec.Tmp); err != nil {
 		return nil, err
@@ -182,13 +185,37 @@ func (c *cell) mounts(spec workspace.Spec, env map[string]string) ([]string, err
 		seal = append(seal, "--remount-ro", "/proc")
 	}
 	for _, path := range slices.Sorted(maps.Keys(v)) { // parents first
-		if m := v[path]; m.option != blank {
+		m := v[path]
+		if f := v.copyable(path); f != nil {
+			args = append(args, "--file", pass(cmd, f), path)
+		} else if m.option != blank {
 			args = append(args, m.option, m.from, path)
 		} else if args = append(args, blank, path); path != "/tmp" {
 			seal = append(seal, "--remount-ro", path)
 		}
 	}
 	return append(args, seal...), nil
+}
+
+// copyable opens the entry at path if it is a small file of /etc. Copying one
+// into the sandbox is much faster than mounting it.
+func (v view) copyable(path string) *os.File {
+	const small = 256 << 10
+	m := v[path]
+	if m.option != readOnly || !within(path, "/etc") || v.shows(path) {
+		return nil
+	}
+	if info, err := os.Stat(m.from); err != nil || !info.Mode().IsRegular() || info.Size() > small || info.Mode()&0o111 != 0 {
+		return nil
+	}
+	f, _ := os.Open(m.from) // else it is mounted
+	return f
+}
+
+// pass gives cmd a file, and returns its descriptor's number there.
+func pass(cmd *exec.Cmd, f *os.File) string {
+	cmd.ExtraFiles = append(cmd.ExtraFiles, f)
+	return strconv.Itoa(2 + len(cmd.ExtraFiles))
 }
 
 // anchorsIn returns the names in dir that v has entries at or below.
