@@ -45,6 +45,7 @@ type Options struct {
 type App struct {
 	Options
 	configPath string
+	stateDir   string // of the commands that speak to a daemon
 	verbose    bool
 	// customBuild reports that Options.Build was given, and so may add Sources.
 	customBuild bool
@@ -67,10 +68,29 @@ func Main(ctx context.Context, opts Options) int {
 		return int(code)
 	}
 	if err != nil {
-		fmt.Fprintf(app.Stderr, "%s: %s\n", app.Name, source.Visible(source.Explain(err)))
+		app.complain(err)
 		return 1
 	}
 	return 0
+}
+
+func (a *App) complain(err error) {
+	fmt.Fprintf(a.Stderr, "%s: %s\n", a.Name, source.Visible(source.Explain(err)))
+}
+
+// misused points to a command's help.
+func misused(cmd *cobra.Command, err error) error {
+	return source.Permanent(err, fmt.Sprintf("See %q.", cmd.CommandPath()+" --help"))
+}
+
+// takes checks the number of a command's arguments. what names them.
+func takes(least, most int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return misused(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
+		}
+		return nil
+	}
 }
 
 func newApp(o Options) *App {
@@ -106,18 +126,22 @@ func (a *App) root() *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return source.Permanent(err, fmt.Sprintf("See %q.", cmd.CommandPath()+" --help"))
-	})
+	root.SetFlagErrorFunc(misused)
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "", "read the configuration from `FILE` (default "+config.DefaultPath+", if there is one)")
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "write the detailed log to standard error")
-	root.AddCommand(
-		a.demoCommand(),
-		a.evalCommand(),
-		a.replayCommand(),
-		a.runCommand(),
-		a.versionCommand(),
-	)
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only without the flag
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Set up and run", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.backupCommand())
+	group("Look", a.statusCommand(), a.ticketsCommand(), a.decisionsCommand(), a.explainCommand())
+	group("Steer", a.steerCommands()...)
+	group("Test a policy", a.evalCommand(), a.replayCommand())
+	root.AddCommand(a.versionCommand())
 	if a.Commands != nil {
 		root.AddCommand(a.Commands(a)...)
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/panel"
 )
 
 // modelFlags choose the model. Each replaces its key in the file's model section.
@@ -54,14 +56,30 @@ func (r *runFlags) override(f *config.File) {
 		f.Policy.Allow(config.GitHubSource, r.allow...)
 	}
 	f.GitHub.APIURL = cmp.Or(r.apiURL, f.GitHub.APIURL)
-	f.StateDir = cmp.Or(r.stateDir, f.StateDir)
-	if r.stateDir != "" && !strings.HasPrefix(r.stateDir, "~") {
-		// A flag's path starts at the working directory, not at the file's.
-		if abs, err := filepath.Abs(r.stateDir); err == nil {
-			f.StateDir = abs
-		}
-	}
+	f.StateDir = cmp.Or(flagPath(r.stateDir), f.StateDir)
 	if r.noSandbox {
 		f.Workers.Sandbox = new(false)
 	}
 }
+
+// flagPath has a flag's path start at the working directory, not at the file's.
+func flagPath(path string) string {
+	if abs, err := filepath.Abs(path); err == nil && path != "" && !strings.HasPrefix(path, "~") {
+		return abs
+	}
+	return path
+}
+
+// listFlags are those of a command that prints a page of records.
+type listFlags struct {
+	panel.Cursor
+	json bool
+}
+
+func (l *listFlags) register(flags *pflag.FlagSet) {
+	flags.IntVarP(&l.Limit, "limit", "n", pageSize, "list at most `N`, up to "+strconv.Itoa(panel.MaxLimit))
+	flags.Int64Var(&l.Before, "before", 0, "continue from `CURSOR`, which the last page gave")
+	flags.BoolVar(&l.json, "json", false, "print JSON")
+}
+
+const pageSize = 25

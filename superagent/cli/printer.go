@@ -36,6 +36,8 @@ type printer struct {
 const (
 	remembered = 4096 // records in one generation of printer.said
 	maxDetail  = 300  // bytes of a title or a reason
+	// maxAttachment is how much is printed of an attachment that nobody received.
+	maxAttachment = 16 << 10
 )
 
 func newPrinter(out, errOut io.Writer, current func() policy.Policy) *printer {
@@ -152,13 +154,21 @@ func messageLine(m *deliver.Message) string {
 		return ""
 	}
 	line := place(m.Thread) + "  " + string(m.Kind)
-	switch m.State {
-	case deliver.Sent:
-		line += ": " + oneLine(cmp.Or(m.Link, m.Receipt.URL), maxDetail)
-	case deliver.Stuck:
-		line += " could not be sent (" + oneLine(m.Reason, maxDetail) + "): " + oneLine(m.Link, maxDetail)
+	if m.Ticket != "" {
+		line += " of ticket " + m.Ticket
+	}
+	switch {
+	case m.State == deliver.Sent:
+	case m.State == deliver.Stuck:
+		line += " could not be sent (" + oneLine(m.Reason, maxDetail) + ")"
+	case m.State == deliver.Held && m.Rule == deliver.RuleNoChannel:
+		line += " has nowhere to go but here"
 	default:
 		return ""
 	}
-	return strings.TrimSpace(line) + block(m.Text)
+	line = strings.TrimSpace(line+": "+oneLine(cmp.Or(m.Link, m.Receipt.URL), maxDetail)) + block(m.Text)
+	if m.State != deliver.Sent && m.Attachment != nil {
+		line += block(source.Clip(m.Attachment.Text, maxAttachment))
+	}
+	return line
 }

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/feishu"
+	"github.com/superagent/superagent/source/inbox"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -42,7 +46,7 @@ file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
 }
 
 var errNothingToWatch = source.Permanent(errors.New("there is nothing to watch"),
-	"Pass --repo OWNER/NAME and --allow LOGIN, or name a repository in "+config.DefaultPath+".")
+	"Pass --repo OWNER/NAME and --allow LOGIN, or write a "+config.DefaultPath+" with the init command.")
 
 func (a *App) run(ctx context.Context, file *config.File) (err error) {
 	if !a.customBuild && !file.HasSource() {
@@ -100,14 +104,33 @@ func (a *App) describe(file *config.File, parts *config.Parts) {
 	fmt.Fprintf(a.Stdout, "Watching %s in %s mode, with %s. State is in %s.\n",
 		oneLine(strings.Join(watched, ", "), 500), cfg.Policy.EffectiveMode(), oneLine(file.Workers.Model.Name, 100), file.StateDir)
 	for _, s := range cfg.Sources {
-		switch access := cfg.Policy.Sources[s.Name()]; {
-		case len(access.Allow)+len(access.AllowChats) == 0:
-			fmt.Fprintf(a.Stdout, "Nobody on %[1]s is allowed to ask yet: add them to policy.%[1]s.allow.\n", s.Name())
-		case s.Name() == config.GitHubSource:
-			fmt.Fprintf(a.Stdout, "%s may ask: mention the agent's account, or start a line with /superagent.\n", oneLine(strings.Join(access.Allow, ", "), 200))
+		fmt.Fprintln(a.Stdout, whoMayAsk(file, s.Name(), cfg.Policy.Sources[s.Name()]))
+		if cfg.Channels[s.Name()] == nil {
+			fmt.Fprintf(a.Stdout, "Nothing can be posted to %s, so its questions and results are printed here.\n", s.Name())
 		}
 	}
 	a.warnUnconfined(parts)
+}
+
+// whoMayAsk says who may ask on a Source, and how.
+func whoMayAsk(file *config.File, name string, access policy.Access) string {
+	who := slices.Clone(access.Allow)
+	for _, chat := range access.AllowChats {
+		who = append(who, "the members of "+chat)
+	}
+	if len(who) == 0 {
+		return fmt.Sprintf("Nobody on %[1]s is allowed to ask yet: add them to policy.%[1]s.allow.", name)
+	}
+	how := ""
+	switch name {
+	case config.GitHubSource:
+		how = ": mention the agent's account, or start a line with /superagent"
+	case feishu.Name, config.SlackSource:
+		how = ": mention the agent, or send it a direct message"
+	case inbox.Name:
+		how = ": put a file in " + file.Inbox.Dir
+	}
+	return "On " + name + ", " + oneLine(strings.Join(who, ", "), 200) + " may ask" + how + "."
 }
 
 func (a *App) warnUnconfined(parts *config.Parts) {

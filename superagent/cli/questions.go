@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/config"
+)
+
+// interview asks one question at a time.
+type interview struct {
+	in  *bufio.Scanner
+	out io.Writer
+	// brief takes each suggestion without asking, and mute asks nothing at all.
+	brief, mute bool
+}
+
+// question is one thing to find out.
+type question struct {
+	text, suggestion string
+	// flag can give the answer instead, and given is what it gave.
+	flag, given string
+	// choices, if set, are printed before the question.
+	choices []string
+	// take checks an answer and keeps it.
+	take func(answer string) error
+}
+
+// maxTries is how many bad answers end the interview, so that a script can't loop.
+const maxTries = 5
+
+// ask returns once q.take has accepted an answer.
+func (v *interview) ask(ctx context.Context, q question) error {
+	if q.given != "" || v.brief && q.suggestion != "" {
+		if err := q.take(cmp.Or(q.given, q.suggestion)); err != nil {
+			return fmt.Errorf("--%s: %s", q.flag, advice(err))
+		}
+		return nil
+	}
+	unanswered := func(why string) error {
+		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), "Answer it, or pass --"+q.flag+".")
+	}
+	if v.mute {
+		return source.Permanent(fmt.Errorf("--%s is needed, so nothing was written", q.flag), "It answers: "+q.text)
+	}
+	for i, choice := range q.choices {
+		fmt.Fprintf(v.out, "  %d. %s\n", i+1, oneLine(choice, maxDetail))
+	}
+	prompt := q.text
+	if q.suggestion != "" {
+		prompt += " [" + oneLine(q.suggestion, maxDetail) + "]"
+	}
+	for range maxTries {
+		fmt.Fprint(v.out, prompt+" ")
+		answer, err := v.line(ctx)
+		if err != nil {
+			fmt.Fprintln(v.out)
+			if errors.Is(err, io.EOF) {
+				return unanswered("the input ended at that question")
+			}
+			return fmt.Errorf("nothing was written: %w", err)
+		}
+		if answer = cmp.Or(answer, q.suggestion); answer == "" {
+			fmt.Fprintln(v.out, "  This one needs an answer.")
+		} else if err := q.take(answer); err != nil {
+			fmt.Fprintln(v.out, " ", advice(err))
+		} else {
+			return nil
+		}
+	}
+	return unanswered("that question got no usable answer")
+}
+
+// line reads one answer. A read can't be interrupted, so if ctx ends first, it
+// is left to end with the input or the process.
+func (v *interview) line(ctx context.Context) (string, error) {
+	scanned := make(chan bool, 1)
+	go func() { scanned <- v.in.Scan() }()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case ok := <-scanned:
+		if !ok {
+			return "", cmp.Or(v.in.Err(), io.EOF)
+		}
+		return strings.TrimSpace(source.Visible(v.in.Text())), nil
+	}
+}
+
+// advice says what is wrong with an answer, without the line of a file that
+// nobody has seen.
+func advice(err error) string {
+	if e, ok := errors.AsType[*config.Error](err); ok {
+		return oneLine(e.Problem+". "+strings.ReplaceAll(e.Fix, "set github.api_url to", "pass --api-url"), maxCell)
+	}
+	return oneLine(source.Explain(err), maxCell)
+}
