@@ -10,10 +10,12 @@ import (
 )
 
 // special are the ranges that aren't the public internet, or that embed an
-// address which might not be, beyond those that netip knows.
+// address which might not be, beyond those that netip knows. IPv4's documentation
+// ranges are left out: they are not private, and some networks put their package
+// mirror there.
 var special = func() (ranges []netip.Prefix) {
 	for s := range strings.FieldsSeq(`
-		0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
+		0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.88.99.0/24 198.18.0.0/15 240.0.0.0/4
 		::/3 2001::/23 2001:db8::/32 2002::/16 4000::/2 8000::/1`) {
 		ranges = append(ranges, netip.MustParsePrefix(s))
 	}
