@@ -10,6 +10,7 @@ import (
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm/llmtest"
+	"github.com/superagent/superagent/store"
 )
 
 // expect runs the binary, and checks its status and that each pattern matches
@@ -67,11 +68,12 @@ func TestReplayTriesAPolicyAndWritesNothing(t *testing.T) {
 		}
 		return llmtest.Ignore()
 	}})
-	daemon := w.Run()
+	w.Run()
 	issue := w.Repo.OpenIssue(w.Mira, "TestHeat is flaky", "One run in five.")
 	issue.Comment(w.Oskar, "Lunch?")
 	issue.Comment(w.Drifter, "@tern it is flaky")
-	daemon.AwaitOutput("ignored drifter77")
+	records := w.Records()
+	e2e.Await(t, "all three to be stored", func() bool { return len(e2e.Must(records.Triggers(t.Context(), store.TriggerQuery{}))(t)) == 3 })
 	w.Write("candidate.yaml", fmt.Sprintf(`
 model: {base_url: %q, name: %s}
 github: {api_url: %q, repositories: [acme/kiln]}

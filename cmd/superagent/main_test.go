@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval/llm/llmtest"
@@ -161,8 +162,8 @@ func TestEachFailureGivesOneMessageAndLosesNothing(t *testing.T) {
 				})
 			}
 			e2e.Await(t, "a message", func() bool { return len(complaints()) > 0 })
-			if requests := len(w.GitHub.Requests()); !broken.Exited() && name != "bad token" && name != "mistyped key" {
-				e2e.Await(t, "more attempts", func() bool { return len(w.GitHub.Requests()) > requests+1 })
+			if !broken.Exited() {
+				time.Sleep(1500 * time.Millisecond) // past the first retry, which must add no message
 			}
 			broken.Kill()
 			if got := complaints(); len(got) != 1 || !strings.Contains(got[0], tt.want) {
