@@ -112,17 +112,29 @@ func (m *Manager) Open(ctx context.Context, a ticket.Assignment, h ticket.Host) 
 		return nil, err
 	}
 	w.host = h
-	if err := w.open(ctx, a.Checkout); err != nil {
+	err = w.open(ctx, a.Checkout)
+	if observer, ok := h.(Observer); ok && err == nil {
+		err = observer.Opened(w)
+	}
+	if err != nil {
 		w.closeQuietly()
 		return nil, err
 	}
 	return w, nil
 }
 
+// CheckID returns an error unless a ticket's id can name a directory.
+func CheckID(id string) error {
+	if !ticketID.MatchString(id) {
+		return source.Permanent(fmt.Errorf("the ticket id %q can't name a directory", source.Clip(id, 200)), "")
+	}
+	return nil
+}
+
 // claim reserves the ticket until the Workspace is closed.
 func (m *Manager) claim(id string) (*Workspace, error) {
-	if !ticketID.MatchString(id) {
-		return nil, source.Permanent(fmt.Errorf("the ticket id %q can't name a directory", id), "")
+	if err := CheckID(id); err != nil {
+		return nil, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -144,7 +156,17 @@ func (m *Manager) unclaim(id string) {
 // Discard implements [ticket.Cleaner]. Uncommitted changes, stashes and commits
 // on any branch count as work; ignored files don't, and nor does anything in a
 // directory without a repository.
-func (m *Manager) Discard(ctx context.Context, id, pushed string) (err error) {
+func (m *Manager) Discard(ctx context.Context, id, pushed string) error {
+	return m.discard(id, func(w *Workspace) error { return w.checkPushed(ctx, pushed) })
+}
+
+// Remove deletes a ticket's directory, whatever work it holds. A missing one is no
+// error.
+func (m *Manager) Remove(id string) error {
+	return m.discard(id, func(*Workspace) error { return nil })
+}
+
+func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 	defer annotate(&err, "discard the directory of ticket", id)
 	w, err := m.claim(id)
 	if err != nil {
@@ -156,7 +178,7 @@ func (m *Manager) Discard(ctx context.Context, id, pushed string) (err error) {
 	if err := removeAll(trash); err != nil || !exists(w.layout.Root) {
 		return err
 	}
-	if err := w.checkPushed(ctx, pushed); err != nil {
+	if err := check(w); err != nil {
 		return err
 	}
 	if err := w.stop(); err != nil {
