@@ -65,6 +65,8 @@ type builder struct {
 	*Parts
 	Options
 	clients map[Model]*llm.Client
+	// manager keeps the directories of the Executor that was built.
+	manager *workspace.Manager
 }
 
 // Build reads the secrets, creates the state directory for its owner alone,

@@ -44,6 +44,7 @@ type File struct {
 	Inbox        Inbox                  `yaml:"inbox"`
 	PullRequests PullRequests           `yaml:"pull_requests"`
 	Workers      Workers                `yaml:"workers"`
+	Fleet        Fleet                  `yaml:"fleet"`
 	Budgets      Budgets                `yaml:"budgets"`
 	Retention    Retention              `yaml:"retention"`
 	Policy       Policy                 `yaml:"policy"`
@@ -74,6 +75,7 @@ func (f *File) sections() []section {
 		&f.PullRequests,
 		&f.Eval,
 		&f.Workers,
+		&f.Fleet,
 		&f.Budgets,
 		&f.Retention,
 		&f.Policy,

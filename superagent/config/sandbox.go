@@ -53,7 +53,7 @@ func (s *Workers) runner(b *builder, env []string) (workspace.Runner, error) {
 		Allow: s.Network.Allow, ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
 	}
-	for _, path := range []string{b.file.GitHub.App.PrivateKeyFile, b.file.Inbox.Dir} {
+	for _, path := range []string{b.file.GitHub.App.PrivateKeyFile, b.file.Inbox.Dir, b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile} {
 		if path != "" {
 			c.Hide = append(c.Hide, path)
 		}

@@ -60,9 +60,7 @@ func (f *File) secretInEnv(name string) *Error {
 }
 
 func (s *Workers) build(_ context.Context, b *builder) error {
-	mirror, err := workspace.NewMirror(workspace.MirrorConfig{
-		Dir: filepath.Join(b.file.StateDir, "mirrors"), Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
-	})
+	mirror, err := s.mirror(b)
 	if err != nil {
 		return err
 	}
@@ -71,6 +69,12 @@ func (s *Workers) build(_ context.Context, b *builder) error {
 		b.Config.Executor, err = s.executor(b)
 	}
 	return err
+}
+
+func (s *Workers) mirror(b *builder) (*workspace.Mirror, error) {
+	return workspace.NewMirror(workspace.MirrorConfig{
+		Dir: filepath.Join(b.file.StateDir, "mirrors"), Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
+	})
 }
 
 // executor returns the Agent's Executor or, without one, the built-in worker.
@@ -101,8 +105,9 @@ func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
 	if b.Runner, err = s.runner(b, env); err != nil {
 		return nil, err
 	}
-	return workspace.NewManager(workspace.Config{
+	b.manager, err = workspace.NewManager(workspace.Config{
 		Dir: filepath.Join(b.file.StateDir, "tickets"), Runner: b.Runner, Env: env, Logger: b.Logger,
 		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout),
 	})
+	return b.manager, err
 }

@@ -1,0 +1,222 @@
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
+)
+
+const (
+	movedNotice = "You have moved to another machine. Your directory was rebuilt from its last checkpoint, with your commits and your uncommitted and untracked files. " +
+		"Your processes, ignored files, changes inside submodules and all outside the directory are gone, and your last command may be undone. Check before you go on."
+	restartedNotice = "You were interrupted, and your processes are gone. Check your directory before you repeat anything."
+	// maxNeeds is how many of the mirror's commits a checkpoint builds on. What
+	// only older ones reach, it holds itself.
+	maxNeeds = 64
+)
+
+// attempt is a node's work under one lease, and the ticket.Host of its worker.
+type attempt struct {
+	node *Node
+	link link
+	// leased ends when the lease is lost, or the daemon has been silent too long.
+	leased context.Context
+	lose   context.CancelCauseFunc
+
+	mu  sync.Mutex
+	seq int64
+	// open holds the calls that await their answer.
+	open []int64
+	// checkout is as the daemon has it, and mirror is the node's copy.
+	checkout *ticket.Checkout
+	mirror   string
+	needs    []string
+	over     bool // a Report has ended the turn
+
+	saver saver
+}
+
+// attempt claims a job and works it. It returns nil if no further attempt is needed.
+func (n *Node) attempt(ctx context.Context, c claim) error {
+	if err := workspace.CheckID(c.Ticket); err != nil {
+		return err
+	}
+	claiming, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	var g grant
+	if err := n.link.exchange(claiming, pathClaim, c, &g); errors.Is(err, errReplaced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	n.cfg.Logger.Info("took a ticket", "ticket", c.Ticket, "generation", c.Generation)
+
+	a := &attempt{node: n, link: n.link}
+	a.link.ticket, a.link.lease = c.Ticket, g.Lease
+	a.leased, a.lose = context.WithCancelCause(context.WithoutCancel(ctx))
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer a.lose(nil)
+	watching.Go(func() { stop(a.watch(c.job, stop)) })
+
+	result := a.work(working, g)
+	why := cmp.Or(context.Cause(a.leased), context.Cause(ctx))
+	rel := release{Abandoned: result != nil && why != nil, Failure: failureOf(result)}
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(c.Timeout, rpcPatience))
+	defer cancel()
+	switch err := a.link.exchange(releasing, pathRelease, rel, nil); {
+	case err != nil:
+		return err
+	case rel.Abandoned:
+		return why
+	}
+	return nil
+}
+
+// watch calls stop when the daemon asks for that, and returns when the lease is
+// over. It gives the lease up if the daemon stays silent for the job's Timeout.
+func (a *attempt) watch(j job, stop context.CancelCauseFunc) error {
+	for {
+		ctx, cancel := context.WithTimeoutCause(a.leased, j.Timeout, errors.New("the daemon is silent"))
+		var p pulse
+		err := a.link.exchange(ctx, pathWatch, struct{}{}, &p)
+		cancel()
+		if err != nil {
+			a.lose(err)
+			return err
+		}
+		if p.Stop {
+			stop(ticket.ErrHalted)
+			pause(a.leased, j.Timeout/4) // the lease lasts for the worker's last words
+		}
+	}
+}
+
+// work readies the directory, and runs the worker.
+func (a *attempt) work(ctx context.Context, g grant) (err error) {
+	defer func() {
+		if v := recover(); v != nil { // Temporal would put it in its history
+			err = fmt.Errorf("the worker panicked: %v", v)
+		}
+	}()
+	n, id := a.node, a.link.ticket
+	leave, err := n.occupy(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	mark, err := readMark(n.markFile(id))
+	if err != nil {
+		return err
+	}
+	current := mark != "" && mark == g.Previous && n.cfg.Workspaces.Has(id)
+	// Until it is whole, a new directory bears a mark that no lease has.
+	if mark = "unfinished"; current {
+		mark = g.Lease
+	}
+	if err := writeMark(n.markFile(id), mark); err != nil {
+		return err
+	}
+	if g.Checkpoint != nil {
+		a.needs = g.Checkpoint.Needs
+	}
+	local, err := a.localize(ctx, g.Assignment)
+	if err != nil {
+		return err
+	}
+	if !current {
+		if err := a.restore(ctx, local.Checkout, g.Checkpoint != nil); err != nil {
+			return fmt.Errorf("restore the directory of ticket %s: %w", id, err)
+		}
+		if err := writeMark(n.markFile(id), g.Lease); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !current && g.Checkpoint != nil:
+		err = a.Notify(ctx, movedNotice)
+	case g.Interrupted:
+		err = a.Notify(ctx, restartedNotice)
+	}
+	if err != nil {
+		return err
+	}
+	return n.cfg.Executor.Run(ctx, local, a)
+}
+
+// localize fetches what an Assignment needs, and points it at the node's mirror.
+func (a *attempt) localize(ctx context.Context, as ticket.Assignment) (ticket.Assignment, error) {
+	c := as.Checkout
+	if c == nil {
+		return as, nil
+	}
+	a.mu.Lock()
+	a.checkout = c
+	a.mu.Unlock()
+	var err error
+	as.Checkout, err = a.fetch(ctx, c.From, c.BaseCommit, c.Head)
+	return as, err
+}
+
+// fetch brings commits into the node's mirror, with those that were needed before.
+func (a *attempt) fetch(ctx context.Context, commits ...string) (*ticket.Checkout, error) {
+	a.mu.Lock()
+	c, needs := a.checkout, slices.Clone(a.needs)
+	a.mu.Unlock()
+	for _, commit := range commits {
+		if commit != "" {
+			needs = append(slices.DeleteFunc(needs, func(s string) bool { return s == commit }), commit)
+		}
+	}
+	local, err := a.node.cfg.Mirror.Replicate(ctx, a.link, *c, needs...)
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.mirror, a.needs = local.Mirror, needs[max(0, len(needs)-maxNeeds):]
+	return &local, nil
+}
+
+// restore replaces whatever the node has of the ticket with the daemon's checkpoint.
+func (a *attempt) restore(ctx context.Context, c *ticket.Checkout, saved bool) error {
+	workspaces := a.node.cfg.Workspaces
+	if err := workspaces.Remove(a.link.ticket); err != nil || !saved {
+		return err
+	}
+	return a.spool(func(f *os.File) error {
+		var size int64
+		err := a.link.download(ctx, pathRestore, struct{}{}, func(r io.Reader) (err error) {
+			size, err = io.Copy(f, io.LimitReader(r, maxCheckpoint))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return workspaces.Restore(ctx, a.link.ticket, c, f, size)
+	})
+}
+
+// spool lends f a temporary file.
+func (a *attempt) spool(f func(*os.File) error) error {
+	if err := os.MkdirAll(a.node.scratch(), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(a.node.scratch(), "")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	return f(file)
+}

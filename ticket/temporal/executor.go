@@ -1,0 +1,255 @@
+// Package temporal works tickets on other machines.
+//
+// The daemon's [Executor] starts one Temporal workflow for each turn, and a
+// [Node] picks it up and runs an ordinary worker. Temporal does the queueing,
+// the heartbeats and the retries, and its history holds only ids. All else
+// travels over the daemon's own endpoint: the Assignment, the calls of the
+// ticket.Host, repositories, bundles, and checkpoints of the directory.
+//
+// Each attempt takes a lease from the daemon, which ends the one before. So a
+// node that was given up for dead can change nothing when it comes back.
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
+)
+
+// The defaults of a Config and a NodeConfig.
+const (
+	DefaultNamespace = client.DefaultNamespace
+	DefaultTaskQueue = "superagent"
+	DefaultTimeout   = 30 * time.Second
+)
+
+const (
+	workflowName = "SuperagentTurn"
+	activityName = "SuperagentWork"
+	// longestRun only satisfies Temporal: the engine's budgets bound a turn.
+	longestRun = 365 * 24 * time.Hour
+	// rpcPatience bounds a call of Temporal that something else waits for.
+	rpcPatience = 5 * time.Second
+)
+
+// Config configures an Executor. Client, Secret and Dir are required.
+type Config struct {
+	// Client stays the caller's to close. Namespace must be the one that it uses.
+	Client    client.Client
+	Namespace string
+	// TaskQueue is shared by one daemon and its nodes. A daemon ends every
+	// workflow there that it didn't start.
+	TaskQueue string
+	// Secret is what nodes prove themselves with: 16 characters or more.
+	Secret string
+	// Dir holds the checkpoints. It is made when first needed.
+	Dir string
+	// Timeout is how long a node may be silent before its tickets move, and how
+	// long it works on without the daemon. It defaults to DefaultTimeout.
+	Timeout time.Duration
+	// Logger discards if nil.
+	Logger *slog.Logger
+}
+
+// Executor hands turns to nodes. [Executor.Serve] must be running for them to
+// be worked.
+type Executor struct {
+	cfg   Config
+	shelf *shelf
+
+	mu   sync.Mutex
+	runs map[string]*run // by ticket
+}
+
+var (
+	_ ticket.Executor = (*Executor)(nil)
+	_ ticket.Checker  = (*Executor)(nil)
+	_ ticket.Cleaner  = (*Executor)(nil)
+)
+
+// New returns an Executor. It touches neither the network nor the disk.
+func New(cfg Config) (*Executor, error) {
+	switch {
+	case cfg.Client == nil, cfg.Dir == "":
+		return nil, errors.New("temporal: Client and Dir are required")
+	case cfg.Timeout != 0 && cfg.Timeout < time.Second:
+		return nil, errors.New("temporal: Timeout is under a second")
+	}
+	if err := checkSecret(cfg.Secret); err != nil {
+		return nil, err
+	}
+	cfg.Namespace = cmp.Or(cfg.Namespace, DefaultNamespace)
+	cfg.TaskQueue = cmp.Or(cfg.TaskQueue, DefaultTaskQueue)
+	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	return &Executor{cfg: cfg, shelf: &shelf{dir: cfg.Dir}, runs: map[string]*run{}}, nil
+}
+
+// Check implements [ticket.Checker]: Temporal must answer, and have the namespace.
+func (e *Executor) Check(ctx context.Context) error {
+	return reach(ctx, e.cfg.Client, e.cfg.Namespace)
+}
+
+// Discard implements [ticket.Cleaner]. It drops the ticket's checkpoint, after
+// which the node that has its directory removes that too.
+func (e *Executor) Discard(_ context.Context, id, pushed string) error {
+	if err := workspace.CheckID(id); err != nil {
+		return err
+	}
+	return e.shelf.discard(id, pushed)
+}
+
+// Run implements [ticket.Executor]. It waits for Temporal and for a node as
+// long as it takes. The loss of a node is no error: another goes on with the
+// same turn. When ctx ends, Run waits for the node to have stopped the worker,
+// or for the Timeout after which it does so by itself.
+func (e *Executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
+	r, err := e.begin(ctx, a, h)
+	if err != nil {
+		return err
+	}
+	defer e.end(r)
+	flow, err := e.start(ctx, r.job)
+	if err != nil {
+		return err
+	}
+	lasting, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		e.follow(lasting, r, flow)
+	}()
+	defer func() { stopFollowing(); <-closed }()
+	tell := func(f func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(lasting, rpcPatience)
+		defer cancel()
+		if err := f(ctx); err != nil && !isGone(err) {
+			e.cfg.Logger.Warn("a workflow is left for the next sweep", "ticket", a.Ticket, "error", err)
+		}
+	}
+
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		tell(func(ctx context.Context) error {
+			return e.cfg.Client.CancelWorkflow(ctx, flow.GetID(), flow.GetRunID())
+		})
+		if l := r.current(); l != nil {
+			pause(l.live, e.cfg.Timeout)
+		}
+		r.finish(context.Cause(ctx))
+	}
+	r.close()
+	select {
+	case <-closed:
+	case <-time.After(rpcPatience):
+		tell(func(ctx context.Context) error {
+			return e.cfg.Client.TerminateWorkflow(ctx, flow.GetID(), flow.GetRunID(), "the turn is over")
+		})
+	}
+	return r.result
+}
+
+func (e *Executor) begin(ctx context.Context, a ticket.Assignment, h ticket.Host) (*run, error) {
+	if err := workspace.CheckID(a.Ticket); err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.runs[a.Ticket] != nil {
+		return nil, fmt.Errorf("ticket %s is running already", a.Ticket)
+	}
+	r := &run{job: job{Ticket: a.Ticket, Run: rand.Text(), Timeout: e.cfg.Timeout}, e: e, ctx: ctx, host: h, assignment: a, done: make(chan struct{}), seen: time.Now()}
+	e.runs[a.Ticket] = r
+	return r, nil
+}
+
+func (e *Executor) end(r *run) {
+	r.close()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.runs, r.Ticket)
+}
+
+func (e *Executor) running(id string) *run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.runs[id]
+}
+
+// workflowPrefix and a ticket's id make its workflow's.
+func (e *Executor) workflowPrefix() string { return e.cfg.TaskQueue + "/" }
+
+// start starts the job's workflow, in place of any that an earlier daemon left.
+func (e *Executor) start(ctx context.Context, j job) (client.WorkflowRun, error) {
+	for {
+		flow, err := e.cfg.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+			ID: e.workflowPrefix() + j.Ticket, TaskQueue: e.cfg.TaskQueue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
+		}, workflowName, j)
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil {
+			return flow, nil
+		} else if invalid {
+			return nil, fmt.Errorf("start the workflow of ticket %s: %w", j.Ticket, err)
+		}
+		if !pause(ctx, time.Second) {
+			return nil, context.Cause(ctx)
+		}
+		e.cfg.Logger.Warn("a workflow could not be started yet", "ticket", j.Ticket, "error", err)
+	}
+}
+
+// follow returns when the workflow has closed. If that was not the run's own
+// doing, as when an operator ends it in Temporal, it finishes the run.
+func (e *Executor) follow(ctx context.Context, r *run, flow client.WorkflowRun) {
+	for {
+		err := flow.Get(ctx, nil)
+		if _, ended := errors.AsType[*sdk.WorkflowExecutionError](err); err == nil || ended || isGone(err) {
+			if r.ctx.Err() == nil {
+				r.finish(fmt.Errorf("the workflow of ticket %s ended before its turn did: %w", r.Ticket, cmp.Or(err, errReplaced)))
+			}
+			return
+		}
+		if !pause(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+// turn is the workflow. It retries only what befalls a node: a worker's own
+// failure is a result, which goes to the engine.
+func turn(ctx workflow.Context, j job) error {
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		StartToCloseTimeout: longestRun,
+		HeartbeatTimeout:    j.Timeout,
+		RetryPolicy:         &sdk.RetryPolicy{InitialInterval: time.Second, MaximumInterval: j.Timeout},
+	}), activityName, j).Get(ctx, nil)
+}
+
+func isGone(err error) bool {
+	_, gone := errors.AsType[*serviceerror.NotFound](err)
+	return gone
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

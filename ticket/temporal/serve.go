@@ -1,0 +1,150 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/superagent/superagent/source"
+)
+
+// Serve answers nodes on l, drives the workflows, and ends those that an earlier
+// daemon left. Any TLS is l's. When ctx ends, it closes l and returns as soon as
+// the Runs have had their time to stop.
+//
+// health, if not nil, is called every so often with what keeps tickets from being
+// worked, or with nil.
+func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)) error {
+	if health == nil {
+		health = func(error) {}
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	server := &http.Server{
+		Handler: e.endpoint(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
+		ErrorLog: slog.NewLogLogger(e.cfg.Logger.Handler(), slog.LevelDebug),
+	}
+	var serving sync.WaitGroup
+	var failure error
+	serving.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			failure = fmt.Errorf("serve the nodes: %w", err)
+			fail(failure)
+		}
+	})
+
+	var driver worker.Worker
+	for wait := time.Duration(0); pause(ctx, wait); {
+		err := e.Check(ctx)
+		if err == nil && driver == nil {
+			driver, err = e.drive()
+		}
+		if wait = time.Second; err == nil {
+			wait, err = e.cfg.Timeout, errors.Join(e.sweep(ctx), e.attended())
+		}
+		if ctx.Err() == nil {
+			health(err)
+		}
+	}
+
+	// Stopping workers still have last words to record.
+	for deadline := time.Now().Add(e.cfg.Timeout + 3*rpcPatience); len(e.snapshot()) > 0 && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if driver != nil {
+		driver.Stop()
+	}
+	_ = server.Close() // its connections end either way
+	serving.Wait()
+	return failure
+}
+
+// drive starts the Temporal worker for the workflows. Nodes run only activities.
+func (e *Executor) drive() (worker.Worker, error) {
+	w := worker.New(e.cfg.Client, e.cfg.TaskQueue, worker.Options{LocalActivityWorkerOnly: true})
+	w.RegisterWorkflowWithOptions(turn, workflow.RegisterOptions{Name: workflowName})
+	if err := w.Start(); err != nil {
+		return nil, fmt.Errorf("poll Temporal: %w", err)
+	}
+	return w, nil
+}
+
+func (e *Executor) snapshot() []*run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.runs))
+}
+
+// sweep ends the workflows that no Run is waiting for.
+func (e *Executor) sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	query := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType = '" + workflowName + "' AND ExecutionStatus = 'Running'"}
+	for {
+		page, err := e.cfg.Client.ListWorkflow(ctx, query)
+		if err != nil {
+			return fmt.Errorf("list Temporal's workflows: %w", err)
+		}
+		for _, info := range page.GetExecutions() {
+			flow := info.GetExecution()
+			id, ours := strings.CutPrefix(flow.GetWorkflowId(), e.workflowPrefix())
+			if !ours || info.GetTaskQueue() != e.cfg.TaskQueue || e.running(id) != nil {
+				continue
+			}
+			if err := e.cfg.Client.TerminateWorkflow(ctx, flow.GetWorkflowId(), flow.GetRunId(), "its daemon is gone"); err != nil && !isGone(err) {
+				return fmt.Errorf("end the workflow %s: %w", flow.GetWorkflowId(), err)
+			}
+		}
+		if query.NextPageToken = page.GetNextPageToken(); len(query.NextPageToken) == 0 {
+			return nil
+		}
+	}
+}
+
+// attended returns an error if tickets have long waited and no node works on any.
+func (e *Executor) attended() error {
+	waiting := 0
+	for _, r := range e.snapshot() {
+		r.mu.Lock()
+		recent, taken := time.Since(r.seen) < 2*e.cfg.Timeout, r.lease != nil
+		r.mu.Unlock()
+		if recent && taken {
+			return nil
+		} else if !recent {
+			waiting++
+		}
+	}
+	if waiting == 0 {
+		return nil
+	}
+	return &source.Fault{Err: errors.New("tickets are waiting, and no node takes them"), Fix: "Start a node with this daemon's address, secret and task queue."}
+}
+
+// reach returns an error, with its fix, unless Temporal serves the namespace.
+func reach(ctx context.Context, c client.Client, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, rpcPatience)
+	defer cancel()
+	_, err := c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: namespace})
+	if err == nil {
+		return nil
+	}
+	fix := `Check its address and login, or start one with "temporal server start-dev".`
+	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
+		fix = fmt.Sprintf(`Create it with "temporal operator namespace create -n %s".`, namespace)
+	}
+	return &source.Fault{Err: fmt.Errorf("reach Temporal: %w", err), Fix: fix}
+}
