@@ -98,7 +98,7 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 // renews its token budget, if that had run out.
 func (x *tx) rouse(t *ticket.Ticket, trusted bool) {
 	t.Status, t.Message = "", ""
-	t.Turn.ByPerson, t.Turn.Nudged, t.Turn.Failures = true, false, 0
+	t.Turn.ByPerson, t.Turn.Nudged, t.Turn.Failures, t.Turn.Fetches = true, false, 0, 0
 	t.Work.Fixes, t.Work.Stalled = 0, false
 	if trusted && t.Hold == ticket.HoldTicketTokens {
 		t.Hold, t.Allowance = "", t.Usage.Total()

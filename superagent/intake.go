@@ -173,6 +173,10 @@ func (x *tx) route(t source.Trigger, tickets []*ticket.Ticket) store.Handling {
 	if len(tickets) == 0 && !v.Admitted() {
 		return h
 	}
+	if v.Strength == policy.Explicit && x.stoppedSince(t) {
+		h.Fate, h.Reason = store.Withdrawn, "a stop that was written later arrived first"
+		return h
+	}
 	flooded := v.Standing.IsPerson() && (v.Strength == policy.Explicit || len(tickets) > 0) && x.flooded(t.Thread)
 	heard := x.fanOut(t, tickets, flooded)
 	switch {
@@ -209,6 +213,12 @@ func (x *tx) obeyStop(t source.Trigger, tickets []*ticket.Ticket, h store.Handli
 	x.withdraw(t, func(store.Trigger) bool { return true })
 	x.react("", deliver.Done, t.Thread, t.Ref)
 	return h
+}
+
+// stoppedSince reports whether a stop has overtaken a Trigger on its way here.
+func (x *tx) stoppedSince(t source.Trigger) bool {
+	recent := read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Thread: t.Thread.Key(), Page: store.Page{Limit: 5}})
+	return slices.ContainsFunc(recent, func(s store.Trigger) bool { return s.Fate == store.Stopped && s.Time.After(t.Time) })
 }
 
 // withdraw takes back the undecided Triggers on a stop's Threads.

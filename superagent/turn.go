@@ -138,12 +138,15 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 				return nil
 			}
 		}
-		t.Turn.Number++
+		t.Turn.Number, t.Turn.Fetches = t.Turn.Number+1, 0
 		t.Turn.Running, t.Turn.Due, t.Turn.Jobs, t.Turn.ByPerson = true, time.Time{}, time.Time{}, false
 		x.note(t, "Turn %d began.", t.Turn.Number)
 		a.Ticket, a.Turn, a.Title, a.Note, a.Mandate = t.ID, t.Turn.Number, t.Title, t.Note, t.Mandate
 		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.handOver(r)
-		x.after = append(x.after, func() { r.turnState = turnState{number: a.Turn} })
+		x.after = append(x.after, func() {
+			r.turnState = turnState{number: a.Turn}
+			e.SetProblem(ticketSubject(a.Ticket), nil)
+		})
 		return nil
 	})
 	if err == nil && a.Turn == 0 {
@@ -223,12 +226,21 @@ func (x *tx) finish(r *turn, t *ticket.Ticket, failure error) {
 	}
 }
 
+// maxFetchRetries is how often the host tries again to fetch a ticket's
+// repository: about twenty minutes' worth. No worker has run, so it costs
+// nothing, and a short outage of the forge shouldn't cost every asker a message.
+const maxFetchRetries = 12
+
 // fail retries a turn that ended in an error, until it has failed too often.
 func (x *tx) fail(t *ticket.Ticket, failure error) {
 	e := x.e
 	began := t.Turn.Running
 	t.Turn.Running = false
-	t.Turn.Failures++
+	failures, retries := &t.Turn.Failures, maxRetries
+	if !began {
+		failures, retries = &t.Turn.Fetches, maxFetchRetries
+	}
+	*failures++
 	reason := source.Clip(e.clean(source.Explain(failure)), 2000)
 	x.note(t, "The worker failed: %s", reason)
 	if began {
@@ -237,8 +249,11 @@ func (x *tx) fail(t *ticket.Ticket, failure error) {
 	if t.Stuck() {
 		return // a person has been told already
 	}
-	if t.Turn.Failures <= maxRetries && !source.IsPermanent(failure) {
-		t.Turn.Due = x.now.Add(e.backoff(t.Turn.Failures-1, failure))
+	if *failures <= retries && !source.IsPermanent(failure) {
+		if *failures > maxRetries {
+			e.SetProblem(ticketSubject(t.ID), failure)
+		}
+		t.Turn.Due = x.now.Add(e.backoff(*failures-1, failure))
 		return
 	}
 	e.log.Error("a ticket failed", "ticket", t.ID, "error", reason)

@@ -85,8 +85,10 @@ type Turn struct {
 	// Nudged reports that the worker was already told that it left the ticket
 	// hanging.
 	Nudged bool `json:"nudged,omitempty"`
-	// Failures counts the Executor's errors since it last got anywhere.
+	// Failures counts the Executor's errors since it last got anywhere, and
+	// Fetches the host's failed attempts to get the repository for a turn.
 	Failures int `json:"failures,omitempty"`
+	Fetches  int `json:"fetches,omitempty"`
 }
 
 // End is how a ticket ended.
