@@ -3,15 +3,20 @@ TEST_ENV  := $(CURDIR)/.cache/test.env
 LINT      := $(CURDIR)/.cache/bin/golangci-lint
 WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
 
-.PHONY: build demo test check lint soak bench outside dist setup
+.PHONY: build install demo test check lint soak bench outside dist setup
 
 # Builds the binaries into bin/.
 build:
 	go build -o bin/ ./cmd/...
 
+# Installs superagent with go install, and the sandbox if it is missing.
+install:
+	-@.ci/apt bwrap bubblewrap
+	go install ./cmd/superagent
+
 # Runs the main job against bundled test servers. It needs no account.
 demo:
-	-@.ci/setup bubblewrap
+	-@.ci/apt bwrap bubblewrap
 	go run ./cmd/superagent demo $(DEMO)
 
 # Installs what the tests need, then runs them with the race detector.
@@ -31,13 +36,15 @@ lint:
 
 # Kills the daemon 200 times under load and faults. "make test" does it 12 times.
 soak:
-	.ci/setup bubblewrap
+	.ci/apt bwrap bubblewrap
 	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
 
 # Measures the figures in docs/performance.md, in about a quarter of an hour.
 bench:
-	.ci/setup bubblewrap
+	.ci/apt bwrap bubblewrap
 	go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
+	go test -run '^$$' -bench WebhookToReaction -benchtime 500x ./cmd/superagent
+	go test -run '^$$' -bench Command ./ticket/sandbox
 
 # Uses the last commit from a module, and the release binary, outside the checkout.
 outside:
