@@ -36,6 +36,9 @@ type Reasoning struct {
 	Content *string         `json:"reasoning_content,omitempty"`
 	Text    *string         `json:"reasoning,omitempty"`
 	Details json.RawMessage `json:"reasoning_details,omitempty"`
+	// Calls holds the extra_content of each tool call, in order, where Gemini
+	// signs its thinking. It is nil when no call has any.
+	Calls []json.RawMessage `json:"call_extras,omitempty"`
 }
 
 // Call is a model's use of a Tool.

@@ -83,9 +83,6 @@ func (c *Client) send(ctx context.Context, d dialect, r Request) (Response, erro
 	case err != nil:
 		return Response{}, err
 	}
-	if x.cacheHits > 0 {
-		completion.Usage.PromptTokensDetails = &openai.PromptTokensDetails{CachedTokens: x.cacheHits}
-	}
 	return c.read(r, completion, x.reasoning)
 }
 
@@ -154,7 +151,6 @@ type exchange struct {
 
 	received  bool
 	reasoning Reasoning
-	cacheHits int // DeepSeek's own count of cached tokens
 }
 
 // Do implements openai.HTTPDoer.
@@ -179,7 +175,7 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return nil, newRefusal(resp.StatusCode, resp.Header, answer)
 	}
-	if err := x.inspect(resp.Header, answer); err != nil {
+	if answer, err = x.inspect(resp.Header, answer); err != nil {
 		return nil, err
 	}
 	x.received = true
@@ -205,6 +201,11 @@ func (x *exchange) extend(r io.Reader) ([]byte, error) {
 		if x.dialect.needReasoning && m.Reasoning.Content == nil {
 			m.Reasoning.Content = new("")
 		}
+		var err error
+		if messages[i], err = withCallExtras(messages[i], m.Reasoning.Calls); err != nil {
+			return nil, err
+		}
+		m.Reasoning.Calls = nil
 		fields, err := json.Marshal(m.Reasoning)
 		if err != nil {
 			return nil, err
@@ -221,33 +222,24 @@ func (x *exchange) extend(r io.Reader) ([]byte, error) {
 	return json.Marshal(body)
 }
 
-// inspect takes the reasoning from a successful answer, or finds the error in it.
-func (x *exchange) inspect(header http.Header, answer []byte) error {
-	var body struct {
-		Error   json.RawMessage
-		Choices []struct {
-			Error   json.RawMessage
-			Message Reasoning
-		}
-		Usage struct {
-			CacheHits int `json:"prompt_cache_hit_tokens"`
-		}
+// withCallExtras gives each tool call of an encoded message its extra_content back.
+func withCallExtras(message json.RawMessage, extras []json.RawMessage) (json.RawMessage, error) {
+	if len(extras) == 0 {
+		return message, nil
 	}
-	if err := json.Unmarshal(answer, &body); err != nil {
-		return notCompletion(err)
+	var fields map[string]json.RawMessage
+	var calls []map[string]json.RawMessage
+	err := json.Unmarshal(message, &fields)
+	if err != nil || json.Unmarshal(fields["tool_calls"], &calls) != nil || len(calls) != len(extras) {
+		return message, err // the calls that they came with are gone
 	}
-	x.cacheHits = body.Usage.CacheHits
-	if len(body.Choices) > 0 {
-		x.reasoning = body.Choices[0].Message
-		if !present(x.reasoning.Details) {
-			x.reasoning.Details = nil
-		}
-		if !present(body.Error) {
-			body.Error = body.Choices[0].Error
+	for i, extra := range extras {
+		if present(extra) {
+			calls[i]["extra_content"] = extra
 		}
 	}
-	if present(body.Error) {
-		return newRefusal(http.StatusOK, header, body.Error)
+	if fields["tool_calls"], err = json.Marshal(calls); err != nil {
+		return nil, err
 	}
-	return nil
+	return json.Marshal(fields)
 }
