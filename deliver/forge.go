@@ -21,7 +21,8 @@ type Forge interface {
 	Pull(ctx context.Context, repository string, number int) (Pull, error)
 	// Checks returns the latest result of each check on a commit.
 	Checks(ctx context.Context, repository, commit string) ([]Check, error)
-	// Ready takes a pull request out of draft, and asks for reviews.
+	// Ready takes a pull request out of draft, and asks for reviews. With
+	// errors.ErrUnsupported it stays a draft, and is announced as it is.
 	Ready(ctx context.Context, p Pull, reviewers []string) error
 	// Close closes a pull request without merging it.
 	Close(ctx context.Context, p Pull) error

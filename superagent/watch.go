@@ -3,6 +3,7 @@ package superagent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type sighting struct {
 	outlook   deliver.Outlook
 	grace     time.Duration
 	logs      string
+	// staysDraft reports that the Forge can't mark it ready.
+	staysDraft bool
 }
 
 // watch looks at the ticket's pull request once, and acts on what it finds.
@@ -62,7 +65,8 @@ func (d *delivery) watch(ctx context.Context) error {
 	w := d.t.Work
 	green := s.outlook == deliver.Green && !s.conflicts
 	if green && w.Phase == ticket.Checking && !w.Readied && !w.Foreign {
-		if err := forge.Ready(ctx, pull, d.t.Mandate.Reviewers()); err != nil {
+		err := forge.Ready(ctx, pull, d.t.Mandate.Reviewers())
+		if s.staysDraft = errors.Is(err, errors.ErrUnsupported); err != nil && !s.staysDraft {
 			return err
 		}
 	}
@@ -216,7 +220,11 @@ func (x *tx) passed(t *ticket.Ticket, s sighting) {
 	w.Since = x.now
 	if !w.Readied && !w.Foreign {
 		w.Readied = true
-		x.note(t, "Marked ready for review.")
+		if s.staysDraft {
+			x.note(t, "It stays a draft: the server has no way to mark it ready.")
+		} else {
+			x.note(t, "Marked ready for review.")
+		}
 		if s.ci.SkipsDrafts() {
 			w.Phase = ticket.Confirming
 			return

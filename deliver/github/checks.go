@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -43,21 +44,26 @@ func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]delive
 	if err != nil {
 		return nil, err
 	}
-	runs, err := github.All(func(page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
-		list, resp, err := rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, commit, &gh.ListCheckRunsOptions{ListOptions: page})
+	runs, err := onCommit(ctx, f, repo, commit, "check runs", func(ref string, page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
+		list, resp, err := rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, ref, &gh.ListCheckRunsOptions{ListOptions: page})
 		return cmp.Or(list, &gh.ListCheckRunsResults{}).CheckRuns, resp, err
 	})
-	if err != nil {
-		return nil, github.Classify(operation, err)
+	// A fine-grained token can't be given the permission for a private
+	// repository's check runs. The workflow runs then speak for their jobs.
+	if github.Status(err) == http.StatusForbidden && !f.isRefused(repository+" actions") {
+		f.client.Warn(ctx, "the token can't read check runs, so only Actions and commit statuses are waited for", err)
+		f.refuse(repo.String() + " check runs")
+	} else if err != nil {
+		return nil, err
 	}
-	statuses, err := github.All(func(page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
-		combined, resp, err := rest.Repositories.GetCombinedStatus(ctx, repo.Owner, repo.Name, commit, &page)
+	statuses, err := onCommit(ctx, f, repo, commit, "statuses", func(ref string, page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
+		combined, resp, err := rest.Repositories.GetCombinedStatus(ctx, repo.Owner, repo.Name, ref, &page)
 		return cmp.Or(combined, &gh.CombinedStatus{}).Statuses, resp, err
 	})
 	if err != nil {
-		return nil, github.Classify(operation, err)
+		return nil, err
 	}
-	checks := runChecks(runs, workflows)
+	checks := runChecks(runs, workflows, f.isRefused(repo.String()+" check runs"))
 	for _, s := range statuses {
 		checks = append(checks, deliver.Check{
 			ID: fmt.Sprint(statusID, ":", s.GetID()), Name: s.GetContext(), State: checkState(s.GetState()),
@@ -67,9 +73,34 @@ func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]delive
 	return checks, nil
 }
 
+// onCommit lists one kind of result on a commit. A server that lacks the kind has
+// none. The default branch must confirm that, since a commit that was pushed a
+// moment ago may be unknown too, and its checks must still be waited for.
+func onCommit[T any](ctx context.Context, f *Forge, repo github.Repo, commit, kind string, list func(ref string, page gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
+	key, operation := repo.String()+" "+kind, fmt.Sprintf("read the %s of %.12s in %s", kind, commit, repo)
+	if f.isRefused(key) {
+		return nil, nil
+	}
+	results, err := github.All(func(page gh.ListOptions) ([]T, *gh.Response, error) { return list(commit, page) })
+	if err = github.Classify(operation, err); !github.Absent(err) {
+		return results, err
+	}
+	remote, failure := f.readRemote(ctx, repo.String())
+	if failure != nil {
+		return nil, failure
+	}
+	if _, _, failure = list(remote.Default, gh.ListOptions{PerPage: 1}); !github.Absent(github.Classify(operation, failure)) {
+		return nil, source.Temporary(err, 0)
+	}
+	f.client.Warn(ctx, "GitHub lists no "+kind+", so none are waited for", err)
+	f.refuse(key)
+	return nil, nil
+}
+
 // runChecks leaves out the jobs of a workflow run that a later one for the same
 // event replaced, as when marking a draft ready cancels or repeats its CI.
-func runChecks(runs []*gh.CheckRun, workflows []*gh.WorkflowRun) []deliver.Check {
+// jobless says that jobs can't be read, so that runs which passed count too.
+func runChecks(runs []*gh.CheckRun, workflows []*gh.WorkflowRun, jobless bool) []deliver.Check {
 	type slot struct {
 		workflow int64
 		event    string
@@ -103,7 +134,7 @@ func runChecks(runs []*gh.CheckRun, workflows []*gh.WorkflowRun) []deliver.Check
 		suite, state := w.GetCheckSuiteID(), checkState(cmp.Or(w.GetConclusion(), w.GetStatus()))
 		// Between two stages, a run goes on although all its jobs so far are done.
 		between := state == deliver.CheckPending && !running[suite]
-		if !replaced[suite] && (between || !hasJobs[suite] && state != deliver.CheckPassed) {
+		if !replaced[suite] && (between || !hasJobs[suite] && (jobless || state != deliver.CheckPassed)) {
 			checks = append(checks, deliver.Check{ID: fmt.Sprint(runID, ":", w.GetID()), Name: w.GetName(), State: state, URL: w.GetHTMLURL()})
 		}
 	}
@@ -141,6 +172,10 @@ func (f *Forge) Log(ctx context.Context, repository string, c deliver.Check, lim
 	switch kind {
 	case jobID:
 		if text, err = f.client.JobLog(ctx, repo, id, limit); err != nil {
+			return "", err
+		}
+	case runID:
+		if text, err = f.client.RunLog(ctx, repo, id); err != nil {
 			return "", err
 		}
 	case checkID:

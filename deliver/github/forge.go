@@ -86,23 +86,30 @@ func (f *Forge) Remote(ctx context.Context, repository string) (ticket.Remote, e
 }
 
 // optional makes a read that the token or the repository may not allow, and
-// takes a 403 or 404 for an empty answer. Unlike a 304 those cost quota, so they
+// takes a 403, 404 or 501 for an empty answer. Unlike a 304 those cost quota, so they
 // are remembered under key.
 func (f *Forge) optional(key string, read func() error) error {
-	f.mu.Lock()
-	recent := time.Since(f.refused[key]) < refusalLife
-	f.mu.Unlock()
-	if recent {
+	if f.isRefused(key) {
 		return nil
 	}
 	err := read()
-	if !github.Gone(err) && github.Status(err) != http.StatusForbidden {
+	if !github.Gone(err) && !github.Absent(err) && github.Status(err) != http.StatusForbidden {
 		return err
 	}
+	f.refuse(key)
+	return nil
+}
+
+func (f *Forge) isRefused(key string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return time.Since(f.refused[key]) < refusalLife
+}
+
+func (f *Forge) refuse(key string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.refused[key] = time.Now()
-	return nil
 }
 
 func (f *Forge) readRemote(ctx context.Context, repository string) (ticket.Remote, error) {
@@ -196,7 +203,6 @@ func (f *Forge) read(ctx context.Context, repository string, number int) (github
 	return repo, pull, github.Classify("read "+repo.ThreadID(number), err)
 }
 
-// isFork also holds when the head's repository was deleted.
 // within names the repository whose installation an App is to use.
 func within(ctx context.Context, repository string) context.Context {
 	if repo, err := github.ParseRepo(repository); err == nil {
@@ -205,6 +211,7 @@ func within(ctx context.Context, repository string) context.Context {
 	return ctx
 }
 
+// isFork also holds when the head's repository was deleted.
 func isFork(p *gh.PullRequest) bool {
 	return p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID()
 }
@@ -214,7 +221,7 @@ func pullRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number
 func (f *Forge) convert(repo github.Repo, p *gh.PullRequest) deliver.Pull {
 	pull := deliver.Pull{
 		Thread: source.Thread{
-			Source: github.Name, ID: repo.ThreadID(p.GetNumber()), Title: p.GetTitle(), URL: p.GetHTMLURL(),
+			Source: github.Name, ID: repo.ThreadID(p.GetNumber()), Title: p.GetTitle(), URL: cmp.Or(p.GetHTMLURL(), f.client.PullURL(repo, p.GetNumber())),
 			Author: f.client.Actor(p.GetUser(), "").ID, Repository: repo.String(), Pull: p.GetNumber(),
 		},
 		Node: p.GetNodeID(), State: deliver.PullOpen, Draft: p.GetDraft(),
@@ -242,22 +249,26 @@ const markReady = `mutation($pull: ID!) {
 // Ready takes a pull request out of draft and asks for reviews, from logins or
 // from teams written "org/team". One that GitHub won't ask, such as the author
 // or someone without access, is skipped. So is one who was asked already or has
-// reviewed, so that repeating the call notifies nobody twice.
+// reviewed, so that repeating the call notifies nobody twice. A server without
+// GraphQL can't end a draft, which gives [errors.ErrUnsupported].
 func (f *Forge) Ready(ctx context.Context, p deliver.Pull, reviewers []string) error {
 	repo, pull, err := f.read(ctx, p.Thread.Repository, p.Thread.Pull)
 	if err != nil {
 		return err
 	}
 	if pull.GetDraft() {
-		if err := f.client.GraphQL(github.WithRepo(ctx, repo), markReady, github.Variables{"pull": pull.GetNodeID()}, nil); err != nil {
-			return github.Classify("mark "+p.Thread.ID+" ready", err)
+		err := f.client.GraphQL(github.WithRepo(ctx, repo), markReady, github.Variables{"pull": pull.GetNodeID()}, nil)
+		if err = github.Classify("mark "+p.Thread.ID+" ready", err); github.Absent(err) {
+			return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+		} else if err != nil {
+			return err
 		}
 	}
 	if len(reviewers) == 0 {
 		return nil
 	}
 	reviews, err := f.client.Reviews(ctx, repo, pull.GetNumber())
-	if err != nil {
+	if err != nil && !github.Absent(err) {
 		return err
 	}
 	asked := map[string]bool{strings.ToLower(pull.GetUser().GetLogin()): true}
@@ -278,7 +289,7 @@ func (f *Forge) Ready(ctx context.Context, p deliver.Pull, reviewers []string) e
 			request = gh.ReviewersRequest{TeamReviewers: []string{team}}
 		}
 		_, _, err := f.client.REST().PullRequests.RequestReviewers(ctx, repo.Owner, repo.Name, pull.GetNumber(), request)
-		if err = github.Classify("ask "+name+" to review "+p.Thread.ID, err); err != nil && github.Status(err) != http.StatusUnprocessableEntity {
+		if err = github.Classify("ask "+name+" to review "+p.Thread.ID, err); err != nil && !github.Absent(err) && github.Status(err) != http.StatusUnprocessableEntity {
 			return err
 		}
 	}

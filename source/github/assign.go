@@ -34,6 +34,7 @@ func (r *round) readAssignments(ctx context.Context, t source.Thread, issue *gh.
 		return
 	}
 	opening := p.client.issuePost(issue)
+	p.witness.see(t.ID, opening)
 	unread, allRead := p.news(&p.issues, sightingKey{opening.ref, "events"}, opening.updated, fmt.Sprint(opening.updated.Unix(), labelled, assigned))
 	if !unread {
 		return
@@ -43,7 +44,11 @@ func (r *round) readAssignments(ctx context.Context, t source.Thread, issue *gh.
 		events, err = All(func(page gh.ListOptions) ([]*gh.IssueEvent, *gh.Response, error) {
 			return p.client.rest.Issues.ListIssueEvents(ctx, p.repo.Owner, p.repo.Name, issue.GetNumber(), &page)
 		})
-		return Classify("read the events of "+t.ID, err)
+		if err = Classify("read the events of "+t.ID, err); Absent(err) {
+			p.client.Warn(ctx, "GitHub doesn't say who labelled or assigned an issue, so that asks nothing", err)
+			return nil
+		}
+		return err
 	}) {
 		hold()
 		return
@@ -66,7 +71,7 @@ func (r *round) readAssignments(ctx context.Context, t source.Thread, issue *gh.
 		if fresh, done := p.news(&p.issues, sightingKey{opening.ref, fmt.Sprint("event ", e.GetID())}, opening.updated); fresh {
 			finished = false
 			h.drafts = append(h.drafts, draft{
-				posts: []*post{opening}, asOf: true, floor: floor, done: done, hold: hold,
+				posts: []*post{opening}, asOf: e.GetCreatedAt().Time, floor: floor, done: done, hold: hold,
 				convert: func() []source.Trigger { return []source.Trigger{p.client.assignment(t, opening, e)} },
 			})
 		}

@@ -13,8 +13,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -86,6 +88,10 @@ type Client struct {
 	web       *url.URL
 	login     string
 	self      atomic.Pointer[source.Actor]
+	// hasHistory is set once the server has shown an edit history.
+	hasHistory atomic.Bool
+	// warned holds the warnings that were logged.
+	warned sync.Map
 }
 
 // NewClient checks cfg and returns a Client. It makes no request.
@@ -137,6 +143,18 @@ func (c *Client) Token(ctx context.Context) (string, error) { return c.transport
 // to a second behind, and is the local time before any response.
 func (c *Client) Now() time.Time { return c.transport.now() }
 
+// PullURL returns the usual address of a pull request's page.
+func (c *Client) PullURL(repo Repo, number int) string {
+	return fmt.Sprintf("%s/%s/pull/%d", c.web, repo, number)
+}
+
+// Warn logs, once for each text, that the Client goes on without something.
+func (c *Client) Warn(ctx context.Context, text string, cause error) {
+	if _, again := c.warned.LoadOrStore(text, true); !again {
+		c.transport.log.WarnContext(ctx, text, "error", cause)
+	}
+}
+
 // Self returns the account behind the token. Only the first success makes a
 // request.
 func (c *Client) Self(ctx context.Context) (source.Actor, error) {
@@ -184,12 +202,14 @@ func (c *Client) account(user *gh.User) source.Actor {
 		return source.Actor{Kind: source.Ghost, Name: "ghost"}
 	}
 	a := source.Actor{ID: fmt.Sprint(user.GetID()), Kind: source.Bot, Login: user.GetLogin(), Name: user.GetName()}
-	if user.GetType() == "User" {
+	if kind := user.GetType(); kind == "User" || kind == "" && !strings.HasSuffix(a.Login, "[bot]") {
 		a.Kind = source.Person
 	}
 	a.Email = a.ID + "+" + a.Login + "@users.noreply." + c.web.Hostname()
 	return a
 }
+
+var errNoData = errors.New("GraphQL answered with no data")
 
 // Variables are the arguments of a GraphQL document.
 type Variables map[string]any
@@ -228,7 +248,7 @@ func (c *Client) GraphQL(ctx context.Context, document string, variables Variabl
 	case worst != nil:
 		return worst
 	case len(answer.Data) == 0 || bytes.Equal(answer.Data, []byte("null")):
-		return errors.New("GraphQL answered with no data")
+		return errNoData
 	}
 	return nil
 }
@@ -240,12 +260,16 @@ const (
 
 // All collects every page of a list, and fails past 10,000 items.
 func All[T any](list func(gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
-	var all []T
+	var all, previous []T
 	for page := 1; page <= maxPages; page++ {
 		items, resp, err := list(gh.ListOptions{Page: page, PerPage: pageSize})
 		if err != nil {
 			return nil, err
 		}
+		if page > 1 && reflect.DeepEqual(items, previous) { // the server doesn't page
+			return all, nil
+		}
+		previous = items
 		// A full page's cached Link header may predate the page after it.
 		if all = append(all, items...); resp.NextPage == 0 && len(items) < pageSize {
 			return all, nil

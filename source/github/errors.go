@@ -53,6 +53,13 @@ func Gone(err error) bool {
 	return Status(err) == http.StatusNotFound || Status(err) == http.StatusGone
 }
 
+// Absent reports whether an error from [Classify] may mean that the server
+// doesn't offer what was asked for at all, as a proxy or an older one may not.
+func Absent(err error) bool {
+	status := Status(err)
+	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
+}
+
 // Classify wraps an error from go-github or [Client.GraphQL] with the operation
 // that failed. A refusal becomes a source.Fault with its fix. A server error or
 // a broken connection stays unclear, as a write may have taken effect. Nil
@@ -88,6 +95,8 @@ func statusFault(resp *gh.ErrorResponse) error {
 	err := &StatusError{Status: resp.Response.StatusCode, Message: source.Clip(source.Visible(message), 500)}
 	lower := strings.ToLower(message)
 	switch status := err.Status; {
+	case status == http.StatusNotImplemented:
+		return source.Permanent(err, "The server, or a proxy before it, doesn't offer this part of GitHub's API.")
 	case status >= 500, status == http.StatusRequestTimeout:
 		return err
 	case status == http.StatusUnauthorized:

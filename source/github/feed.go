@@ -16,6 +16,8 @@ const feedSlack = 30
 // feed is the state of one of a repository's lists of things by time of update.
 type feed struct {
 	since time.Time
+	// crowded reports that the last answer held over feedSlack items.
+	crowded bool
 	// seen has a fingerprint of each thing that was handed over.
 	seen map[sightingKey]sighting
 }
@@ -39,10 +41,11 @@ func (f *feed) forget(floor time.Time) {
 // advancing since, as GitHub refuses deep pages and items move between them.
 // It asks from a second earlier, so that since may be inclusive or not.
 func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, page gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
-	if f.since.IsZero() {
+	if f.since.IsZero() || f.crowded {
 		f.since = floor.Add(-time.Second)
 	}
 	var all []T
+	var first int64 // of the previous answer
 	index := map[int64]int{}
 	for since, page := f.since, 1; ; {
 		items, resp, err := list(since.UTC(), gh.ListOptions{Page: page, PerPage: pageSize})
@@ -54,6 +57,7 @@ func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, pa
 		if err != nil {
 			return nil, err
 		}
+		known := len(all)
 		for _, item := range items {
 			if i, again := index[item.GetID()]; again {
 				all[i] = item
@@ -64,15 +68,17 @@ func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, pa
 		if len(items) == 0 || len(items) < pageSize && resp.NextPage == 0 {
 			break
 		}
+		if page > 1 && len(all) == known && resp.NextPage == 0 && items[0].GetID() == first { // the server doesn't page
+			break
+		}
+		first = items[0].GetID()
 		if next := items[len(items)-1].GetUpdatedAt().Add(-time.Second); next.After(since) {
 			since, page = next, 1
 		} else {
 			page++
 		}
 	}
-	if len(all) > feedSlack && all[0].GetUpdatedAt().Before(floor.Add(-time.Second)) {
-		f.since = floor.Add(-time.Second)
-	}
+	f.crowded = len(all) > feedSlack
 	f.forget(floor)
 	return slices.DeleteFunc(all, func(item T) bool { return item.GetUpdatedAt().Before(floor) }), nil
 }

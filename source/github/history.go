@@ -18,7 +18,8 @@ const defaultHistory = 50
 // A Thread of CI failures has no posts.
 //
 // Unchanged posts cost no quota. One GraphQL query covers those that may have
-// been edited since w.AsOf; if GitHub refuses it for good they are Withheld.
+// been edited since w.AsOf; if GitHub refuses it for good they are Withheld,
+// but for an opening post that is known by other means not to have changed.
 func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) ([]source.Post, error) {
 	if t.Mute {
 		return nil, nil
@@ -41,6 +42,9 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	suspects := slices.DeleteFunc(slices.Clone(posts), func(p *post) bool { return !suspect(p) })
 	if err := s.client.loadRevisions(WithRepo(ctx, repo), suspects); err != nil && !source.IsPermanent(err) {
 		return nil, err
+	}
+	if seen := s.witness.see(t.ID, posts[0]); !seen.changed && !s.client.hasHistory.Load() && ownRequest(posts, asOf) {
+		posts[0].touched = false
 	}
 	history := make([]source.Post, len(posts))
 	for i, p := range posts {
@@ -65,7 +69,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 
 // asOf returns the revision that stood when the second t began, or the first.
 func (p *post) asOf(t time.Time) revision {
-	if p.revisions == nil && p.touched {
+	if p.revisions == nil && p.touched && (p.stood.IsZero() || !p.stood.Before(t)) {
 		return revision{lost: true}
 	}
 	revisions := p.history()
@@ -96,7 +100,7 @@ func (c *Client) posts(ctx context.Context, repo Repo, number, limit int) ([]*po
 	}
 	if issue.IsPullRequest() {
 		reviews, err := c.reviewPosts(ctx, repo, number)
-		if err != nil {
+		if err != nil && !Absent(err) {
 			return nil, err
 		}
 		posts = append(posts, reviews...)

@@ -161,6 +161,11 @@ func (c *Client) attachment(ctx context.Context, parts []string) (string, error)
 	return document(link.Path, string(content))
 }
 
+// RunLog returns the ends of the logs of an Actions run's failed jobs.
+func (c *Client) RunLog(ctx context.Context, repo Repo, run int64) (string, error) {
+	return c.runLogs(ctx, repo, []string{strconv.FormatInt(run, 10)})
+}
+
 // runLogs reads "RUN/job/JOB", or the failed jobs of "RUN".
 func (c *Client) runLogs(ctx context.Context, repo Repo, parts []string) (string, error) {
 	run, err := strconv.ParseInt(parts[0], 10, 64)

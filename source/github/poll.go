@@ -64,8 +64,8 @@ type draft struct {
 	posts   []*post
 	convert func() []source.Trigger
 	floor   time.Time
-	// asOf marks one that needs its posts as they read at some time.
-	asOf bool
+	// asOf, if not zero, is the time at which it needs its posts as they read.
+	asOf time.Time
 	// done notes it as seen, and hold keeps its feed's position from passing it.
 	done, hold func()
 }

@@ -2,6 +2,7 @@ package github
 
 import (
 	"cmp"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -27,6 +28,8 @@ type post struct {
 	// updated is the latest time of one, and zero if GitHub doesn't say.
 	touched bool
 	updated time.Time
+	// stood, if not zero, is since when it is known to have its present wording.
+	stood time.Time
 	wording
 	// finding is an inline comment's thread and place, without the text.
 	finding source.Finding
@@ -139,8 +142,15 @@ func (c *Client) thread(repo Repo, issue *gh.Issue) source.Thread {
 	return t
 }
 
-// numberOf returns the number that ends an issue's or pull request's API URL, or 0.
-func numberOf(url string) int {
-	n, _ := strconv.Atoi(path.Base(url))
-	return n
+// numberOf returns the first number that ends the path of one of an issue's or
+// pull request's URLs, or 0.
+func numberOf(links ...string) int {
+	for _, link := range links {
+		if u, err := url.Parse(link); err == nil {
+			if n, err := strconv.Atoi(path.Base(u.Path)); err == nil && n > 0 {
+				return n
+			}
+		}
+	}
+	return 0
 }

@@ -1,9 +1,13 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	gh "github.com/google/go-github/v66/github"
@@ -70,10 +74,21 @@ func (c *Client) loadRevisions(ctx context.Context, posts []*post) error {
 	for chunk := range slices.Chunk(posts, revisionsPerQuery) {
 		var ids []string
 		for _, p := range chunk {
-			ids = append(ids, p.node)
+			if p.node != "" {
+				ids = append(ids, p.node)
+			}
+		}
+		if ids == nil {
+			return noHistory(errors.New("posts have no node_id"))
 		}
 		var data struct{ Nodes []editLog }
 		err := Classify("read the edit history", c.GraphQL(ctx, revisionsQuery, Variables{"ids": ids}, &data))
+		lagging := len(data.Nodes) > 0 && Gone(err)
+		if slices.ContainsFunc(data.Nodes, func(log editLog) bool { return log.ID != "" }) {
+			c.hasHistory.Store(true)
+		} else if !c.hasHistory.Load() && !lagging && unsupported(err) {
+			return noHistory(cmp.Or(err, errors.New("GraphQL answered with no nodes")))
+		}
 		if _, partial := errors.AsType[*GraphQLError](err); err != nil && (!partial || !Gone(err)) {
 			return err
 		}
@@ -86,6 +101,24 @@ func (c *Client) loadRevisions(ctx context.Context, posts []*post) error {
 		}
 	}
 	return nil
+}
+
+// errNoHistory means that the server, or this token, has no edit histories.
+var errNoHistory = errors.New("the server shows no edit history")
+
+func noHistory(cause error) error {
+	return source.Permanent(fmt.Errorf("%w: %w", errNoHistory, cause), "")
+}
+
+// unsupported reports whether a query that brought no data, with this error or
+// none, would fare no better later. GitHub's own passing failures have no type
+// either, so they are told by their words.
+func unsupported(err error) bool {
+	if e, ok := errors.AsType[*GraphQLError](err); ok && e.Type == "" {
+		text := strings.ToLower(e.Message)
+		return !strings.Contains(text, "went wrong") && !strings.Contains(text, "time")
+	}
+	return err == nil || errors.Is(err, errNoData) || source.IsPermanent(err) && Status(err) != http.StatusUnauthorized
 }
 
 // revisions merges the edits of a post's body and title.

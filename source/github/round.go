@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -55,6 +56,7 @@ func (r *round) readIssues(ctx context.Context) {
 	for _, issue := range issues {
 		t, opening := p.client.thread(p.repo, issue), p.client.issuePost(issue)
 		h.threads[issue.GetNumber()] = t
+		p.witness.see(t.ID, opening)
 		if fresh, done := p.news(&p.issues, sightingKey{ref: opening.ref}, opening.updated, opening.title, opening.body); fresh {
 			r.draftMessage(t, opening, floor, done, hold)
 		}
@@ -89,12 +91,19 @@ func (r *round) readComments(ctx context.Context) {
 	})
 	h.cursor.Comments = newest(p.cursor.Comments, comments)
 	for _, c := range comments {
-		comment, number := p.client.post(CommentRef, c), numberOf(c.GetIssueURL())
+		comment, number := p.client.post(CommentRef, c), numberOf(c.GetIssueURL(), c.GetHTMLURL())
 		fresh, done := p.news(&p.comments, sightingKey{ref: comment.ref}, comment.updated, comment.body)
-		if !fresh || number == 0 {
+		if !fresh {
 			continue
 		}
-		if t, ok := r.thread(ctx, number); ok {
+		if number == 0 {
+			h.fail(source.Permanent(errors.New("a comment in "+p.repo.String()+" was skipped, as it has no issue_url"), fixURL))
+			h.onStored = append(h.onStored, done)
+			continue
+		}
+		if t, ok := r.thread(ctx, number, comment.updated); ok && t.ID == "" {
+			h.onStored = append(h.onStored, done)
+		} else if ok {
 			r.draftMessage(t, comment, floor, done, hold)
 		} else {
 			hold()
@@ -113,11 +122,15 @@ func (r *round) readInline(ctx context.Context) {
 			return p.client.rest.PullRequests.ListComments(ctx, p.repo.Owner, p.repo.Name, 0,
 				&gh.PullRequestListCommentsOptions{Sort: "updated", Direction: "asc", Since: since, ListOptions: page})
 		})
-		return Classify("read the review comments of "+p.repo.String(), err)
+		if err = Classify("read the review comments of "+p.repo.String(), err); Absent(err) {
+			p.client.Warn(ctx, "GitHub lists no inline comments, so they are seen only with their review", err)
+			return nil
+		}
+		return err
 	})
 	h.cursor.Inline = newest(p.cursor.Inline, comments)
 	for _, c := range comments {
-		updated, number := c.GetUpdatedAt().Time, numberOf(c.GetPullRequestURL())
+		updated, number := c.GetUpdatedAt().Time, numberOf(c.GetPullRequestURL(), c.GetHTMLURL())
 		if fresh, done := p.news(&p.inline, sightingKey{ref: Ref{InlineRef, c.GetID()}}, updated, c.GetBody()); fresh && number != 0 {
 			r.pull(number, floor, updated, done, hold).reviews[c.GetPullRequestReviewID()] = true
 		}
@@ -133,10 +146,15 @@ func (r *round) readReviews(ctx context.Context, number int, w *pullWork) {
 		}
 	}
 	w.waiting = 1
-	t, ok := r.thread(ctx, number)
+	t, ok := r.thread(ctx, number, w.updated)
 	ok = ok && p.try(h, fmt.Sprint("reviews ", number), 1, func() error {
+		if t.ID == "" {
+			return nil
+		}
 		reviews, err := p.client.Reviews(ctx, p.repo, number)
-		if err != nil {
+		if Absent(err) {
+			p.client.Warn(ctx, "GitHub lists no reviews for a pull request", err)
+		} else if err != nil {
 			return err
 		}
 		c := converter{r.ear, w.floor}
@@ -184,13 +202,17 @@ func callAll(fs []func()) {
 }
 
 // thread returns an issue's Thread, which the feed of issues has usually shown.
-func (r *round) thread(ctx context.Context, number int) (source.Thread, bool) {
+// It is zero if the issue is gone, and a post of the time updated is too old for
+// that to be lag: waiting would hold its feed's position for ever.
+func (r *round) thread(ctx context.Context, number int, updated time.Time) (source.Thread, bool) {
 	p, h := r.poller, r.harvest
 	_, ok := h.threads[number]
 	ok = ok || p.try(h, fmt.Sprint("issue ", number), 1, func() error {
 		issue, err := p.client.issue(ctx, p.repo, number)
 		if err == nil {
 			h.threads[number] = p.client.thread(p.repo, issue)
+		} else if Gone(err) && p.client.Now().Sub(updated) > overlap {
+			return nil
 		}
 		return err
 	})
@@ -199,6 +221,9 @@ func (r *round) thread(ctx context.Context, number int) (source.Thread, bool) {
 
 func (c *Client) issue(ctx context.Context, repo Repo, number int) (*gh.Issue, error) {
 	issue, _, err := c.rest.Issues.Get(ctx, repo.Owner, repo.Name, number)
+	if err == nil && issue.GetNumber() != number { // the redirect led to a repository that may be more private
+		err = source.Permanent(&StatusError{Status: http.StatusGone, Message: "It was transferred to another repository"}, "Ask again there.")
+	}
 	return issue, Classify("read "+repo.ThreadID(number), err)
 }
 
@@ -209,6 +234,28 @@ func (r *round) draftMessage(t source.Thread, p *post, floor time.Time, done, ho
 	})
 }
 
+// withhold gives up on the posts that would wait for a history that never comes.
+// They are handed over without their text, and the operator hears of a request
+// among them.
+func (r *round) withhold(unproved func(*post) bool) {
+	for _, d := range r.harvest.drafts {
+		for _, p := range d.posts {
+			if !unproved(p) {
+				continue
+			}
+			if !d.asOf.IsZero() {
+				p.revisions = []revision{p.asOf(d.asOf)}
+				continue
+			}
+			if p.revisions = []revision{{editor: p.author, at: p.published, lost: true}}; !p.published.Before(d.floor) && r.ear.addressed(p.read(), p.author) {
+				r.harvest.fail(source.Permanent(
+					fmt.Errorf("%s in %s may have been edited, so it can't count as a request: %w", cmp.Or(p.url, p.ref.String()), r.poller.repo, errNoHistory),
+					"If it has had no reaction, ask again in a new comment."))
+			}
+		}
+	}
+}
+
 // finishDrafts looks up all the revisions that matter at once. A post that may
 // have been edited waits until its editor is known.
 func (r *round) finishDrafts(ctx context.Context) {
@@ -217,14 +264,22 @@ func (r *round) finishDrafts(ctx context.Context) {
 	needed := map[*post]bool{}
 	for _, d := range h.drafts {
 		for _, post := range d.posts {
-			if d.asOf || (converter{r.ear, d.floor}).needsRevisions(post) {
+			if !d.asOf.IsZero() || (converter{r.ear, d.floor}).needsRevisions(post) {
 				lookups, needed[post] = append(lookups, post), true
 			}
 		}
 	}
 	unproved := func(post *post) bool { return needed[post] && post.touched && post.revisions == nil }
 	if len(lookups) > 0 {
-		p.try(h, "revisions", 1, func() error { return p.client.loadRevisions(WithRepo(ctx, p.repo), lookups) })
+		p.try(h, "revisions", 1, func() error {
+			err := p.client.loadRevisions(WithRepo(ctx, p.repo), lookups)
+			if errors.Is(err, errNoHistory) {
+				p.client.Warn(ctx, "posts that may have been edited are withheld", err)
+				r.withhold(unproved)
+				return nil
+			}
+			return err
+		})
 		if h.err == nil && slices.ContainsFunc(lookups, unproved) {
 			h.fail(errors.New("read the edit history: GitHub has none yet for a post in " + p.repo.String()))
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -64,6 +65,8 @@ type Source struct {
 	wantCI   func() bool
 	label    string
 	log      *slog.Logger
+	created  time.Time
+	witness  witness
 
 	mu   sync.Mutex
 	live *session // while Run polls
@@ -93,6 +96,7 @@ func NewSource(cfg Config) (*Source, error) {
 	s := &Source{
 		client: cfg.Client, mention: mention, shared: cfg.Shared, wantCI: cfg.WantCI,
 		label: cmp.Or(strings.TrimSpace(cfg.Label), DefaultLabel), log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
+		created: time.Now(), witness: witness{seed: maphash.MakeSeed(), seen: map[string]testimony{}},
 	}
 	for _, name := range cfg.Repositories {
 		repo, err := ParseRepo(name)
@@ -152,19 +156,19 @@ func (s *Source) run(ctx context.Context, position string, sink source.Sink) err
 }
 
 // begin checks the token, and stores a start for each repository that has none:
-// the moment of the call by GitHub's clock, however long GitHub takes to answer.
+// the moment at which the Source was made, however long it took to get here. A
+// token that is refused stores it too, so what is asked meanwhile isn't lost.
 func (s *Source) begin(ctx context.Context, book *ledger, sink source.Sink) error {
-	called := time.Now()
 	for pause := s.interval; ; pause = min(2*pause, maxBackoff*s.interval) {
 		_, err := s.client.identify(ctx)
 		if Status(err) == http.StatusNotFound && s.client.login == "" && s.client.transport.app == nil {
 			return source.Permanent(err, fixURL)
 		}
 		if source.IsPermanent(err) {
-			return err
+			return errors.Join(err, book.start(ctx, s.repos, s.client.transport.at(s.created)))
 		}
 		if err == nil {
-			err = book.start(ctx, s.repos, s.client.Now().Add(-time.Since(called).Truncate(time.Second)))
+			err = book.start(ctx, s.repos, s.client.transport.at(s.created))
 		}
 		if err == nil || ctx.Err() != nil {
 			return err
@@ -180,6 +184,7 @@ func (s *Source) begin(ctx context.Context, book *ledger, sink source.Sink) erro
 
 // watch polls one repository. asked is set when a delivery waits for the next poll.
 func (s *Source) watch(ctx context.Context, repo Repo, book *ledger, w *watch, asked *wanted) error {
+	s.survey(ctx, repo)
 	p := newPoller(s, repo, book.cursor(repo))
 	for reported, last, eager := false, "", 0; ctx.Err() == nil; eager-- {
 		if asked != nil {
@@ -223,12 +228,25 @@ func (s *Source) Resolve(ctx context.Context, login string) (string, error) {
 		return "", source.Permanent(fmt.Errorf("%q is not a GitHub login", login), fix)
 	}
 	user, _, err := s.client.rest.Users.Get(ctx, url.PathEscape(login))
-	if err = Classify("look up the GitHub account "+login, err); Gone(err) {
+	if err = Classify("look up the GitHub account "+login, err); Absent(err) && !s.client.listsUsers(ctx) {
+		return "", &source.Fault{Err: err, Fix: "The server looks up no accounts, so the login is pinned when it first speaks."}
+	} else if Gone(err) {
 		return "", source.Permanent(err, fix)
+	} else if Status(err) == http.StatusUnauthorized {
+		return "", &source.Fault{Err: err, Fix: fixToken} // no fault of the login's
 	} else if err != nil {
 		return "", err
 	}
 	return fmt.Sprint(user.GetID()), nil
+}
+
+// listsUsers reports false if the server can't look up even the token's own account.
+func (c *Client) listsUsers(ctx context.Context) bool {
+	self, err := c.Self(ctx)
+	if err == nil {
+		_, _, err = c.rest.Users.Get(ctx, url.PathEscape(self.Login))
+	}
+	return !Absent(Classify("", err))
 }
 
 // Past returns the Triggers of every repository since a time, oldest first. It

@@ -38,9 +38,14 @@ type transport struct {
 	log     *slog.Logger
 	cache   *cache
 	limits  *limits
+	moves   moves
 	slots   chan struct{}
-	date    atomic.Pointer[time.Time] // of the latest response
+	clock   atomic.Pointer[clock]
 }
+
+// clock is the Date of the latest response, and the local times between which
+// that response was made.
+type clock struct{ date, sent, received time.Time }
 
 func newTransport(api *url.URL, cfg ClientConfig) *transport {
 	client := cmp.Or(cfg.HTTPClient, &http.Client{})
@@ -56,10 +61,19 @@ func newTransport(api *url.URL, cfg ClientConfig) *transport {
 }
 
 func (t *transport) now() time.Time {
-	if date := t.date.Load(); date != nil {
-		return *date
+	if c := t.clock.Load(); c != nil {
+		return c.date
 	}
 	return time.Now().UTC().Truncate(time.Second)
+}
+
+// at returns the second in which a local moment fell by GitHub's clock. Unless
+// the two clocks agree, it errs on the early side.
+func (t *transport) at(local time.Time) time.Time {
+	if c := t.clock.Load(); c != nil && (c.date.After(c.received) || c.date.Before(c.sent.Truncate(time.Second))) {
+		local = c.date.Add(local.Sub(c.received))
+	}
+	return local.UTC().Truncate(time.Second)
 }
 
 func (t *transport) token(ctx context.Context) (string, error) {
@@ -139,6 +153,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		return nil, nil, err
 	}
 	req := original.Clone(ctx)
+	t.moves.follow(t.api, req.URL)
 	req.Header.Set("Authorization", "Bearer "+token)
 	if req.GetBody != nil {
 		if req.Body, err = req.GetBody(); err != nil {
@@ -152,6 +167,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 			req.Header.Set("If-None-Match", kept.header.Get("ETag"))
 		}
 	}
+	sent := time.Now()
 	resp, err := t.next.RoundTrip(req)
 	if err != nil {
 		if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
@@ -167,8 +183,9 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	if len(body) > maxResponse {
 		return nil, nil, fmt.Errorf("the answer is over %d MB", maxResponse>>20)
 	}
+	t.moves.learn(t.api, original.URL, resp)
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		t.date.Store(&date)
+		t.clock.Store(&clock{date, sent, time.Now()})
 	}
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized && t.app != nil:
