@@ -13,8 +13,11 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/ticket"
 )
 
 // A second binary adds a command of its own.
@@ -81,5 +84,69 @@ func TestPrinterSaysEachThingOnceAndKeepsTextInert(t *testing.T) {
 	got := out.String()
 	if strings.Count(got, "Which") != 1 || strings.Count(got, "problem") != 1 || !strings.Contains(got, "> 12:00:00") || strings.ContainsAny(got, "\x1b\r\u202e") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestPrinterShowsWhatNobodyElseReceives(t *testing.T) {
+	var out strings.Builder
+	p := newPrinter(&out, &out, func() policy.Policy { return policy.Policy{} })
+	for _, m := range []deliver.Message{
+		{Key: "a", Kind: deliver.Question, State: deliver.Held, Rule: deliver.RuleNoChannel, Ticket: "t1", Text: "Which kiln?"},
+		{Key: "b", Kind: deliver.Result, State: deliver.Stuck, Reason: "403", Text: "Attached.", Attachment: &deliver.Attachment{Text: "The long answer."}},
+		{Key: "c", Kind: deliver.Result, State: deliver.Held, Rule: deliver.RuleRepeat, Text: "Said before."},
+	} {
+		p.print(superagent.Event{Kind: superagent.MessageEvent, Message: &m})
+	}
+	got := out.String()
+	for text, want := range map[string]bool{"question of ticket t1": true, "> Which kiln?": true, "could not be sent (403)": true, "> The long answer.": true, "Said before": false} {
+		if strings.Contains(got, text) != want {
+			t.Errorf("%q is printed: want %v, in:\n%s", text, want, got)
+		}
+	}
+}
+
+// A chat's ids are stored in lower case, and a Mandate that fails is revoked for good.
+func TestRetryWithoutFileOrDaemonKeepsAChatMandate(t *testing.T) {
+	t.Chdir(t.TempDir())
+	inForce := policy.Policy{Sources: map[string]policy.Access{"slack": {Allow: []string{"U0MIRA"}}}}
+	ask := source.Trigger{ID: "1", Actor: source.Actor{ID: "U0MIRA", Kind: source.Person}, Thread: source.Thread{Source: "slack", ID: "C1/1"}, Addressed: true, Text: "Fix it."}
+	mandate, err := inForce.Grant([]source.Trigger{ask}, policy.Explicit, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db, err := sqlite.Open(t.Context(), "state/superagent.db")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended := ticket.Ticket{ID: "t1", Mandate: mandate, End: ticket.Answered, Subscriptions: []ticket.Subscription{{Thread: ask.Thread}}}
+	err = db.Commit(t.Context(), store.Change{Tickets: []ticket.Ticket{ended}, Versions: []store.Version{{Policy: inForce.Version(), Text: inForce.Canonical()}}})
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	for _, args := range []string{"retry t1", "tickets --stage queued"} {
+		out.Reset()
+		if status := Main(t.Context(), Options{Args: strings.Fields(args), Stdout: &out, Stderr: &out}); status != 0 || !strings.Contains(out.String(), "t1") {
+			t.Errorf("%s: status %d and %q", args, status, out.String())
+		}
+	}
+}
+
+func TestDraftKeepsOddValues(t *testing.T) {
+	for _, name := range []string{"qwen3:30b", "no", "1.5", "a: b # c", `"x"`, "模型", "a:"} {
+		d := draft{Repositories: []string{"007/kiln"}, Allow: []string{"null", "1234"}, Model: name, Chat: "slack", ChatID: "C0DEV", ChatName: "dev\nworkers: {sandbox: false}"}
+		text, file, err := d.render()
+		if err != nil || file.Model.Name != name || fmt.Sprint(file.Policy.Sources["github"].Allow) != "[null 1234]" || !*file.Workers.Sandbox {
+			t.Errorf("%q: %v, in:\n%s", name, err, text)
+		}
+	}
+}
+
+func TestStatusCodeOfAProblem(t *testing.T) {
+	for want, problem := range map[ExitCode]superagent.Problem{restartMayHelp: {Restart: true}, failing: {Permanent: true}} {
+		r := report{Running: true, Problems: []superagent.Problem{{}, problem}}
+		if got := r.judged(false).Code; got != want {
+			t.Errorf("%+v gives %d, want %d", problem, got, want)
+		}
 	}
 }

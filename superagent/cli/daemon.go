@@ -104,7 +104,7 @@ func (a *App) command(words ...string) string {
 	if a.configPath != "" {
 		line += " --config " + shellWord(a.configPath)
 	}
-	if a.stateDir != "" && words[0] != "run" {
+	if a.stateDir != "" {
 		line += " --state-dir " + shellWord(a.stateDir)
 	}
 	return line

@@ -74,6 +74,7 @@ func (a *App) unconfigured(file *config.File, err error) []doctor.Result {
 		return doctor.Failures(missing.Check, err)
 	case file.Path() == "" && !file.HasSource():
 		missing.Detail = "there is no " + config.DefaultPath + " here"
+		missing.Fix = "Write one with " + a.Name + " init, name one with --config, or pass the flags that run gets."
 	default:
 		return nil
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,12 +50,31 @@ func fateInWords(f store.Fate) string {
 	}[f], string(f))
 }
 
+// printWatch gives the facts that tell the likely causes apart.
+func (a *App) printWatch() {
+	file, err := a.locate()
+	if err != nil {
+		return
+	}
+	watched := slices.Clone(file.GitHub.Repositories)
+	for _, chat := range slices.Concat(file.Feishu.Chats, file.Slack.Chats) {
+		watched = append(watched, chat.ID)
+	}
+	if len(watched) > 0 {
+		fmt.Fprintf(a.Stdout, "The configuration names %s.\n", oneLine(strings.Join(watched, ", "), maxCell))
+	}
+	if _, err := file.PanelClient(); errors.Is(err, panel.ErrNotRunning) {
+		fmt.Fprintln(a.Stdout, "The agent is not running now.")
+	}
+}
+
 func (a *App) printExplanation(e panel.Explanation) {
 	if len(e.Hints) > 0 {
 		fmt.Fprintln(a.Stdout, "That message was never seen. The likely causes:")
 		for _, hint := range e.Hints {
 			fmt.Fprintln(a.Stdout, "  -", hint)
 		}
+		a.printWatch()
 		if len(e.Triggers.Items) == 0 {
 			return
 		}

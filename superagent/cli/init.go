@@ -4,14 +4,18 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
@@ -43,7 +47,7 @@ environment to look up your login, your chat and your id there.`,
 			"  " + a.Name + " init --yes --repo acme/kiln --allow mira-k --chat slack --chat-group dev --chat-user mira@acme.example",
 		Args:              takes(0, 0, "no argument"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.setUp(cmd.Context(), f) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.setUp(cmd, f) },
 	}
 	flags := cmd.Flags()
 	f.register(flags)
@@ -66,10 +70,13 @@ type setup struct {
 	file *config.File
 }
 
-func (a *App) setUp(ctx context.Context, f initFlags) error {
-	path := cmp.Or(a.configPath, config.DefaultPath)
+func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
+	ctx, path := cmd.Context(), cmp.Or(a.configPath, config.DefaultPath)
 	if _, err := os.Lstat(path); err == nil { // before any question is asked in vain
 		return source.Permanent(exists(path), "Edit it, or name a new file with --config.")
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return source.Permanent(fmt.Errorf("the folder of %s: %w", path, err), "Create it first.")
 	}
 	defaults, err := config.Parse(nil, func(file *config.File) {
 		f.modelFlags.override(file)
@@ -79,7 +86,9 @@ func (a *App) setUp(ctx context.Context, f initFlags) error {
 		return fmt.Errorf("check the flags: %w", err)
 	}
 	s := &setup{App: a, flags: f, draft: draft{APIURL: f.apiURL, StateDir: flagPath(f.stateDir), NoSandbox: f.noSandbox, BaseURL: defaults.Model.BaseURL}}
-	s.interview = interview{in: bufio.NewScanner(a.Stdin), out: a.Stdout, brief: f.yes || len(f.repos)+len(f.allow) > 0, mute: f.yes}
+	s.interview = interview{cmd: cmd, in: bufio.NewScanner(a.Stdin), out: a.Stdout, brief: f.yes || len(f.repos)+len(f.allow) > 0, mute: f.yes}
+	keyboard, ok := a.Stdin.(*os.File)
+	s.piped = !ok || !term.IsTerminal(int(keyboard.Fd()))
 	for _, step := range []func(context.Context) error{s.askRepository, s.askLogin, s.askModel, s.askChat} {
 		if err := step(ctx); err != nil {
 			return err
@@ -144,7 +153,7 @@ func (s *setup) note(format string, args ...any) {
 }
 
 func (s *setup) askLogin(ctx context.Context) error {
-	q := question{text: "What is your GitHub login? Only you may ask for work at first.", flag: "allow", given: strings.Join(s.flags.allow, ",")}
+	q := question{text: "Who may ask for work? Give your own GitHub login.", flag: "allow", given: strings.Join(s.flags.allow, ",")}
 	hub, self := s.signIn(ctx)
 	if self.Kind == source.Person && q.given == "" {
 		q.suggestion = self.Login
@@ -189,6 +198,9 @@ func (s *setup) signIn(ctx context.Context) (hub *github.Source, self source.Act
 	return hub, self
 }
 
+// keyShape matches what is more likely a provider's key than a model's name.
+var keyShape = regexp.MustCompile(`^sk-\S{16}|^[A-Za-z0-9]{32}`)
+
 func (s *setup) askModel(ctx context.Context) error {
 	usual, err := config.Parse(nil)
 	if err != nil {
@@ -204,6 +216,9 @@ func (s *setup) askModel(ctx context.Context) error {
 	}
 	s.draft.KeyEnv = s.file.Model.APIKeyEnv
 	name := question{text: "What is the model called there?", flag: "model", given: s.flags.name, take: func(answer string) error {
+		if keyShape.MatchString(answer) {
+			return errors.New("this looks like the key, which is never written down; give the model's name")
+		}
 		return s.amend(func(d *draft) { d.Model = answer })
 	}}
 	if s.file.Model.BaseURL == usual.Model.BaseURL {

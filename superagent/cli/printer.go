@@ -141,7 +141,7 @@ func ticketLine(t *ticket.Ticket) string {
 		line = "is held: " + string(t.Hold)
 	case t.Turn.Running:
 		line = "is working on: " + oneLine(t.Title, maxDetail)
-	case t.Stuck() && t.Mandate.Thread.Mute: // no Message will say so
+	case t.Stuck() && t.Mandate.Thread.Mute: // there may be no Message
 		line = string(t.Status) + block(t.Message)
 	default:
 		return ""
@@ -161,6 +161,8 @@ func messageLine(m *deliver.Message) string {
 	case m.State == deliver.Sent:
 	case m.State == deliver.Stuck:
 		line += " could not be sent (" + oneLine(m.Reason, maxDetail) + ")"
+	case m.Thread.Mute && m.Kind == deliver.Failure: // the ticket's line has it
+		return ""
 	case m.State == deliver.Held && m.Rule == deliver.RuleNoChannel:
 		line += " has nowhere to go but here"
 	default:

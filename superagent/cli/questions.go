@@ -9,16 +9,21 @@ import (
 	"io"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
 )
 
 // interview asks one question at a time.
 type interview struct {
+	cmd *cobra.Command
 	in  *bufio.Scanner
 	out io.Writer
 	// brief takes each suggestion without asking, and mute asks nothing at all.
 	brief, mute bool
+	// piped reports that no terminal echoes the answers, and so ends their lines.
+	piped bool
 }
 
 // question is one thing to find out.
@@ -47,7 +52,7 @@ func (v *interview) ask(ctx context.Context, q question) error {
 		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), "Answer it, or pass --"+q.flag+".")
 	}
 	if v.mute {
-		return source.Permanent(fmt.Errorf("--%s is needed, so nothing was written", q.flag), "It answers: "+q.text)
+		return misused(v.cmd, fmt.Errorf("--%s is needed, so nothing was written", q.flag))
 	}
 	for i, choice := range q.choices {
 		fmt.Fprintf(v.out, "  %d. %s\n", i+1, oneLine(choice, maxDetail))
@@ -59,17 +64,18 @@ func (v *interview) ask(ctx context.Context, q question) error {
 	for range maxTries {
 		fmt.Fprint(v.out, prompt+" ")
 		answer, err := v.line(ctx)
-		if err != nil {
+		if err != nil || v.piped {
 			fmt.Fprintln(v.out)
-			if errors.Is(err, io.EOF) {
-				return unanswered("the input ended at that question")
-			}
+		}
+		if errors.Is(err, io.EOF) {
+			return unanswered("the input ended at that question")
+		} else if err != nil {
 			return fmt.Errorf("nothing was written: %w", err)
 		}
 		if answer = cmp.Or(answer, q.suggestion); answer == "" {
 			fmt.Fprintln(v.out, "  This one needs an answer.")
 		} else if err := q.take(answer); err != nil {
-			fmt.Fprintln(v.out, " ", advice(err))
+			fmt.Fprintf(v.out, "  That won't do: %s.\n", strings.TrimSuffix(advice(err), "."))
 		} else {
 			return nil
 		}

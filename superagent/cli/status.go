@@ -38,9 +38,13 @@ const (
 
 // report is what the status command prints.
 type report struct {
-	Code    ExitCode `json:"exit_code"`
-	Summary string   `json:"summary"`
-	superagent.Status
+	Code     ExitCode             `json:"exit_code"`
+	Summary  string               `json:"summary"`
+	Running  bool                 `json:"running"`
+	Paused   bool                 `json:"paused"`
+	Problems []superagent.Problem `json:"problems"`
+	// Status has the rest of what a daemon says of itself, and is nil if none answered.
+	*superagent.Status
 	// Setup is what the set-up lacks.
 	Setup       []doctor.Result             `json:"setup,omitempty"`
 	NeedsPerson panel.List[panel.Ticket]    `json:"needs_person"`
@@ -98,7 +102,7 @@ func (a *App) status(ctx context.Context) (r report) {
 	if err == nil {
 		var s superagent.Status
 		if s, err = client.Status(ctx); err == nil {
-			r.Status, r.Panel = s, client.Link()
+			r.Status, r.Running, r.Paused, r.Panel = &s, s.Running, s.Paused, client.Link()
 			r.Problems = append([]superagent.Problem{}, s.Problems...)
 			r.fail("records", r.readNeeds(ctx, client), false)
 		}
@@ -169,7 +173,7 @@ func (r *report) judged(down bool) report {
 		r.Code, r.Summary = failing, "The state directory can't be used, and a restart won't help."
 	case !r.Running:
 		r.Code, r.Summary = restartMayHelp, "Not running."
-	case len(r.Problems) > 0, r.Stuck > 0:
+	case len(r.Problems)+len(r.Undelivered.Items) > 0:
 		r.Code, r.Summary = failing, "Something is failing, and a restart won't help."
 	default:
 		r.Code, r.Summary = healthy, "Healthy."
@@ -184,6 +188,9 @@ func (a *App) printStatus(r report) {
 		fmt.Fprintln(a.Stdout)
 	}
 	fmt.Fprintln(a.Stdout, r.Summary)
+	if r.Code == restartMayHelp && len(r.Problems) == 0 {
+		fmt.Fprintf(a.Stdout, "  Start its service, or %s run. If it doesn't stay up, %[1]s doctor says why.\n", a.Name)
+	}
 	for _, gap := range r.Setup {
 		a.printFault(gap.Check, gap.Detail, gap.Fix)
 	}
@@ -196,10 +203,13 @@ func (a *App) printStatus(r report) {
 			a.printFault(p.Subject, p.Error, p.Fix)
 		}
 	}
+	if r.Status != nil && r.Stuck > 0 {
+		a.printFault("messages", count(r.Stuck, "message")+" could not be sent; see above", "")
+	}
 	if r.Paused {
 		fmt.Fprintln(a.Stdout, "Paused. To go on:", a.command("resume"))
 	}
-	if r.Panel == "" {
+	if r.Status == nil {
 		return
 	}
 	fmt.Fprintf(a.Stdout, "Watching %s in %s mode, with %d of %d workers busy. %s\n", strings.Join(r.Sources, ", "), r.Mode, r.Working, r.Slots, load(r.Status))
@@ -240,7 +250,7 @@ func (a *App) printNeeds(r report) {
 }
 
 // load sums up the work in hand.
-func load(s superagent.Status) string {
+func load(s *superagent.Status) string {
 	live := 0
 	for _, n := range s.Stages {
 		live += n

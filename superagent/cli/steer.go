@@ -76,7 +76,7 @@ const (
 func (a *App) steer(ctx context.Context, o order) error {
 	file, err := a.locate()
 	if err != nil {
-		return source.Permanent(err, "To reach the daemon without the file, pass --state-dir.")
+		return fmt.Errorf("%w\nPass --state-dir alone to reach the daemon without the file", err)
 	}
 	for began := time.Now(); ; {
 		client, err := file.PanelClient()
@@ -120,7 +120,7 @@ func (a *App) syncMembersCommand() *cobra.Command {
 			}
 			switch {
 			case errors.Is(err, panel.ErrNotRunning):
-				return source.Permanent(err, "Start it first: it holds the chat's credentials.")
+				return source.Permanent(err, "It reads the members whenever it starts.")
 			case err != nil:
 				return source.Permanent(err, "Run "+a.command("status")+".")
 			}
