@@ -158,6 +158,13 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 		return nil, errors.New("no program to run")
 	}
 	env := c.environment(spec.Env)
+	v := c.view(spec, env)
+	if err := c.mountTmp(v, spec.Tmp); err != nil {
+		return nil, fmt.Errorf("lay out the sandbox: %w", err)
+	}
+	if v["/tmp"].from == env["TMPDIR"] && env["TMPDIR"] != "" {
+		env["TMPDIR"] = "/tmp" // the same folder, by a path that is short enough for a socket's
+	}
 	args := []string{c.bwrap, "--unshare-net"}
 	if c.space != nil {
 		processes := "--nproc=" + strconv.FormatUint(processLimit(c.sandbox.config.MaxProcesses), 10)
@@ -182,12 +189,7 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 	} else if filter != nil {
 		args = append(args, "--seccomp", pass(cmd, filter))
 	}
-	mounts, err := c.mounts(cmd, spec, env)
-	if err != nil {
-		filter.Close()
-		return nil, fmt.Errorf("lay out the sandbox: %w", err)
-	}
-	cmd.Args = slices.Concat(args, mounts, []string{"--"}, spec.Args)
+	cmd.Args = slices.Concat(args, v.options(cmd, spec.Tmp), []string{"--"}, spec.Args)
 	return cmd, nil
 }
 

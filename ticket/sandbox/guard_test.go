@@ -129,7 +129,7 @@ func TestGuardWrites(t *testing.T) {
 	if rest, ok := strings.CutPrefix(w.dir, "/tmp/"); ok {
 		anchor, _, _ := strings.Cut(rest, "/")
 		k.fails("mv /tmp/" + anchor + " /tmp/moved")
-		k.fails(`mv "$TMPDIR/` + anchor + `" "$TMPDIR/moved"`)
+		k.fails("cd " + k.ws.Layout().Tmp + "; mv " + anchor + " moved")
 	}
 	k.run(`echo a >/tmp/a; echo b >~/b`)
 	equal(t, k.run(`cat "$TMPDIR/a" ~/b`), "a\nb")
@@ -192,7 +192,16 @@ func TestGuardLimits(t *testing.T) {
 	need(t, "perl")
 	k := newWorld(t).with(sandbox.Config{MaxMemory: 32 << 20, MaxProcesses: 40}, workspace.Config{}).open("t")
 	mentions(t, k.fails(`perl -e '$n = 48 << 20; $x = "x" x $n; sleep 600'`), "32 MiB of memory")
-	k.fails(`perl -e 'for (1..60) { $p = fork; defined $p or exit 1; $p or last } sleep 600'`)
+	mentions(t, k.fails(`perl -e 'for (1..100) { fork or last } sleep 600'`), "over 40 processes")
+}
+
+func TestGuardTellsOfAKillBetweenCommands(t *testing.T) {
+	need(t, "perl")
+	k := newWorld(t).with(sandbox.Config{MaxMemory: 32 << 20}, workspace.Config{}).open("t")
+	k.run(`perl -e 'select undef, undef, undef, 0.01 until -e "go"; $n = 48 << 20; $x = "x" x $n; sleep 600' >/dev/null 2>&1 &`)
+	check(t, os.WriteFile(filepath.Join(k.ws.Dir(), "go"), nil, 0o600))
+	eventually(t, "the process is killed", func() bool { return len(k.notes()) > 0 })
+	mentions(t, k.run(":"), "32 MiB of memory")
 }
 
 func TestCase21_HooksNeverRunOnTheHost(t *testing.T) {

@@ -21,11 +21,14 @@ const (
 	killPatience = 5 * time.Second
 )
 
-// processLimit returns wanted, or the daemon's own limit if that is lower.
+// processLimit returns the kernel's limit, which is at most the daemon's own. It
+// lies above wanted, so that the patrol sees that passed and says so. Otherwise
+// commands would only fail to start, for as long as the processes lived.
 func processLimit(wanted int) uint64 {
+	const headroom = 32
 	var own unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &own) // fails only for a bad argument
-	return min(uint64(wanted), own.Max)         //nolint:gosec // New refuses a negative one
+	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &own)  // fails only for a bad argument
+	return min(uint64(wanted)+headroom, own.Max) //nolint:gosec // New refuses a negative one
 }
 
 // usage is what one process takes.

@@ -63,7 +63,9 @@ type Config struct {
 	ReadOnly []string
 	// Hide are absolute paths that commands must not see, even under a directory
 	// that they do: name the state directory and the configuration. The operator's
-	// home, other tickets and other mirrors are hidden anyway.
+	// home, other tickets and other mirrors are hidden anyway. So are the working
+	// directory and the folder of each file named here, but for programs on PATH
+	// and what ReadOnly names.
 	Hide []string
 	// MaxMemory limits the bytes that one workspace's processes use together.
 	// Zero means half of the machine's memory.
@@ -73,7 +75,8 @@ type Config struct {
 	MaxProcesses int
 	// Env is workspace.Config.Env, so that mirrors named there are reachable.
 	Env []string
-	// Secrets, if set, is told each credential that the sandbox comes to hold.
+	// Secrets, if set, is told each credential that the sandbox comes to hold. A
+	// script on PATH that holds any of them is hidden.
 	Secrets *policy.Secrets
 	// Resolver finds a name's addresses. It defaults to net.DefaultResolver.
 	Resolver workspace.Resolver
@@ -95,7 +98,7 @@ type Sandbox struct {
 	home     string
 	settings settings
 	proxy    *egress.Proxy
-	// toolchains holds the paths that each environment's toolchains need.
+	// toolchains holds a survey for each environment.
 	toolchains sync.Map
 }
 

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // toolchainVariables name directories that hold toolchains and no logins.
@@ -27,29 +30,70 @@ var (
 	crowded = strings.Fields(`/etc /home /root /run /var /var/lib /var/tmp /tmp /opt /srv /mnt /media /proc /sys /dev`)
 	// logins are where package managers keep theirs, within a toolchain.
 	logins = strings.Fields(`etc/npmrc pip.conf .npmrc .condarc credentials credentials.toml`)
+	// personal matches what a folder of someone's own scripts holds besides them.
+	personal = regexp.MustCompile(`^\.(git|git-credentials|netrc|envrc|env\..*)$|\.env$`)
+	// systemFolder matches those that every program needs.
+	systemFolder = regexp.MustCompile(`^/usr(/local)?(/(s?bin|lib\w*|share|include))?$`)
 )
 
-// base returns the system and the toolchains that env names. It is worked out
-// once for each such environment, and must not be changed.
+// survey is what was found for one environment.
+type survey struct {
+	view view
+	// changed holds when each directory on PATH last did, or zero if it is missing.
+	changed map[string]time.Time
+}
+
+func changedAt(dir string) time.Time {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// current reports that nothing was installed or removed since. One mount of
+// something that an upgrade has deleted would fail every command.
+func (s survey) current() bool {
+	for dir, at := range s.changed {
+		if !changedAt(dir).Equal(at) {
+			return false
+		}
+	}
+	for path := range s.view {
+		if _, err := os.Lstat(path); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// base returns the system and the toolchains that env names. It is kept for each
+// such environment, and must not be changed.
 func (s *Sandbox) base(env map[string]string) view {
 	var named []string
 	for _, name := range slices.Concat(toolchainVariables, certificateVariables, []string{"SSL_CERT_DIR", "GIT_SSL_CAPATH"}) {
 		named = append(named, filepath.SplitList(env[name])...)
 	}
 	key := env["PATH"] + "\x00" + strings.Join(named, ":")
-	if known, ok := s.toolchains.Load(key); ok {
-		return known.(view) //nolint:forcetypeassert // nothing else is stored
+	stored, _ := s.toolchains.Load(key)
+	if known, ok := stored.(survey); ok && known.current() {
+		return known.view
 	}
-	f := finder{view: view{}, sandbox: s, seen: map[string]bool{}}
+	f := finder{survey: survey{view{}, map[string]time.Time{}}, sandbox: s, seen: map[string]bool{}}
 	for _, pattern := range system {
 		paths, _ := filepath.Glob(pattern) // the patterns are valid
 		f.view.show(paths...)
 	}
+	f.private = f.privateFolders()
+	f.view.hide(f.private...)
 	for _, path := range named {
 		f.add(path)
 	}
 	for _, dir := range filepath.SplitList(env["PATH"]) {
-		f.addPrograms(dir)
+		if filepath.IsAbs(dir) { // any other lies in the ticket's directory
+			f.changed[dir] = changedAt(dir)
+			f.addPrograms(dir)
+		}
 	}
 	if pyenv := env["PYENV_ROOT"]; pyenv != "" {
 		// Its hook fails every pip install when the shims are read-only.
@@ -57,15 +101,38 @@ func (s *Sandbox) base(env map[string]string) view {
 	}
 	f.hideLogins("/usr")
 	f.hideLogins("/usr/local")
-	s.toolchains.Store(key, f.view)
+	s.toolchains.Store(key, f.survey)
 	return f.view
 }
 
 // finder adds toolchains to a view.
 type finder struct {
-	view    view
+	survey
 	sandbox *Sandbox
 	seen    map[string]bool
+	// private are the real paths of folders that are not shown whole.
+	private []string
+}
+
+// privateFolders returns the daemon's working directory, and the folders of the
+// hidden files. Backups, logs and start-up scripts collect there. One that is
+// the system's, or a toolchain, is left out. The view must hold only the system.
+func (f finder) privateFolders() []string {
+	cwd, _ := os.Getwd() // it may have been deleted
+	folders := []string{cwd}
+	for _, path := range f.sandbox.config.Hide {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			folders = append(folders, filepath.Dir(path))
+		}
+	}
+	var private []string
+	for _, dir := range folders {
+		dir, _, ok := resolve(dir)
+		if _, systems := f.view[dir]; ok && dir != "/" && !systems && !systemFolder.MatchString(dir) && !installation(dir) {
+			private = append(private, dir)
+		}
+	}
+	return private
 }
 
 // safe reports whether a real path can be shown without the operator's files.
@@ -79,15 +146,18 @@ func (f finder) safe(path string) bool {
 	})
 }
 
-// add shows a path if that is safe, and returns its real one.
-func (f finder) add(path string) (string, bool) {
+// add shows a path if that is safe, and reports whether it did.
+func (f finder) add(path string) bool {
 	resolved, _, ok := resolve(path)
-	if !ok || !filepath.IsAbs(path) || !f.safe(resolved) {
-		return "", false
+	if !ok || !filepath.IsAbs(path) || !f.safe(resolved) || slices.Contains(f.private, resolved) {
+		return false
+	}
+	if f.view[resolved].from == os.DevNull { // it is hidden, whichever link leads there
+		return false
 	}
 	f.view.show(path)
 	f.hideLogins(resolved)
-	return resolved, true
+	return true
 }
 
 func (f finder) hideLogins(dir string) {
@@ -98,29 +168,58 @@ func (f finder) hideLogins(dir string) {
 	}
 }
 
-// addPrograms shows a directory on PATH, and what its programs need.
-func (f finder) addPrograms(dir string) {
-	dir, ok := f.add(dir)
-	if !ok || f.seen[dir] {
+// addPrograms shows a directory on PATH, and what its programs need. Of a
+// private one it shows only the programs.
+func (f finder) addPrograms(named string) {
+	dir, _, ok := resolve(named)
+	if !ok || !f.safe(dir) {
+		return
+	}
+	whole := f.add(named)
+	if f.seen[dir] {
 		return
 	}
 	f.seen[dir] = true
 	f.addPrefix(dir)
+	packaged := within(dir, "/usr") && !within(dir, "/usr/local") && whole
 	entries, _ := os.ReadDir(dir) // then commands can't list it either
 	for _, e := range entries {
-		if e.Type()&fs.ModeSymlink == 0 {
+		path, linked := filepath.Join(dir, e.Name()), e.Type()&fs.ModeSymlink != 0
+		if !packaged && (personal.MatchString(e.Name()) || f.holdsSecret(path)) {
+			f.view.hide(path)
 			continue
 		}
-		path := filepath.Join(dir, e.Name())
+		if whole && !linked {
+			continue
+		}
 		program, err := filepath.EvalSymlinks(path)
-		if err != nil || within(program, "/usr") && within(path, "/usr") {
+		if err != nil || whole && within(program, "/usr") && within(path, "/usr") {
 			continue
 		}
 		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			f.add(path)
+			f.add(filepath.Join(named, e.Name()))
 			f.addPrefix(filepath.Dir(program))
 		}
 	}
+}
+
+// holdsSecret reports whether path is a small file with one of the daemon's
+// secrets in it, as the script that starts the daemon often is.
+func (f finder) holdsSecret(path string) bool {
+	const small = 64 << 10
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > small {
+		return false
+	}
+	content, _ := os.ReadFile(path) // then commands can't read it either
+	return slices.ContainsFunc(f.sandbox.config.Secrets.Values(), func(secret string) bool { return bytes.Contains(content, []byte(secret)) })
+}
+
+// installation reports whether dir holds one toolchain and nothing else.
+func installation(dir string) bool {
+	return !strings.HasPrefix(filepath.Base(dir), ".") && slices.ContainsFunc(installations, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // addPrefix shows what belongs with the programs in bin.
@@ -129,11 +228,7 @@ func (f finder) addPrefix(bin string) {
 	if filepath.Base(bin) != "bin" || !f.safe(prefix) || prefix == "/usr" || prefix == "/usr/local" {
 		return
 	}
-	whole := !strings.HasPrefix(filepath.Base(prefix), ".") && slices.ContainsFunc(installations, func(name string) bool {
-		_, err := os.Stat(filepath.Join(prefix, name))
-		return err == nil
-	})
-	if whole {
+	if installation(prefix) {
 		f.add(prefix)
 		return
 	}

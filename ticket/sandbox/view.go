@@ -168,14 +168,10 @@ func (c *cell) view(spec workspace.Spec, env map[string]string) view {
 	return v
 }
 
-// mounts returns bubblewrap's options for one command's file system, and adds
-// the files that they name to cmd's.
-func (c *cell) mounts(cmd *exec.Cmd, spec workspace.Spec, env map[string]string) ([]string, error) {
-	v := c.view(spec, env)
-	if err := c.mountTmp(v, spec.Tmp); err != nil {
-		return nil, err
-	}
-	args := []string{"--proc", "/proc", "--dev", "/dev", writable, spec.Tmp, "/dev/shm"}
+// options returns bubblewrap's options for the file system, and adds the files
+// that they name to cmd's.
+func (v view) options(cmd *exec.Cmd, tmp string) []string {
+	args := []string{"--proc", "/proc", "--dev", "/dev", writable, tmp, "/dev/shm"}
 	if len(anchorsIn(v, "/dev/shm")) > 0 { // see mountTmp
 		args = args[:4]
 	}
@@ -194,7 +190,7 @@ func (c *cell) mounts(cmd *exec.Cmd, spec workspace.Spec, env map[string]string)
 			seal = append(seal, "--remount-ro", path)
 		}
 	}
-	return append(args, seal...), nil
+	return append(args, seal...)
 }
 
 // copyable opens the entry at path if it is a small file of /etc. Copying one

@@ -145,8 +145,10 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy 
 		p.Kill()
 	}
 	p.collect()
-	if notes := p.family.notes.since(p.began); len(notes) > 0 && !tidy && c.Stderr != nil && ctx.Err() == nil {
-		_, _ = c.Stderr.Write(notes) // the command's own result matters more
+	if !tidy && c.Stderr != nil && ctx.Err() == nil {
+		if notes := p.family.notes.since(p.began); len(notes) > 0 {
+			_, _ = c.Stderr.Write(notes) // the command's own result matters more
+		}
 	}
 	if tidy && !p.groupLives() {
 		p.end.Do(p.release)

@@ -60,7 +60,7 @@ type Attacher interface {
 	//
 	// Until then the Runner may call note with a sentence, such as why it refused
 	// a connection. That goes on the ticket's timeline once, and ends the error
-	// output of the commands that are running.
+	// output of the commands that are running, or else of the next.
 	Attach(ctx context.Context, l Layout, note func(string)) (r Runner, detach func() error, err error)
 }
 

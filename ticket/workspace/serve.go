@@ -80,6 +80,8 @@ type notes struct {
 	mu    sync.Mutex
 	texts []string
 	last  map[string]time.Time
+	// told is when since was last called.
+	told time.Time
 }
 
 // add reports whether text is new.
@@ -100,15 +102,17 @@ func (n *notes) add(text string) bool {
 	return !known
 }
 
-// since renders the notes made after t, one to a line.
+// since renders the notes made after t, and those that no command has shown
+// since they were made, one to a line.
 func (n *notes) since(t time.Time) (lines []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, text := range n.texts {
-		if !n.last[text].Before(t) {
+		if last := n.last[text]; !last.Before(t) || last.After(n.told) {
 			lines = fmt.Appendf(lines, "\n[%s]\n", text)
 		}
 	}
+	n.told = time.Now()
 	return lines
 }
 
