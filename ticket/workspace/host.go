@@ -64,6 +64,9 @@ func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	if err != nil || newest == "" || newest == c.From {
 		return "", err
 	}
+	if err := w.checkNested(ctx); err != nil {
+		return "", err
+	}
 	f, err := os.OpenFile(w.file(bundleFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return "", err

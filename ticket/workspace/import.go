@@ -209,6 +209,10 @@ func (in inspection) checkContent(ctx context.Context) error {
 		if total += o.size; total/maxExpansion > in.config.MaxBundle {
 			return refuseSize(in.config.MaxBundle * maxExpansion)
 		}
+		if o.kind == "blob" && o.size > in.config.MaxBundle { // however well it packs, GitHub would refuse the push
+			name := source.Clip(in.config.Secrets.Redact(paths[o.index]), 200)
+			return ticket.Refuse("A version of %s is over the limit of %d bytes for one file. %s", name, in.config.MaxBundle, rewriteAdvice)
+		}
 		switch found, err := search.in(o.content); {
 		case err != nil || !found:
 			return err

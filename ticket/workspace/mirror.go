@@ -29,8 +29,8 @@ type MirrorConfig struct {
 	// Secrets are refused in bundles and hidden in errors. Each Remote's token
 	// is added to them.
 	Secrets *policy.Secrets
-	// MaxBundle limits a bundle's size in bytes, and ten times as much limits
-	// its content when unpacked. Zero means [DefaultMaxBundle].
+	// MaxBundle limits the bytes of a bundle and of each file in it, and ten times
+	// as much limits its content when unpacked. Zero means [DefaultMaxBundle].
 	MaxBundle int64
 	// AllowWorkflows lets workers change files under .github/workflows.
 	AllowWorkflows bool

@@ -32,7 +32,7 @@ func TestSnapshot(t *testing.T) {
 
 func TestImportRefuses(t *testing.T) {
 	w := newWorld(t)
-	w.useMirror(workspace.MirrorConfig{MaxBundle: 50_000})
+	w.useMirror(workspace.MirrorConfig{MaxBundle: 70_000})
 	k := w.start()
 	files := func() string { return w.sh(`find ../mirrors -type f | sort`) }
 	before := files()
@@ -46,8 +46,9 @@ func TestImportRefuses(t *testing.T) {
 		{`ln -s elsewhere .github; git add .; git commit -qm Link`, "workflows"},
 		{`c b.txt b 'Closes #9'`, "unrelated issue"},
 		{`git checkout -q --orphan other; git commit -qm Root`, "no history"},
-		{`head -c 60000 /dev/urandom > big; git add big; git commit -qm Big`, "50000 bytes"},
-		{`head -c 600000 /dev/zero > big; git add big; git commit -qm Big`, "500000 bytes"},
+		{`head -c 80000 /dev/urandom > big; git add big; git commit -qm Big`, "70000 bytes"},
+		{`head -c 80000 /dev/zero > big; git add big; git commit -qm Big`, "big is over the limit of 70000 bytes for one file"},
+		{`head -c 800000 /dev/zero > big; git add big; git commit -qm Big`, "700000 bytes"},
 		{`git reset -q $(git cat-file commit HEAD | sed 's/<.*>/nobody/' | git hash-object -t commit -w --literally --stdin)`, "git's checks"},
 	} {
 		k.run(`git checkout -qf --detach ` + w.base + `; ` + tt.script)

@@ -26,8 +26,9 @@ func borrowed(c *ticket.Checkout) []string {
 	return dirs
 }
 
+// usesLFS also holds where the worker is the first to track a file.
 func (w *Workspace) usesLFS() bool {
-	return w.state.LFS || w.checkout != nil && w.checkout.Supplies.LFS
+	return w.state.LFS || w.checkout != nil && w.checkout.Supplies.LFS || w.has(".git/"+lfsStore)
 }
 
 // stock brings the Checkout's Supplies into the directory. It returns what the
@@ -126,6 +127,29 @@ func (w *Workspace) checkSubmodules(ctx context.Context) error {
 		g := w.gitIn(s.Path)
 		if commit != "" && !has(g.withEnv("GIT_OBJECT_DIRECTORY="+filepath.Join(s.Mirror, "objects"))) && has(g) {
 			return ticket.Refuse("The submodule %q is at a commit of yours, and submodules are never pushed. Put it back, and say what it would need.", s.Path)
+		}
+	}
+	return nil
+}
+
+// checkNested refuses a repository that was made in the directory and committed
+// as if it were a folder. Only its commit's hash would be pushed.
+func (w *Workspace) checkNested(ctx context.Context) error {
+	g := w.plainGit()
+	out, err := g.run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--diff-filter=AT", w.checkout.BaseCommit, "HEAD", "--")
+	if err != nil {
+		return err
+	}
+	for change := range slices.Chunk(splitZ(out), 2) { // the modes and hashes, then the path
+		dir := change[len(change)-1]
+		if !strings.Contains(change[0], " 160000 ") || !w.has(dir+"/.git") {
+			continue
+		}
+		_, declared, err := g.ask(ctx, "config", "--blob=HEAD:.gitmodules", "--fixed-value", "--get-regexp", `^submodule\..*\.path$`, dir)
+		if err != nil {
+			return err
+		} else if !declared {
+			return ticket.Refuse("%q is a git repository of its own, so none of its files would be pushed. Take it out with `git rm --cached`, and delete its .git if its files belong to the work.", dir)
 		}
 	}
 	return nil

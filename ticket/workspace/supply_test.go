@@ -178,6 +178,24 @@ func TestLFS(t *testing.T) {
 	check(t, w.manager.Discard(t.Context(), "t1", head))
 }
 
+func TestWorkerIsFirstToUseLFS(t *testing.T) {
+	w := newWorld(t)
+	objects := w.serveLFS()
+	head := w.start().deliver(`git lfs install --local; git lfs track '*.bin'; git add .; c new.bin new; touch -d 2001-01-01 new.bin`)
+	check(t, w.mirror.Push(t.Context(), w.remote, ticket.Push{Branch: branch, Commit: head}))
+	pushed, _ := objects.Load(oid("new\n"))
+	equal(t, pushed, any("new\n"))
+}
+
+func TestNestedRepositoryIsRefused(t *testing.T) {
+	k := newWorld(t).start()
+	k.run(`git clone -q . 'new app'; git add .; git commit -qm Add`)
+	refused(t, k.ready(), `"new app" is a git repository of its own`)
+	k.run(`git config -f .gitmodules submodule.other.path other; git add .; git commit -qm Other`)
+	refused(t, k.ready(), "new app")
+	k.deliver(link + `link 'new app' ../app.git $(git -C 'new app' rev-parse HEAD)`)
+}
+
 func TestCachesAreSeededOnlyByTrustedPrepare(t *testing.T) {
 	w := newWorld(t)
 	w.useManager(workspace.Config{Prepare: `mkdir -p ~/.cache; echo prepared >>~/.cache/log; echo x >>~/other`})
