@@ -15,6 +15,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket/internal/suffix"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -32,7 +33,7 @@ type process struct {
 	name    string
 	child   *workspace.Process
 	conn    *sdk.Connection
-	output  tail
+	output  suffix.Buffer
 	readers sync.WaitGroup
 	// unreadable is why its output couldn't be read. It is set before conn ends.
 	unreadable error
@@ -40,7 +41,7 @@ type process struct {
 
 // startProcess starts an agent. update gets each of its session updates, in order.
 func startProcess(ctx context.Context, ws *workspace.Workspace, name string, c workspace.Command, update func(sdk.SessionUpdate)) (*process, error) {
-	p := &process{name: name}
+	p := &process{name: name, output: suffix.Buffer{Limit: maxTail}}
 	stdin, toAgent := io.Pipe()
 	fromAgent, stdout := io.Pipe()
 	toConn, sorted := io.Pipe()
@@ -161,28 +162,11 @@ func (p *process) stop() {
 
 // explain adds the agent's name and last words to an error.
 func (p *process) explain(err error) error {
-	if words := p.output.String(); words != "" {
+	if words := plain(&p.output); words != "" {
 		return fmt.Errorf("agent %s: %w; its last output:\n%s", p.name, err, words)
 	}
 	return fmt.Errorf("agent %s: %w", p.name, err)
 }
 
-// tail keeps the end of what is written to it. It is safe for concurrent use.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, p[max(len(p)-maxTail, 0):]...)
-	t.kept = t.kept[max(len(t.kept)-maxTail, 0):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(t.kept), ""))
-}
+// plain returns kept output as text.
+func plain(b *suffix.Buffer) string { return strings.TrimSpace(strings.ToValidUTF8(b.String(), "")) }

@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/suffix"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -127,16 +128,16 @@ const differences = "## Your tools\n\n`report` and the host's other tools are on
 
 // command runs a program in the workspace, and returns the end of its output.
 func (r *run) command(args ...string) (string, error) {
-	var output tail
+	output := suffix.Buffer{Limit: maxTail}
 	p, err := r.ws.Start(r.ctx, workspace.Command{Args: args, Stdout: &output, Stderr: &output})
 	if err != nil {
 		return "", err
 	}
 	defer p.Kill()
 	if err := p.Wait(); err != nil {
-		return "", fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, &output)
+		return "", fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, plain(&output))
 	}
-	return output.String(), nil
+	return plain(&output), nil
 }
 
 // handler serves all that the agent can reach on the host, to the token's holder.

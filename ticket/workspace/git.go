@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket/internal/suffix"
 )
 
 const (
@@ -194,19 +195,11 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 // tail keeps the end of what is written to it.
-type tail struct{ kept []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.kept = append(t.kept, p...)
-	if extra := len(t.kept) - 8*maxComplaint; extra > 0 {
-		t.kept = t.kept[extra:]
-	}
-	return len(p), nil
-}
+type tail struct{ suffix.Buffer }
 
 // text redacts more than it returns, so that the cut can't expose half a secret.
 func (t *tail) text(redact func(string) string) string {
-	s := redact(source.Visible(string(t.kept)))
+	s := redact(source.Visible(t.String()))
 	if extra := len(s) - maxComplaint; extra > 0 {
 		s = "…" + s[extra:]
 	}
