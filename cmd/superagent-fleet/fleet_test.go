@@ -49,11 +49,10 @@ func TestTwoNodesShareTwentyTicketsAndOneIsKilled(t *testing.T) {
 	for i := range followed {
 		issues[i].Comment(f.Mira, "Also make it blue.")
 	}
-	records := f.Records()
 	e2e.Await(t, "the follow-ups to be queued", func() bool {
 		n := 0
 		for _, tk := range f.Tickets() {
-			for _, in := range e2e.Must(records.Inputs(t.Context(), store.InputQuery{Ticket: tk.ID}))(t) {
+			for _, in := range e2e.Must(f.records().Inputs(t.Context(), store.InputQuery{Ticket: tk.ID}))(t) {
 				n += strings.Count(in.Text, "make it blue")
 			}
 		}

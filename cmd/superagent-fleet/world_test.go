@@ -20,6 +20,8 @@ import (
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/ticket"
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }
@@ -32,6 +34,7 @@ type fleet struct {
 	temporal client.Client
 	// address is Temporal's.
 	address string
+	records func() store.Reader
 
 	mu sync.Mutex
 	// began holds, by request, what its first command printed.
@@ -51,6 +54,7 @@ func reserve(t *testing.T) string {
 
 func newFleet(t *testing.T) *fleet {
 	f := &fleet{World: e2e.New(t, e2e.Options{Program: "superagent-fleet"}), t: t, secret: rand.Text(), address: reserve(t), began: map[string]beginning{}}
+	f.records = sync.OnceValue(f.Records)
 	f.Env = append(f.Env, "SUPERAGENT_FLEET_SECRET="+f.secret)
 	f.Configure(fmt.Sprintf(`
 workers: {max: 24}
@@ -116,16 +120,30 @@ echo "BEGUN on $(pwd | grep -o 'node-[a-z]*') with $word"; env`
 func (f *fleet) script(next func(request string, r llmtest.Request) llmtest.Reply) {
 	f.Model.SetScript(llmtest.Roles(e2e.Router(), func(r llmtest.Request) llmtest.Reply {
 		request := requestPattern.FindStringSubmatch(r.Messages[1].Content)[1]
-		for _, m := range r.Messages {
-			if found := begunPattern.FindStringSubmatch(m.Content); found != nil {
-				f.mu.Lock()
-				f.began[request] = beginning{found[1], found[2]}
-				f.mu.Unlock()
-				return next(request, r)
-			}
+		if !f.noteBeginning(request, r) {
+			return llmtest.Shell(begin)
 		}
-		return llmtest.Shell(begin)
+		return next(request, r)
 	}))
+}
+
+// noteBeginning reports whether the conversation holds what begin printed.
+func (f *fleet) noteBeginning(request string, r llmtest.Request) bool {
+	for _, m := range r.Messages {
+		if found := begunPattern.FindStringSubmatch(m.Content); found != nil {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.began[request] = beginning{found[1], found[2]}
+			return true
+		}
+	}
+	return false
+}
+
+// recorded reports whether the first ticket's transcript holds text.
+func (f *fleet) recorded(text string) bool {
+	entries := e2e.Must(f.records().Entries(f.t.Context(), store.EntryQuery{Ticket: f.Tickets()[0].ID}))(f.t)
+	return slices.ContainsFunc(entries, func(e ticket.Entry) bool { return strings.Contains(e.Text, text) })
 }
 
 // deliver commits what is left, and reports.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -136,7 +137,8 @@ func (a *attempt) work(ctx context.Context, g grant) (err error) {
 	}
 	if !current {
 		if err := a.restore(ctx, local.Checkout, g.Checkpoint != nil); err != nil {
-			return fmt.Errorf("restore the directory of ticket %s: %w", id, err)
+			return &source.Fault{Err: fmt.Errorf("restore the directory of ticket %s: %w", id, err),
+				Fix: "If this lasts, move the ticket's checkpoint out of the daemon's state, and it goes on from its branch."}
 		}
 		if err := writeMark(n.markFile(id), g.Lease); err != nil {
 			return err

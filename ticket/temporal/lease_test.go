@@ -159,7 +159,7 @@ func TestANodeLostWhileItWaits(t *testing.T) {
 
 	waited := make(chan error)
 	go func() { _, err := a.Wait(t.Context()); waited <- err }()
-	for r.host.count("wait") < 2 {
+	for r.host.count("park") < 2 {
 		time.Sleep(time.Millisecond)
 	}
 	if _, _, err := r.take(run, 3); !errors.Is(err, errReplaced) || !errors.Is(<-waited, ticket.ErrHalted) || r.host.count(jobsLostNotice) != 1 {

@@ -202,7 +202,7 @@ func (h *host) Transcript(context.Context) ([]ticket.Entry, error) { return nil,
 func (h *host) Notify(_ context.Context, text string) error        { return h.note("notify " + text) }
 
 func (h *host) Wait(ctx context.Context) (ticket.Assignment, error) {
-	_ = h.note("wait")
+	_ = h.note("park")
 	select {
 	case a := <-h.next:
 		return a, nil
