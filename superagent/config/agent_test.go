@@ -28,7 +28,7 @@ func TestAgentMistakes(t *testing.T) {
 		"{command: a, files: {/etc/a: b}}": "within the agent's home",
 		`{command: a, env: {URL: "https://me:hunter22@example.com"}}`: "holds a secret",
 	} {
-		_, err := Parse([]byte("workers: {agent: "+text+"}"))
+		_, err := Parse([]byte("workers: {agent: " + text + "}"))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter22") {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
