@@ -82,7 +82,9 @@ func TestCase06_WithoutEditHistory(t *testing.T) {
 				go func() { done <- src.Run(ctx, "", w) }()
 				w.polls(2)
 				cancel()
-				<-done
+				if err := <-done; err != nil {
+					t.Fatal(err)
+				}
 			}
 			issue.Comment(w.mira, "@tern do this")
 			if c.rewritten { // in the same second
