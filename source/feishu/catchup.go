@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 const (
@@ -52,7 +53,7 @@ func (r *run) keepUp(ctx context.Context) {
 		pause := backoff(r.retry, failures, err)
 		failures++
 		timer.Reset(pause)
-		sleep(ctx, min(pause, r.retry)) // so that failing events can't make it spin
+		chatkit.Sleep(ctx, min(pause, r.retry)) // so that failing events can't make it spin
 	}
 }
 
@@ -87,11 +88,12 @@ func (r *run) catchUp(ctx context.Context, done map[string]bool) (failure error)
 	return failure
 }
 
-// listChats adds the configured chats and the bot's groups to the position.
+// listChats adds the configured chats and the bot's groups to the position. If
+// the groups may not be listed, each is added when it is first heard from.
 func (r *run) listChats(ctx context.Context) error {
 	now := millisOf(r.client.Now())
 	groups, unlisted := r.client.Groups(ctx)
-	return cmp.Or(r.put(ctx, nil, func(p *position) {
+	err := r.put(ctx, nil, func(p *position) {
 		for chat := range r.chats {
 			p.Chats[chat] = p.mark(chat)
 		}
@@ -101,7 +103,12 @@ func (r *run) listChats(ctx context.Context) error {
 		if unlisted == nil {
 			p.Listed = now
 		}
-	}), unlisted)
+	})
+	if source.IsPermanent(unlisted) {
+		r.log.Warn("the bot's groups can't be listed, so a catch-up reads only the chats that it knows", "error", source.Explain(unlisted))
+		return err
+	}
+	return cmp.Or(err, unlisted)
 }
 
 // readChat stores what a chat holds since its mark, and then moves the mark.

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 // The two public services.
@@ -67,10 +68,10 @@ type ClientConfig struct {
 type Client struct {
 	cfg   ClientConfig
 	calls *rate.Limiter
-	chats *cache[*rate.Limiter]
+	chats chatkit.Cache[*rate.Limiter]
 	// tokens and bots each hold one entry.
-	tokens *cache[string]
-	bots   *cache[Bot]
+	tokens chatkit.Cache[string]
+	bots   chatkit.Cache[Bot]
 
 	heldUntil atomic.Int64 // Unix nanoseconds
 	skew      atomic.Int64 // Feishu's clock less ours
@@ -87,7 +88,7 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 	}
 	cfg.HTTPClient = cmp.Or(cfg.HTTPClient, http.DefaultClient)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	c := &Client{cfg: cfg, chats: newCache[*rate.Limiter](), tokens: newCache[string](), bots: newCache[Bot]()}
+	c := &Client{cfg: cfg}
 	c.calls = c.limiter(callsPerSecond, callBurst)
 	return c, nil
 }
@@ -188,7 +189,7 @@ func (c *Client) do(ctx context.Context, r request) (body []byte, err error) {
 		body, err = c.exchange(ctx, r, token)
 		switch code := Code(err); {
 		case code == codeBadToken, code == codeNoToken:
-			c.tokens.forget("")
+			c.tokens.Forget("")
 		case code != codeThrottled:
 			return body, err
 		}
@@ -201,7 +202,7 @@ func (c *Client) pace(ctx context.Context) error {
 	if pause > maxPause {
 		return source.Temporary(errors.New("the app is rate-limited"), pause)
 	}
-	sleep(ctx, pause)
+	chatkit.Sleep(ctx, pause)
 	if err := c.calls.Wait(ctx); err != nil {
 		return source.Temporary(err, 0)
 	}
@@ -209,7 +210,7 @@ func (c *Client) pace(ctx context.Context) error {
 }
 
 func (c *Client) token(ctx context.Context) (string, error) {
-	return c.tokens.get(ctx, "", func() (string, time.Duration, error) {
+	return c.tokens.Get(ctx, "", func() (string, time.Duration, error) {
 		r := post("sign in as "+c.cfg.AppID, "auth/v3/tenant_access_token/internal", struct {
 			ID     string `json:"app_id"`
 			Secret string `json:"app_secret"`
@@ -279,14 +280,4 @@ func (c *Client) setClock(sent time.Time, h http.Header) {
 // redact removes the app's secret from text that Feishu or its SDK wrote.
 func (c *Client) redact(text string) string {
 	return strings.ReplaceAll(text, c.cfg.AppSecret, "[secret]")
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

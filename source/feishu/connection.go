@@ -15,6 +15,7 @@ import (
 	larkws "github.com/larksuite/oapi-sdk-go/v3/ws"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 const (
@@ -36,7 +37,7 @@ func (r *run) stayConnected(ctx context.Context) {
 			failures = 0
 		}
 		r.sink.Health("connection", err)
-		sleep(ctx, backoff(r.retry, failures, nil))
+		chatkit.Sleep(ctx, backoff(r.retry, failures, nil))
 	}
 }
 
@@ -71,17 +72,8 @@ func (r *run) connect(ctx context.Context) error {
 // Until release is called, the end of ctx interrupts its handshake.
 func newDialer(ctx context.Context, client *http.Client) (d *websocket.Dialer, release func()) {
 	ctx, release = context.WithCancel(ctx)
-	d = &websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: requestTimeout}
-	dial := new(net.Dialer).DialContext
-	if t, ok := client.Transport.(*http.Transport); ok {
-		if d.Proxy = t.Proxy; t.TLSClientConfig != nil {
-			d.TLSClientConfig = t.TLSClientConfig.Clone()
-			d.TLSClientConfig.NextProtos = nil // a WebSocket needs HTTP/1.1
-		}
-		if t.DialContext != nil {
-			dial = t.DialContext
-		}
-	}
+	d = chatkit.Dialer(client, requestTimeout)
+	dial := d.NetDialContext
 	d.NetDialContext = func(attempt context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(attempt, network, address)
 		if err == nil {

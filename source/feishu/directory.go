@@ -27,7 +27,7 @@ func (b Bot) is(id string) bool { return id != "" && (id == b.ID || id == b.AppI
 // Bot checks the credentials and returns the app's bot. The answer is kept for
 // an hour.
 func (c *Client) Bot(ctx context.Context) (Bot, error) {
-	return c.bots.get(ctx, "", func() (Bot, time.Duration, error) {
+	return c.bots.Get(ctx, "", func() (Bot, time.Duration, error) {
 		answer, err := call[struct{ Bot Bot }](ctx, c, get("read the bot's identity", "bot/v3/info", nil))
 		if err == nil && answer.Bot.ID == "" {
 			err = source.Permanent(errors.New("feishu: the app has no bot"), fixBot)

@@ -102,8 +102,10 @@ func (c *Client) refusal(r request, resp *http.Response, body []byte, token stri
 		return source.Temporary(e, pause)
 	case e.Status >= http.StatusInternalServerError, e.Status == http.StatusRequestTimeout, e.Code == codeSending, !understood && e.Status == http.StatusOK:
 		return r.unclear(e)
-	case token == "", e.Code == 0:
+	case token == "":
 		return source.Permanent(e, fixCredentials)
+	case e.Code == 0:
+		return source.Permanent(e, "Check the base URL, and that any proxy on the way passes /open-apis/"+r.path+".")
 	}
 	return source.Permanent(e, cmp.Or(fixes[e.Code], "Look the code up in Feishu's list of server error codes."))
 }

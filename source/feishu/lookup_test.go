@@ -154,3 +154,13 @@ func TestRateLimits(t *testing.T) {
 		t.Errorf("a short limit should be sat out, and a long one stop further calls: %v", got)
 	}
 }
+
+func TestUnlistedGroupsAreNoFault(t *testing.T) {
+	w := newWorld(t, feishutest.Config{})
+	w.Inject(feishutest.Fault{Match: "im/v1/chats?", Status: 404})
+	w.start()
+	w.trigger(w.dev.Say(w.mira, text("hello")))
+	if err := w.sink.Parts()["chats"]; err != nil {
+		t.Error(err)
+	}
+}

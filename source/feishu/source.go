@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 // Name is the Source's name, and so its key under policy.
@@ -47,8 +48,8 @@ type Source struct {
 	log     *slog.Logger
 	chats   map[string]Chat
 	retry   time.Duration
-	rosters *cache[map[string]string] // names by open_id, by chat
-	heads   *cache[head]
+	rosters chatkit.Cache[map[string]string] // names by open_id, by chat
+	heads   chatkit.Cache[head]
 }
 
 var (
@@ -69,7 +70,7 @@ func NewSource(cfg Config) (*Source, error) {
 	}
 	s := &Source{
 		client: cfg.Client, log: cfg.Client.cfg.Logger.With("source", Name), chats: map[string]Chat{},
-		retry: cmp.Or(cfg.RetryInterval, time.Second), rosters: newCache[map[string]string](), heads: newCache[head](),
+		retry: cmp.Or(cfg.RetryInterval, time.Second),
 	}
 	for _, chat := range cfg.Chats {
 		if chat.ID == "" {
@@ -140,10 +141,10 @@ func (s *Source) head(ctx context.Context, self Bot, m message) head {
 		h.author, h.link = sender(self, root).ID, root.Link
 		return h, 24 * time.Hour, nil
 	}
-	h, err := s.heads.get(ctx, m.thread(), load)
+	h, err := s.heads.Get(ctx, m.thread(), load)
 	switch {
 	case err != nil && m.thread() == m.ID:
-		h, _, _ = load() // ctx has ended, but this needs no call
+		h, _, _ = load() // ctx ended during another's turn, but this needs no call
 	case err != nil:
 		s.log.Debug("a thread's first message can't be read", "thread", m.Root, "error", err)
 	}
@@ -185,7 +186,7 @@ func (s *Source) actor(ctx context.Context, self Bot, m message) source.Actor {
 
 // roster returns a chat's members' names by id, or nothing if it can't.
 func (s *Source) roster(ctx context.Context, chat string) map[string]string {
-	names, err := s.rosters.get(ctx, chat, func() (map[string]string, time.Duration, error) {
+	names, err := s.rosters.Get(ctx, chat, func() (map[string]string, time.Duration, error) {
 		people, err := s.client.Members(ctx, chat)
 		names := make(map[string]string, len(people))
 		for _, p := range people {
@@ -214,10 +215,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	if err != nil {
 		return nil, err
 	}
-	messages = slices.DeleteFunc(messages, func(m message) bool { return !m.said() })
-	if extra := len(messages) - cmp.Or(max(w.Limit, 0), 50); extra > 0 {
-		messages = slices.Delete(messages, 1, 1+extra)
-	}
+	messages = chatkit.Window(slices.DeleteFunc(messages, func(m message) bool { return !m.said() }), w)
 	posts := make([]source.Post, len(messages))
 	for i, m := range messages {
 		p := source.Post{Ref: m.ID, Actor: s.actor(ctx, self, m), Time: m.Created.time()}

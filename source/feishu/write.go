@@ -41,7 +41,7 @@ type Sent struct {
 
 // Reply sends a reply as it is given, at the pace that its chat allows.
 func (c *Client) Reply(ctx context.Context, r Reply) (Sent, error) {
-	turn, err := c.chats.get(ctx, r.Chat, func() (*rate.Limiter, time.Duration, error) {
+	turn, err := c.chats.Get(ctx, r.Chat, func() (*rate.Limiter, time.Duration, error) {
 		return c.limiter(sendsPerSecond, 1), 24 * time.Hour, nil
 	})
 	if err == nil {
@@ -95,7 +95,8 @@ func (c *Client) Upload(ctx context.Context, name, text string) (key string, err
 	return answer.Key, err
 }
 
-// React adds an emoji, such as "OnIt", to a message unless the bot has already.
+// React adds an emoji, such as "OnIt", to a message unless the bot is seen to
+// have done so already.
 func (c *Client) React(ctx context.Context, messageID, emoji string) error {
 	type reaction struct {
 		Operator struct {
@@ -107,12 +108,15 @@ func (c *Client) React(ctx context.Context, messageID, emoji string) error {
 		return err
 	}
 	path, there := messagePath(messageID)+"/reactions", false
-	err = walk(ctx, c, get("list the reactions to "+messageID, path, url.Values{"reaction_type": {emoji}, "page_size": {"50"}}), func(r reaction) bool {
+	unlisted := walk(ctx, c, get("list the reactions to "+messageID, path, url.Values{"reaction_type": {emoji}, "page_size": {"50"}}), func(r reaction) bool {
 		there = self.is(r.Operator.ID)
 		return !there
 	})
-	if there || err != nil && Code(err) != codeNoScope { // an app that may not look may still react
-		return err
+	if there {
+		return nil
+	}
+	if unlisted != nil { // a second reaction is a smaller fault than none
+		c.cfg.Logger.Debug("a message's reactions can't be listed", "error", unlisted)
 	}
 	var body struct {
 		Type struct {

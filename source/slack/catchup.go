@@ -1,11 +1,13 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/superagent/superagent/source"
@@ -74,7 +76,10 @@ func (r *session) catchUp(ctx context.Context, whole bool) (failures map[string]
 			return nil, err
 		}
 		to = tsOf(now.Add(-overlap))
-		chats, unlisted = r.everyChat(ctx)
+		if chats, unlisted = r.everyChat(ctx); source.IsPermanent(unlisted) {
+			r.log.Warn("not all of the bot's conversations can be listed, so a catch-up may miss some", "error", source.Explain(unlisted))
+			chats, unlisted = r.someChats(ctx, p)
+		}
 	}
 	failures = map[string]error{}
 	behind := map[string]ts{}
@@ -106,14 +111,37 @@ func (r *session) catchUp(ctx context.Context, whole bool) (failures map[string]
 // everyChat lists the configured chats, then the bot's others. After an error it
 // still returns the former.
 func (s *Source) everyChat(ctx context.Context) ([]string, error) {
-	chats := slices.Sorted(maps.Keys(s.chats))
-	joined, err := s.client.conversations(ctx, "public_channel", "private_channel", "mpim", "im")
-	for _, c := range joined {
-		if _, configured := s.chats[c.ID]; !configured {
-			chats = append(chats, c.ID)
+	joined, err := s.client.conversations(ctx, chatKinds...)
+	return s.configuredAnd(joined), err
+}
+
+var chatKinds = []string{"public_channel", "private_channel", "mpim", "im"}
+
+// someChats stands in for everyChat when Slack refuses that for good. It returns
+// the chats that p knows, and those of each kind that the token may list.
+func (s *Source) someChats(ctx context.Context, p position) (_ []string, err error) {
+	var others []Conversation
+	for _, id := range slices.AppendSeq(p.followed(), maps.Keys(p.Behind)) {
+		chat, _, _ := strings.Cut(id, "/")
+		others = append(others, Conversation{ID: chat})
+	}
+	for _, kind := range chatKinds {
+		some, failure := s.client.conversations(ctx, kind)
+		if others = append(others, some...); !source.IsPermanent(failure) {
+			err = cmp.Or(err, failure)
 		}
 	}
-	return chats, err
+	return s.configuredAnd(others), err
+}
+
+func (s *Source) configuredAnd(others []Conversation) []string {
+	chats, seen := slices.Sorted(maps.Keys(s.chats)), maps.Clone(s.chats)
+	for _, c := range others {
+		if _, again := seen[c.ID]; !again {
+			chats, seen[c.ID] = append(chats, c.ID), ""
+		}
+	}
+	return chats
 }
 
 // readChat returns a chat's Triggers after p, in time order. With an error it

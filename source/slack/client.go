@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 // DefaultBaseURL is Slack's own address.
@@ -53,8 +54,8 @@ type Client struct {
 	http *http.Client
 	api  *slack.Client
 
-	people   cache[person]
-	channels cache[string]
+	people   chatkit.Cache[person]
+	channels chatkit.Cache[string]
 
 	mu      sync.Mutex
 	self    Identity
@@ -113,7 +114,7 @@ func (c *Client) awaitLimit(ctx context.Context, method string) error {
 	if wait <= 0 {
 		return nil
 	}
-	if deadline, ok := ctx.Deadline(); wait > longestWait || ok && deadline.Before(until) || !sleep(ctx, wait) {
+	if deadline, ok := ctx.Deadline(); wait > longestWait || ok && deadline.Before(until) || !chatkit.Sleep(ctx, wait) {
 		return source.Temporary(fmt.Errorf("slack %s: rate limited", method), wait)
 	}
 	return nil
@@ -179,7 +180,7 @@ func (c *Client) identify(ctx context.Context) (Identity, time.Time, error) {
 	}); err != nil {
 		return Identity{}, asked, err
 	}
-	if r.UserID == "" || r.BotID == "" {
+	if r.UserID == "" || r.BotID == "" && !strings.HasPrefix(c.cfg.BotToken, "xoxb-") {
 		return Identity{}, asked, source.Permanent(errors.New("slack auth.test: the token is not a bot's"), tokenFix)
 	}
 	// The header has whole seconds, so it only corrects a clock that disagrees.
@@ -214,14 +215,4 @@ func (c *Client) paginate(ctx context.Context, method string, page func(api *sla
 		cursor = next
 	}
 	return fmt.Errorf("slack %s: there are more than %d pages", method, maxPages)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/superagent/superagent/source"
 )
@@ -68,15 +69,15 @@ func (s *Source) actor(ctx context.Context, self Identity, chat string, m *messa
 
 // thread returns the Thread that holds m. Its title is the first line of the
 // earliest text that this process has seen in it.
-func (s *Source) thread(self Identity, chat string, m *message, text string) source.Thread {
+func (s *Source) thread(ctx context.Context, self Identity, chat string, m *message, text string) source.Thread {
 	root := string(m.root())
 	t := source.Thread{ID: ThreadID(chat, root), Chat: chat, Repository: s.chats[chat], URL: self.Permalink(chat, root, root), Author: m.ParentUser}
 	if m.root() == m.TS {
 		t.Author = cmp.Or(m.User, m.BotID)
 	}
-	t.Title, _ = s.titles.load(t.ID, func() (string, error) {
+	t.Title, _ = s.titles.Get(context.WithoutCancel(ctx), t.ID, func() (string, time.Duration, error) {
 		line, _, _ := strings.Cut(text, "\n")
-		return strings.Clone(source.Clip(line, maxTitle)), nil
+		return strings.Clone(source.Clip(line, maxTitle)), cacheLife, nil
 	})
 	return t
 }
@@ -90,7 +91,7 @@ func (s *Source) trigger(ctx context.Context, self Identity, chat string, m *mes
 	actor := s.actor(ctx, self, chat, m) // first, while there is most time to ask
 	text, calls := s.text(ctx, self, m)
 	t := source.Trigger{
-		ID: chat + "/" + string(m.TS), Kind: source.Message, Actor: actor, Thread: s.thread(self, chat, m, text),
+		ID: chat + "/" + string(m.TS), Kind: source.Message, Actor: actor, Thread: s.thread(ctx, self, chat, m, text),
 		Scope: source.ScopeOtherChats, Addressed: calls || isDirect(chat), Text: text, Ref: string(m.TS),
 		URL: self.Permalink(chat, string(m.root()), string(m.TS)), Time: m.TS.time(),
 	}

@@ -8,7 +8,6 @@ import (
 	"net/mail"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -18,7 +17,6 @@ import (
 
 const (
 	pageSize  = 200
-	cacheSize = 10_000
 	cacheLife = time.Hour
 	slackbot  = "USLACKBOT"
 )
@@ -159,7 +157,7 @@ func (i Identity) personOf(u *slack.User) person {
 }
 
 func (c *Client) person(ctx context.Context, self Identity, id string) (person, error) {
-	return c.people.load(id, func() (p person, err error) {
+	return c.people.Get(ctx, id, func() (p person, _ time.Duration, err error) {
 		err = c.Call(ctx, "users.info", func(api *slack.Client) error {
 			u, err := api.GetUserInfoContext(ctx, id)
 			if err == nil {
@@ -168,16 +166,16 @@ func (c *Client) person(ctx context.Context, self Identity, id string) (person, 
 			return err
 		})
 		if code := Code(err); code == "user_not_found" || code == "user_not_visible" {
-			return person{}, nil
+			return person{}, cacheLife, nil
 		}
-		return p, err
+		return p, cacheLife, err
 	})
 }
 
 // channelName returns a public channel's name, or "": not every reader may know
 // a private one's.
 func (c *Client) channelName(ctx context.Context, id string) string {
-	name, _ := c.channels.load(id, func() (name string, err error) {
+	name, _ := c.channels.Get(ctx, id, func() (name string, _ time.Duration, err error) {
 		err = c.Call(ctx, "conversations.info", func(api *slack.Client) error {
 			ch, err := api.GetConversationInfoContext(ctx, &slack.GetConversationInfoInput{ChannelID: id})
 			if err == nil && !ch.IsPrivate {
@@ -186,35 +184,9 @@ func (c *Client) channelName(ctx context.Context, id string) string {
 			return err
 		})
 		if source.IsPermanent(err) {
-			return "", nil
+			return "", cacheLife, nil
 		}
-		return name, err
+		return name, cacheLife, err
 	})
 	return name
-}
-
-// cache keeps a bounded number of answers for a while. Its zero value is empty.
-type cache[V any] struct {
-	mu      sync.Mutex
-	entries map[string]V
-	expires time.Time
-}
-
-func (c *cache[V]) load(key string, fetch func() (V, error)) (V, error) {
-	c.mu.Lock()
-	if len(c.entries) >= cacheSize || time.Now().After(c.expires) {
-		c.entries, c.expires = map[string]V{}, time.Now().Add(cacheLife)
-	}
-	v, ok := c.entries[key]
-	c.mu.Unlock()
-	if ok {
-		return v, nil
-	}
-	v, err := fetch()
-	if err == nil {
-		c.mu.Lock()
-		c.entries[key] = v
-		c.mu.Unlock()
-	}
-	return v, err
 }

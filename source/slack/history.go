@@ -1,16 +1,14 @@
 package slack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
-
-const defaultWindow = 50
 
 // History implements source.Historian. Slack keeps no earlier versions, so a
 // message that was edited after w.AsOf is withheld whole.
@@ -27,10 +25,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", t.ID, err)
 	}
-	thread = slices.DeleteFunc(thread, func(m *message) bool { return !m.spoken() })
-	if extra := len(thread) - cmp.Or(max(w.Limit, 0), defaultWindow); extra > 0 {
-		thread = slices.Delete(thread, 1, 1+extra)
-	}
+	thread = chatkit.Window(slices.DeleteFunc(thread, func(m *message) bool { return !m.spoken() }), w)
 	posts := make([]source.Post, len(thread))
 	for i, m := range thread {
 		posts[i] = source.Post{Ref: string(m.TS), Actor: s.actor(ctx, self, chat, m), Time: m.TS.time(), Withheld: m.editedSince(w.AsOf)}

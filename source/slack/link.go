@@ -58,7 +58,7 @@ func (s *Source) Open(ctx context.Context, from source.Thread, link string) (sou
 		return source.Linked{}, fmt.Errorf("read the Slack message: %w", cmp.Or(err, errors.New("it was deleted")))
 	}
 	text, _ := s.text(ctx, self, found[0])
-	thread := s.thread(self, from.Chat, found[0], text)
+	thread := s.thread(ctx, self, from.Chat, found[0], text)
 	thread.Source = s.Name()
 	return source.Linked{Thread: &thread}, nil
 }

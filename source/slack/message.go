@@ -93,7 +93,9 @@ func (m *message) spoken() bool {
 
 func (m *message) root() ts { return cmp.Or(m.ThreadTS, m.TS) }
 
-func (i Identity) wrote(m *message) bool { return m.User == i.UserID || m.BotID == i.BotID }
+func (i Identity) wrote(m *message) bool {
+	return m.User == i.UserID || m.BotID != "" && m.BotID == i.BotID
+}
 
 // FileName returns the name under which a file is sent. A file's message can
 // have no metadata, so the name carries the delivery key.

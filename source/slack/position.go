@@ -74,6 +74,18 @@ func (p *position) follow(triggers []source.Trigger) (changed bool) {
 	return changed
 }
 
+// stopped returns the other Threads that t is a stop for. In a direct chat, a
+// stop outside any thread means all that were begun before it.
+func (p position) stopped(t source.Trigger) []string {
+	if !isDirect(t.Thread.Chat) || t.Thread.ID != ThreadID(t.Thread.Chat, t.Ref) || !t.IsStop() {
+		return nil
+	}
+	return slices.DeleteFunc(p.followed(), func(id string) bool {
+		chat, root, _ := SplitThread(id)
+		return chat != t.Thread.Chat || !ts(t.Ref).after(ts(root))
+	})
+}
+
 // followed lists the Threads, the most recent first.
 func (p position) followed() []string {
 	return slices.SortedFunc(maps.Keys(p.Threads), func(a, b string) int { return p.Threads[b].time().Compare(p.Threads[a].time()) })

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 const (
@@ -135,17 +135,21 @@ func (r *session) heard(ctx context.Context, e *event) []source.Trigger {
 	return append(r.overtaken(ctx, chat, &e.message), t)
 }
 
-// overtaken returns the messages before m in its thread that a catch-up has yet
-// to reach, so that a stop isn't stored ahead of the request that it stops. If
-// they can't be had in time, they come with the catch-up.
+// overtaken returns the messages before m in its thread, or its direct chat, that
+// a catch-up has yet to reach, so that a stop isn't stored ahead of the request
+// that it stops. If they can't be had in time, they come with the catch-up.
 func (r *session) overtaken(ctx context.Context, chat string, m *message) []source.Trigger {
 	r.mu.Lock()
 	p, current := r.position, r.closed == r.gaps
 	r.mu.Unlock()
-	if m.root() == m.TS || current && p.Behind[chat] == "" {
+	root := m.root()
+	if root == m.TS {
+		root = ""
+	}
+	if root == "" && !isDirect(chat) || current && p.Behind[chat] == "" {
 		return nil
 	}
-	thread, _ := r.client.messages(ctx, chat, m.root(), p.since(chat))
+	thread, _ := r.client.messages(ctx, chat, root, p.since(chat))
 	return r.unseen(ctx, r.self, chat, p, slices.DeleteFunc(thread, func(other *message) bool { return !m.TS.after(other.TS) }))
 }
 
@@ -162,16 +166,8 @@ type line struct {
 }
 
 func (l *line) dialer() *websocket.Dialer {
-	d := &websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: requestTimeout}
-	dial := (&net.Dialer{}).DialContext
-	if transport, ok := l.client.http.Transport.(*http.Transport); ok {
-		if d.Proxy, d.TLSClientConfig = transport.Proxy, transport.TLSClientConfig.Clone(); d.TLSClientConfig != nil {
-			d.TLSClientConfig.NextProtos = nil // a WebSocket needs HTTP/1.1
-		}
-		if transport.DialContext != nil {
-			dial = transport.DialContext
-		}
-	}
+	d := chatkit.Dialer(l.client.http, requestTimeout)
+	dial := d.NetDialContext
 	d.NetDialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if err := l.client.pace(ctx, "connecting", 10*time.Second, 5); err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
 // The defaults of a [Config].
@@ -56,7 +57,7 @@ type Source struct {
 	client *Client
 	log    *slog.Logger
 	chats  map[string]string // the repository of each
-	titles cache[string]
+	titles chatkit.Cache[string]
 }
 
 var (
@@ -139,6 +140,9 @@ func (r *session) put(ctx context.Context, triggers []source.Trigger, move func(
 	defer r.mu.Unlock()
 	next := r.position.clone()
 	changed := next.follow(triggers)
+	for i, t := range triggers {
+		triggers[i].Also = next.stopped(t)
+	}
 	if move != nil {
 		move(&next)
 	}

@@ -1,0 +1,67 @@
+package chatkit
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/superagent/superagent/source"
+)
+
+const maxCached = 10_000
+
+// Cache keeps a bounded number of values, each for as long as its loader says.
+// Its zero value is empty. It is safe for concurrent use.
+type Cache[V any] struct {
+	mu      sync.Mutex
+	entries map[string]*entry[V]
+}
+
+type entry[V any] struct {
+	lock    chan struct{}
+	value   V
+	expires time.Time
+}
+
+// Get returns key's value. Callers take turns to load a missing one, and a
+// failure is not kept. ctx ends only the wait for a turn.
+func (c *Cache[V]) Get(ctx context.Context, key string, load func() (V, time.Duration, error)) (value V, err error) {
+	e := c.entry(key)
+	select {
+	case e.lock <- struct{}{}:
+	default:
+		select {
+		case e.lock <- struct{}{}:
+		case <-ctx.Done():
+			return value, source.Temporary(ctx.Err(), 0)
+		}
+	}
+	defer func() { <-e.lock }()
+	if time.Now().Before(e.expires) {
+		return e.value, nil
+	}
+	value, life, err := load()
+	if err == nil {
+		e.value, e.expires = value, time.Now().Add(life)
+	}
+	return value, err
+}
+
+func (c *Cache[V]) entry(key string) *entry[V] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[key] == nil {
+		if c.entries == nil || len(c.entries) >= maxCached {
+			c.entries = map[string]*entry[V]{}
+		}
+		c.entries[key] = &entry[V]{lock: make(chan struct{}, 1)}
+	}
+	return c.entries[key]
+}
+
+// Forget drops key's value.
+func (c *Cache[V]) Forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+}
