@@ -9,22 +9,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/token"
 
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 )
 
-// Limits on one file of cases.
-const (
-	MaxFile  = 16 << 20
-	maxDepth = 32
-)
+// MaxFile is the most bytes that one file of cases may have.
+const MaxFile = 16 << 20
 
 // file is the YAML form. Its agent and rules are defaults for each of its cases.
 type file struct {
@@ -34,27 +30,49 @@ type file struct {
 }
 
 // Load reads cases from YAML files, and from the .yaml and .yml files in
-// folders. Unknown keys are errors, and so is finding no case.
+// folders. It follows symbolic links, reads a folder once, and passes over
+// hidden names. Unknown keys are errors, and so is finding no case.
 func Load(paths ...string) ([]Case, error) {
-	var cases []Case
-	var errs []error
-	for _, root := range paths {
-		errs = append(errs, filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
-			ext := strings.ToLower(filepath.Ext(path))
-			if err != nil || d.IsDir() || path != root && (ext != ".yaml" && ext != ".yml" || strings.HasPrefix(d.Name(), ".")) {
-				return err
-			}
-			more, err := loadFile(path)
-			if cases = append(cases, more...); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", path, err))
-			}
-			return nil
-		}))
+	var l loader
+	for _, path := range paths {
+		l.visit(path, true)
 	}
-	if err := errors.Join(errs...); err != nil || len(cases) > 0 {
-		return cases, err
+	if err := errors.Join(l.errs...); err != nil || len(l.cases) > 0 {
+		return l.cases, err
 	}
 	return nil, fmt.Errorf("no case was found in %s", strings.Join(paths, ", "))
+}
+
+type loader struct {
+	cases   []Case
+	errs    []error
+	folders []fs.FileInfo
+}
+
+// visit reads a folder, or a file that is YAML or was named by the caller.
+func (l *loader) visit(path string, named bool) {
+	ext := strings.ToLower(filepath.Ext(path))
+	switch info, err := os.Stat(path); {
+	case err == nil && info.IsDir():
+		if slices.ContainsFunc(l.folders, func(seen fs.FileInfo) bool { return os.SameFile(seen, info) }) {
+			return
+		}
+		entries, err := os.ReadDir(path)
+		l.folders, l.errs = append(l.folders, info), append(l.errs, err)
+		for _, e := range entries {
+			if !strings.HasPrefix(e.Name(), ".") {
+				l.visit(filepath.Join(path, e.Name()), false)
+			}
+		}
+	case !named && ext != ".yaml" && ext != ".yml":
+	case err != nil:
+		l.errs = append(l.errs, err)
+	default:
+		more, err := loadFile(path)
+		if l.cases = append(l.cases, more...); err != nil {
+			l.errs = append(l.errs, fmt.Errorf("%s: %w", path, err))
+		}
+	}
 }
 
 func loadFile(path string) ([]Case, error) {
@@ -80,25 +98,16 @@ func Parse(raw []byte) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	depth := 0
-	for _, t := range lexer.Tokenize(text) {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			depth++
-		case token.SequenceEndType, token.MappingEndType:
-			depth--
-		}
-		if depth > maxDepth {
-			return nil, fmt.Errorf("line %d: brackets are nested too deeply", t.Position.Line)
-		}
+	bodies, err := documents(text)
+	if err != nil {
+		return nil, explain(err, text)
 	}
 	var cases []Case
 	var errs []error
-	for decoder := yaml.NewDecoder(strings.NewReader(text), yaml.Strict()); ; {
+	for _, body := range bodies {
 		var f file
-		if err := decoder.Decode(&f); errors.Is(err, io.EOF) {
-			return cases, errors.Join(errs...)
-		} else if err != nil {
+		// The parser has refused duplicate keys. Those that are left override a merge.
+		if err := yaml.NodeToValue(body, &f, yaml.Strict(), yaml.AllowDuplicateMapKey()); err != nil {
 			return nil, explain(err, text)
 		}
 		for i, c := range f.Cases {
@@ -113,6 +122,7 @@ func Parse(raw []byte) ([]Case, error) {
 			cases = append(cases, c)
 		}
 	}
+	return cases, errors.Join(errs...)
 }
 
 func explain(err error, text string) error {
@@ -125,6 +135,10 @@ func explain(err error, text string) error {
 	case line < 1 || line > len(lines):
 	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		hint = "; indent with spaces, not tabs"
+	case strings.ContainsAny(lines[line-1], "\u00a0\u3000"):
+		hint = "; the line holds a no-break or wide space, so type plain ones instead"
+	case strings.HasPrefix(lines[line-1], "```"):
+		hint = "; remove the lines of Markdown's code fence"
 	case strings.Contains(e.GetMessage(), "'@'"):
 		hint = "; put text that starts with @ in quotes"
 	}
@@ -153,6 +167,25 @@ func Marshal(cases []Case) ([]byte, error) {
 	return yaml.MarshalWithOptions(file{Cases: cases}, yaml.IndentSequence(true), yaml.CustomMarshaler(func(s string) ([]byte, error) {
 		return yaml.MarshalWithOptions(s, yaml.JSON())
 	}))
+}
+
+// MarshalFiles is [Marshal] for any number of cases: it returns one file or
+// more, each within [MaxFile] unless a single case is not.
+func MarshalFiles(cases []Case) ([][]byte, error) {
+	const head = "cases:\n"
+	files := [][]byte{[]byte(head)}
+	for i := range cases {
+		text, err := Marshal(cases[i : i+1])
+		if err != nil {
+			return nil, err
+		}
+		if last := &files[len(files)-1]; i == 0 || len(*last)+len(text) <= MaxFile {
+			*last = append(*last, text[len(head):]...)
+		} else {
+			files = append(files, text)
+		}
+	}
+	return files, nil
 }
 
 //go:embed starter/*.yaml

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -68,6 +69,9 @@ func (a *App) replay(ctx context.Context, f replayFlags) error {
 	if _, err := os.Lstat(f.export); err == nil {
 		return fmt.Errorf("--export: %s exists already", f.export)
 	}
+	if _, err := os.Stat(filepath.Dir(f.export)); err != nil { // before any model call is paid for
+		return fmt.Errorf("--export: %w", err)
+	}
 	file, err := a.Load(f.override)
 	if err != nil {
 		return err
@@ -103,7 +107,7 @@ func (a *App) replay(ctx context.Context, f replayFlags) error {
 	} else {
 		a.printReplay(outcomes)
 	}
-	return errors.Join(err, exportOutcomes(f.export, outcomes), unanswered(outcomes))
+	return errors.Join(err, a.export(f.export, outcomes), unanswered(outcomes))
 }
 
 func (a *App) planReplay(ctx context.Context, file *config.File, f replayFlags, since time.Time) (*replay.Plan, error) {
@@ -172,7 +176,9 @@ func unanswered(outcomes []replay.Outcome) error {
 	return fmt.Errorf("the replay is incomplete, since %d assessments failed: %s", n, reason)
 }
 
-func exportOutcomes(path string, outcomes []replay.Outcome) error {
+// export writes the outcomes as cases. What one file of cases can't hold goes on
+// in NAME-2.yaml, and so on.
+func (a *App) export(path string, outcomes []replay.Outcome) error {
 	if path == "" {
 		return nil
 	}
@@ -182,9 +188,24 @@ func exportOutcomes(path string, outcomes []replay.Outcome) error {
 			cases = append(cases, evaltest.CaseOf(o.Trigger.Thread.ID+" "+o.Trigger.ID, o.Candidate, o.Decision, false))
 		}
 	}
-	text, err := evaltest.Marshal(cases)
+	texts, err := evaltest.MarshalFiles(cases)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text, 0o600)
+	for i, text := range texts {
+		name := path
+		if ext := filepath.Ext(path); i > 0 {
+			name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, ext), i+1, ext)
+			fmt.Fprintf(a.Stderr, "The cases go on in %s.\n", name)
+		}
+		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = f.Write(text)
+		if err = errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -77,6 +77,7 @@ func FromStore(ctx context.Context, records store.Reader, p policy.Policy, set p
 		return nil, err
 	}
 	plan := &Plan{policy: state.Resolve(p), prompts: set}
+	past := memory{records: records, threads: map[source.ThreadKey][]source.Post{}}
 	for page := (store.Page{Oldest: true, Limit: pageSize}); ; {
 		triggers, err := records.Triggers(ctx, store.TriggerQuery{Since: since, Page: page})
 		if err != nil || len(triggers) == 0 {
@@ -90,19 +91,38 @@ func FromStore(ctx context.Context, records store.Reader, p policy.Policy, set p
 				plan.Pruned++
 			case t.Fate != store.Delivered && t.Fate != store.Noted && t.Fate != store.Stopped:
 				if it := plan.add(t.Trigger, t.Fate); it != nil && it.admitted {
-					if err := recall(ctx, records, t, &it.candidate); err != nil {
+					if err := past.recall(ctx, t, &it.candidate); err != nil {
 						return nil, err
 					}
 				}
 			}
+			past.note(t)
 		}
 	}
 }
 
+// memory holds the Threads that Candidates have needed, so that each is read
+// once and they share its posts.
+type memory struct {
+	records store.Reader
+	threads map[source.ThreadKey][]source.Post
+}
+
+func (m memory) note(t store.Trigger) {
+	if posts, known := m.threads[t.Thread.Key()]; known && !t.Pruned {
+		m.threads[t.Thread.Key()] = append(posts, t.Post())
+	}
+}
+
+// latest returns the end of a Thread, which must not be changed.
+func latest(posts []source.Post) []source.Post {
+	return slices.Clip(posts[max(len(posts)-historyPosts, 0):])
+}
+
 // recall gives a Candidate the circumstances that its Trigger had.
-func recall(ctx context.Context, records store.Reader, t store.Trigger, c *eval.Candidate) error {
+func (m memory) recall(ctx context.Context, t store.Trigger, c *eval.Candidate) error {
 	if t.Decision != "" {
-		decisions, err := records.Decisions(ctx, store.DecisionQuery{ID: t.Decision})
+		decisions, err := m.records.Decisions(ctx, store.DecisionQuery{ID: t.Decision})
 		if err != nil {
 			return err
 		}
@@ -115,13 +135,19 @@ func recall(ctx context.Context, records store.Reader, t store.Trigger, c *eval.
 			return nil
 		}
 	}
-	earlier, err := records.Triggers(ctx, store.TriggerQuery{Thread: t.Thread.Key(), Page: store.Page{Before: t.Seq, Limit: historyPosts}})
-	for _, e := range slices.Backward(earlier) {
-		if !e.Pruned {
-			c.History = append(c.History, e.Post())
+	key := t.Thread.Key()
+	if _, known := m.threads[key]; !known {
+		earlier, err := m.records.Triggers(ctx, store.TriggerQuery{Thread: key, Page: store.Page{Before: t.Seq, Limit: historyPosts}})
+		if err != nil {
+			return err
+		}
+		m.threads[key] = nil
+		for _, e := range slices.Backward(earlier) {
+			m.note(e)
 		}
 	}
-	return err
+	c.History = latest(m.threads[key])
+	return nil
 }
 
 // FromSources plans a replay of what happened since then in those Sources that
@@ -147,7 +173,7 @@ func FromSources(ctx context.Context, sources []source.Source, p policy.Policy, 
 			}
 			posts := threads[t.Thread.ID]
 			if it := plan.add(t, ""); it != nil {
-				it.candidate.History = slices.Clone(posts[max(len(posts)-historyPosts, 0):])
+				it.candidate.History = latest(posts)
 			}
 			threads[t.Thread.ID] = append(posts, t.Post())
 		}
@@ -165,7 +191,8 @@ type Outcome struct {
 	Accepted bool `json:"accepted"`
 	// Changed reports that Accepted differs from what was recorded.
 	Changed bool `json:"changed"`
-	// Candidate is what was assessed, for making a test case of it.
+	// Candidate is what was assessed, for making a test case of it. Outcomes on
+	// one Thread may share its History.
 	Candidate eval.Candidate `json:"-"`
 }
 
