@@ -1,6 +1,7 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,9 @@ const (
 	overlap = 2 * time.Minute
 	// batchSize bounds the Triggers in one transaction while catching up.
 	batchSize = 200
+	// absence is how long a repository that is no longer watched keeps its
+	// place, so that one start with a mistyped name loses nothing.
+	absence = 7 * 24 * time.Hour
 )
 
 // cursor is one repository's position. All times are GitHub's.
@@ -30,6 +34,8 @@ type cursor struct {
 	Inline   time.Time `json:"inline,omitzero"`
 	// Runs is the same for CI, and zero while that isn't watched.
 	Runs time.Time `json:"runs,omitzero"`
+	// Left is when the repository was first found not to be watched.
+	Left time.Time `json:"left,omitzero"`
 }
 
 // floor returns the earliest time at which an event can still be news to a feed
@@ -54,15 +60,20 @@ func openLedger(position string, sink source.Sink) (*ledger, error) {
 	return l, nil
 }
 
-// start begins new repositories at now, and forgets those no longer watched.
+// start begins new repositories at now, and forgets those long unwatched.
 func (l *ledger) start(ctx context.Context, repos []Repo, now time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := map[string]cursor{}
-	for _, repo := range repos {
-		if next[repo.key()] = l.cursors[repo.key()]; next[repo.key()].Start.IsZero() {
-			next[repo.key()] = cursor{Start: now}
+	for key, c := range l.cursors {
+		if c.Left = cmp.Or(c.Left, now); now.Sub(c.Left) < absence {
+			next[key] = c
 		}
+	}
+	for _, repo := range repos {
+		c := next[repo.key()]
+		c.Start, c.Left = cmp.Or(c.Start, now), time.Time{}
+		next[repo.key()] = c
 	}
 	return l.store(ctx, source.Batch{}, next)
 }
