@@ -83,7 +83,7 @@ func TestOddFilesAreRefusedByCause(t *testing.T) {
 		{"```yaml\n" + caseFile("a") + "```\n", "code fence"},
 		{"cases: [{name: a, name: b}]", "already defined"},
 		{caseFile("a") + "    name: b\n", "already defined"},
-		{caseFile("a") + "---\n" + caseFile("b") + "    nmae: b\n", `line 10: unknown field "nmae"`},
+		{caseFile("a") + "---\n" + caseFile("b") + "    label: b\n", `line 10: unknown field "label"`},
 	} {
 		if _, err := evaltest.Parse([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)

@@ -107,7 +107,7 @@ func (a *App) replay(ctx context.Context, f replayFlags) error {
 	} else {
 		a.printReplay(outcomes)
 	}
-	return errors.Join(err, a.export(f.export, outcomes), unanswered(outcomes))
+	return errors.Join(err, a.exportOutcomes(f.export, outcomes), unanswered(outcomes))
 }
 
 func (a *App) planReplay(ctx context.Context, file *config.File, f replayFlags, since time.Time) (*replay.Plan, error) {
@@ -176,9 +176,9 @@ func unanswered(outcomes []replay.Outcome) error {
 	return fmt.Errorf("the replay is incomplete, since %d assessments failed: %s", n, reason)
 }
 
-// export writes the outcomes as cases. What one file of cases can't hold goes on
+// exportOutcomes writes outcomes as cases. What one file can't hold goes on
 // in NAME-2.yaml, and so on.
-func (a *App) export(path string, outcomes []replay.Outcome) error {
+func (a *App) exportOutcomes(path string, outcomes []replay.Outcome) error {
 	if path == "" {
 		return nil
 	}
