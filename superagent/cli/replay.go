@@ -198,12 +198,7 @@ func (a *App) exportOutcomes(path string, outcomes []replay.Outcome) error {
 			name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, ext), i+1, ext)
 			fmt.Fprintf(a.Stderr, "The cases go on in %s.\n", name)
 		}
-		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = f.Write(text)
-		if err = errors.Join(err, f.Close()); err != nil {
+		if err := writeNew(name, text, 0o600); err != nil {
 			return err
 		}
 	}
