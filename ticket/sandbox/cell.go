@@ -110,6 +110,10 @@ func (s *Sandbox) Attach(ctx context.Context, l workspace.Layout, note func(stri
 // Listen implements [workspace.Listener].
 func (c *cell) Listen() (net.Listener, error) { return c.space.listen(anyPort) }
 
+// Encloses implements [workspace.Enclosure]. The first process of a command's
+// process table is in its group, and is the last there to end.
+func (c *cell) Encloses() bool { return true }
+
 // writeFiles makes the files that differ from the host's, where commands can't
 // change them.
 func (c *cell) writeFiles(root string) error {

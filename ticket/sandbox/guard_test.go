@@ -244,6 +244,15 @@ func TestCase22_StopEndsEveryProcess(t *testing.T) {
 	eventually(t, "the child is gone", func() bool { return unlocked(k.ws.Dir()) })
 }
 
+func TestGuardKillReachesAChildOfAnEndedCommand(t *testing.T) {
+	k := plain(t).open("t")
+	p := must(k.ws.Start(t.Context(), workspace.Command{Args: []string{"sh", "-c", "setsid env -i flock lock sh -c 'touch up; exec sleep 600' & until [ -e up ]; do sleep 0.01; done"}}))(t)
+	check(t, p.Wait())
+	equal(t, unlocked(k.ws.Dir()), false)
+	p.Kill()
+	eventually(t, "the child is gone", func() bool { return unlocked(k.ws.Dir()) })
+}
+
 func TestGuardDiesWithTheDaemon(t *testing.T) {
 	if dir := os.Getenv("DAEMON_DIR"); dir != "" {
 		k := (&world{TB: t, dir: dir, state: dir}).with(sandbox.Config{}, workspace.Config{}).open("t")

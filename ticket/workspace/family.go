@@ -53,6 +53,8 @@ type family struct {
 	leash   io.WriteCloser
 	running sync.WaitGroup
 	notes   notes
+	// enclosed is set before the first start, if the Runner is an [Enclosure].
+	enclosed bool
 }
 
 // start runs the command that build makes for the given addition to its

@@ -74,7 +74,9 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // they are gone. It may be called at any time, and more than once.
 func (p *Process) Kill() {
 	p.end.Do(func() {
-		killAll(p.mark, int(p.group.Load()))
+		if !p.family.enclosed || p.groupLives() {
+			killAll(p.mark, int(p.group.Load()))
+		}
 		p.release()
 	})
 }
@@ -162,7 +164,7 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy 
 		}
 	}
 	p.forgetGroup()
-	if tidy || len(relatives(p.mark, 0)) == 0 {
+	if tidy || p.family.enclosed || len(relatives(p.mark, 0)) == 0 {
 		p.end.Do(p.release)
 	}
 	<-p.killed

@@ -71,6 +71,14 @@ type Listener interface {
 	Listen() (net.Listener, error)
 }
 
+// Enclosure is a Runner that can spare the host from searching all of the
+// machine's processes after each command.
+type Enclosure interface {
+	// Encloses reports that a command's process group has a member for as long as
+	// anything that the command started is alive.
+	Encloses() bool
+}
+
 // Unconfined is the Runner that confines nothing: commands get a scrubbed
 // environment, but can read, write and reach all that the daemon's user can.
 type Unconfined struct{}

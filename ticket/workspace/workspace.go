@@ -221,6 +221,8 @@ func (w *Workspace) attach(ctx context.Context) error {
 		}
 		w.runner, w.detach = runner, detach
 	}
+	e, ok := w.runner.(Enclosure)
+	w.family.enclosed = ok && e.Encloses()
 	return nil
 }
 
