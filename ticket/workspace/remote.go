@@ -65,6 +65,7 @@ var lasting = []struct {
 		"Check that the token or ssh key is valid, and may read and write the repository's contents."},
 	{regexp.MustCompile(`(?i)repository .*not found|does not appear to be a git repository|returned error: 404`),
 		"Check the repository's name, and that the agent's account can see it."},
+	{regexp.MustCompile(`(?i)batch response: .*(not found|disabled|data quota|LFS budget)`), "Check that the repository has Git LFS turned on, and room left."},
 	{regexp.MustCompile(`returned error: 30[1278]`), "The repository has moved: configure its new name or URL."},
 	{regexp.MustCompile(`Host key verification failed`), "Add the server's key to known_hosts."},
 	{regexp.MustCompile(`certificate verification failed|SSL certificate problem`), "Point SSL_CERT_FILE at a bundle that holds the server's authority."},

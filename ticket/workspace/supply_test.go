@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -185,6 +186,24 @@ func TestWorkerIsFirstToUseLFS(t *testing.T) {
 	check(t, w.mirror.Push(t.Context(), w.remote, ticket.Push{Branch: branch, Commit: head}))
 	pushed, _ := objects.Load(oid("new\n"))
 	equal(t, pushed, any("new\n"))
+}
+
+func TestRemoteWithoutLFS(t *testing.T) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		t.Skip(err)
+	}
+	w := newWorld(t)
+	w.serve(func(rw http.ResponseWriter, r *http.Request) bool {
+		if !strings.Contains(r.URL.Path, "/info/lfs/") {
+			return false
+		}
+		rw.Header().Set("Content-Type", "application/json")
+		rw.WriteHeader(http.StatusNotFound)
+		fmt.Fprint(rw, `{"message": "Not Found"}`)
+		return true
+	})
+	head := w.start().deliver(`git lfs install --local; git lfs track '*.bin'; git add .; c new.bin new`)
+	mentions(t, source.Explain(w.mirror.Push(t.Context(), w.remote, ticket.Push{Branch: branch, Commit: head})), "Git LFS turned on")
 }
 
 func TestNestedRepositoryIsRefused(t *testing.T) {
