@@ -102,7 +102,7 @@ func TestCase15_OneCommentAfterAnUnclearFailure(t *testing.T) {
 	fault := w.GitHub.Inject(githubtest.Fault{After: true}.On("POST", "/repos/*/*/issues/*/comments", 1))
 	daemon := w.Run()
 	issue, _ := w.Ask("@tern fix this")
-	daemon.AwaitOutput("result:")
+	daemon.AwaitOutput("result of ticket")
 	if got := len(issue.CommentsBy(w.Tern)); got != 1 || fault.Hits() != 1 {
 		t.Errorf("%d comments after %d faults", got, fault.Hits())
 	}
@@ -119,7 +119,7 @@ func TestCase15_OneCommentAfterDyingMidSend(t *testing.T) {
 	victim.Store(w.Run())
 	issue, _ := w.Ask("@tern fix this")
 	victim.Load().Wait()
-	w.Run().AwaitOutput("result:")
+	w.Run().AwaitOutput("result of ticket")
 	if got := len(issue.CommentsBy(w.Tern)); got != 1 {
 		t.Errorf("%d comments", got)
 	}
