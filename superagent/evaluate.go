@@ -120,6 +120,9 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation) error {
 		if err != nil && !source.IsPermanent(err) && ev.triggers[0].Attempts < maxRetries {
 			return err // worth a retry, but never worth losing the request
 		}
+		if unread != nil {
+			ev.history, _ = e.heard(context.WithoutCancel(ctx), last.Thread, historyPosts) // better than nothing, if it can be had
+		}
 	}
 	ev.history = slices.DeleteFunc(ev.history, func(p source.Post) bool {
 		return slices.ContainsFunc(c.Triggers, func(t source.Trigger) bool {
@@ -213,7 +216,12 @@ func (e *Engine) history(ctx context.Context, thread source.Thread, w source.Win
 		}
 		return posts, err
 	}
-	stored, err := e.cfg.Store.Triggers(ctx, store.TriggerQuery{Thread: thread.Key(), Page: store.Page{Limit: w.Limit}})
+	return e.heard(ctx, thread, w.Limit)
+}
+
+// heard returns a Thread's newest stored Triggers as its history.
+func (e *Engine) heard(ctx context.Context, thread source.Thread, limit int) (posts []source.Post, _ error) {
+	stored, err := e.cfg.Store.Triggers(ctx, store.TriggerQuery{Thread: thread.Key(), Page: store.Page{Limit: limit}})
 	for _, t := range slices.Backward(stored) {
 		if p := t.Post(); p.Text != "" {
 			posts = append(posts, p)

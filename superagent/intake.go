@@ -201,16 +201,19 @@ func (x *tx) route(t source.Trigger, tickets []*ticket.Ticket) store.Handling {
 }
 
 // obeyStop applies a listed person's stop to the Thread's tickets and its
-// undecided requests.
+// undecided requests. It spares what was asked after it was written and, on its
+// other Threads, what has ended.
 func (x *tx) obeyStop(t source.Trigger, tickets []*ticket.Ticket, h store.Handling) store.Handling {
 	h.Fate, h.Reason = store.Stopped, "a listed person said stop"
 	for _, target := range tickets {
-		if target.Belongs(t) && (target.Live() || target.Resumable()) {
+		asked := target.Mandate
+		newer := asked.Thread.Source == t.Thread.Source && asked.Time.After(t.Time)
+		if target.Belongs(t) && !newer && (target.Live() || target.Resumable() && target.Subscription(t.Thread.Key()) != nil) {
 			x.stop(target, t.Actor.String())
 			h.Ticket = target.ID
 		}
 	}
-	x.withdraw(t, func(store.Trigger) bool { return true })
+	x.withdraw(t, func(request store.Trigger) bool { return !request.Time.After(t.Time) })
 	x.react("", deliver.Done, t.Thread, t.Ref)
 	return h
 }

@@ -7,6 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/superagenttest"
@@ -62,6 +65,43 @@ func TestAStopThatOvertakesItsRequestStillApplies(t *testing.T) {
 		}
 		if got := l.Ask("a", "a new request"); got.Fate != store.Accepted {
 			t.Errorf("a later request is %s", got.Fate)
+		}
+	})
+}
+
+func TestALateStopSparesWhatWasAskedAfterIt(t *testing.T) {
+	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+		stop := superagenttest.Mention("a", superagenttest.Asker, "@tern stop")
+		stop.Time = time.Now().Add(-time.Hour)
+		id := l.Ask("a", "new work").Ticket
+		l.Decide(stop)
+		l.AwaitStage(id, ticket.StageWorking)
+	})
+}
+
+// forgetful is a Source whose service refuses to give history.
+type forgetful struct{ *superagenttest.Chat }
+
+func (forgetful) History(context.Context, source.Thread, source.Window) ([]source.Post, error) {
+	return nil, source.Permanent(errors.New("missing scope"), "Grant it.")
+}
+
+func TestRefusedHistoryFallsBackOnWhatWasStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		desk := forgetful{superagenttest.NewChat("desk")}
+		var seen []source.Post
+		a := superagenttest.Start(t, superagent.Config{
+			Sources: []source.Source{desk}, Policy: policy.Policy{Sources: map[string]policy.Access{"desk": {Allow: []string{"u1"}}}},
+			Executor: ticket.ExecutorFunc(func(context.Context, ticket.Assignment, ticket.Host) error { return nil }),
+			Evaluator: eval.EvaluatorFunc(func(_ context.Context, c eval.Candidate) (eval.Assessment, error) {
+				seen = c.History
+				return eval.Assessment{Decision: eval.Ignore}, nil
+			}),
+		})
+		desk.Post(superagenttest.Remark("a", "u2", "The export breaks."), superagenttest.Mention("a", "u1", "fix this"))
+		synctest.Wait()
+		if a.Shutdown(); len(seen) != 1 || seen[0].Text != "The export breaks." {
+			t.Errorf("the router saw %+v", seen)
 		}
 	})
 }

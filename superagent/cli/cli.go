@@ -67,6 +67,9 @@ func Main(ctx context.Context, opts Options) int {
 	if code, ok := errors.AsType[ExitCode](err); ok {
 		return int(code)
 	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return 1 // the interruption has been announced
+	}
 	if err != nil {
 		app.complain(err)
 		return 1

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -143,20 +145,31 @@ func allCases(ctx context.Context, q panel.Queries, filter panel.DecisionFilter)
 	}
 }
 
+// export writes cases to a new file, or to standard output for "-". What one
+// file can't hold goes on in NAME-2.yaml, and so on.
 func (a *App) export(path string, cases []evaltest.Case) error {
 	if len(cases) == 0 {
 		return errors.New("there is nothing to export: no model made any of the selected decisions")
 	}
-	text, err := evaltest.Marshal(cases)
+	texts, err := evaltest.MarshalFiles(cases)
 	if err != nil {
 		return err
 	}
 	if path == "-" {
-		_, err = a.Stdout.Write(text)
-	} else if err = writeNew(path, text, 0o600); err == nil {
-		fmt.Fprintf(a.Stdout, "Wrote %s to %s.\n", count(len(cases), "case"), path)
+		_, err = a.Stdout.Write(bytes.Join(texts, []byte("---\n")))
+		return err
 	}
-	return err
+	names := []string{path}
+	for i, text := range texts {
+		if ext := filepath.Ext(path); i > 0 {
+			names = append(names, fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, ext), i+1, ext))
+		}
+		if err := writeNew(names[i], text, 0o600); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(a.Stderr, "Wrote %s to %s.\n", count(len(cases), "case"), strings.Join(names, ", "))
+	return nil
 }
 
 func exists(path string) error {

@@ -176,8 +176,6 @@ func unanswered(outcomes []replay.Outcome) error {
 	return fmt.Errorf("the replay is incomplete, since %d assessments failed: %s", n, reason)
 }
 
-// exportOutcomes writes outcomes as cases. What one file can't hold goes on
-// in NAME-2.yaml, and so on.
 func (a *App) exportOutcomes(path string, outcomes []replay.Outcome) error {
 	if path == "" {
 		return nil
@@ -188,19 +186,5 @@ func (a *App) exportOutcomes(path string, outcomes []replay.Outcome) error {
 			cases = append(cases, evaltest.CaseOf(o.Trigger.Thread.ID+" "+o.Trigger.ID, o.Candidate, o.Decision, false))
 		}
 	}
-	texts, err := evaltest.MarshalFiles(cases)
-	if err != nil {
-		return err
-	}
-	for i, text := range texts {
-		name := path
-		if ext := filepath.Ext(path); i > 0 {
-			name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, ext), i+1, ext)
-			fmt.Fprintf(a.Stderr, "The cases go on in %s.\n", name)
-		}
-		if err := writeNew(name, text, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.export(path, cases)
 }
