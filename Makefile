@@ -28,7 +28,7 @@ check:
 	go build ./...
 	go vet ./...
 	CGO_ENABLED=0 go build $(LIBRARIES)
-	CGO_ENABLED=0 GOOS=darwin go vet ./cmd/superagent
+	CGO_ENABLED=0 GOOS=darwin go vet ./cmd/superagent ./cmd/superagent-fleet
 
 lint:
 	.ci/golangci-lint $(LINT)

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/superagent/superagent/source"
 )
@@ -101,18 +100,24 @@ func read[T any](ctx context.Context, s *Store, subject string, f func(session) 
 	return result, nil
 }
 
+// SQLite's result codes.
+const (
+	resultCorrupt      = 11
+	resultFull         = 13
+	resultNotADatabase = 26
+)
+
 // explain adds the cause and the fix to the failures that a person can cure.
 func explain(err error) error {
 	if _, explained := source.FaultOf(err); err == nil || explained {
 		return err
 	}
-	e, _ := errors.AsType[sqlite3.Error](err)
-	switch {
-	case e.Code == sqlite3.ErrFull, e.SystemErrno == syscall.ENOSPC, e.SystemErrno == syscall.EDQUOT, errors.Is(err, syscall.ENOSPC):
+	switch code, errno := resultOf(err); {
+	case code == resultFull, errno == syscall.ENOSPC, errno == syscall.EDQUOT, errors.Is(err, syscall.ENOSPC):
 		return &source.Fault{Err: fmt.Errorf("%w (%w)", ErrFull, err), Fix: "Free some space; nothing that was saved is lost."}
-	case e.Code == sqlite3.ErrNotADB:
+	case code == resultNotADatabase:
 		return foreign()
-	case e.Code == sqlite3.ErrCorrupt:
+	case code == resultCorrupt:
 		return source.Permanent(err, "The database is damaged: restore a backup.")
 	}
 	return err
