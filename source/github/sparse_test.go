@@ -147,7 +147,9 @@ func TestServerThatDoesNotPage(t *testing.T) {
 	}
 	w.through(func(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
-		r.URL.RawQuery = "per_page=100"
+		if r.URL.Query().Has("per_page") {
+			r.URL.RawQuery = "per_page=100"
+		}
 		return http.DefaultTransport.RoundTrip(r)
 	})
 	if past := must(w.source().Past(t.Context(), nine)); len(past) != 101 {

@@ -36,6 +36,10 @@ func newSpace(ctx context.Context, bwrap string, sockets int) (*space, error) {
 	cmd := exec.CommandContext(ctx, bwrap, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/", "--", "/proc/self/fd/4")
 	cmd.Env = []string{founder.Variable + "=" + strings.Repeat("s", sockets), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
 	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{theirs, self}
+	// Bubblewrap's child waits for a word from its parent, and would wait for
+	// ever, with our pipe open, if only the parent were killed.
+	cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(out))
 	}

@@ -94,7 +94,13 @@ func (p *Process) AwaitOutput(text string) {
 // Wait waits for the process to end, and returns its exit status.
 func (p *Process) Wait() int {
 	p.t.Helper()
-	Await(p.t, "the process to end", p.Exited)
+	select {
+	case <-p.done:
+	case <-time.After(Patience):
+		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // it prints its goroutines, and ends
+		Await(p.t, "the process to end", p.Exited)
+		p.t.Fatal("the process hung")
+	}
 	return p.cmd.ProcessState.ExitCode()
 }
 
