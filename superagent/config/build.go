@@ -22,6 +22,7 @@ import (
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/internal/folder"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -124,6 +125,7 @@ func (f *File) makeStateDir() error {
 		err = os.Chmod(f.StateDir, 0o700)
 	}
 	if err != nil {
+		err = cmp.Or(folder.Writable(f.StateDir), err) // mkdir says "file exists" of a broken link
 		return f.origin.errorAt("state_dir", err.Error(), "Choose a folder that this user owns, or may create.")
 	}
 	return nil

@@ -67,3 +67,15 @@ func TestBuildMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestAStateDirBehindABrokenLinkIsNamed(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink("unmounted", link); err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range []string{link, filepath.Join(link, "state")} {
+		if _, err := build(t, "state_dir: "+dir); err == nil || !strings.Contains(err.Error(), link+" is a link to unmounted, which doesn't exist") {
+			t.Errorf("%s gave %v", dir, err)
+		}
+	}
+}

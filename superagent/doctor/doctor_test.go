@@ -85,6 +85,14 @@ policy: {inbx: {allow: [mira]}}
 	}
 }
 
+func TestAStateDirBehindABrokenLinkFails(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.Symlink("unmounted", "state"); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, examine(t, "workers: {sandbox: false}", doctor.Config{Getenv: noEnv}), "failed state directory", "is a link to unmounted")
+}
+
 func TestASilentServiceTimesOut(t *testing.T) {
 	t.Chdir(t.TempDir())
 	release := make(chan struct{})

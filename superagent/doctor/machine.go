@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/internal/folder"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -132,21 +132,9 @@ func (x *exam) state(ctx context.Context) (results []Result) {
 	return results
 }
 
-// writable returns why this user can neither write to dir nor create it.
 func writable(dir, key string) error {
-	const writeAndSearch = 0b011
-	info, err := os.Stat(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && filepath.Dir(dir) != dir:
-		return writable(filepath.Dir(dir), key)
-	case err != nil:
-	case !info.IsDir():
-		err = errors.New(dir + " is not a folder")
-	default:
-		if err = syscall.Access(dir, writeAndSearch); err == nil {
-			return nil
-		}
-		err = fmt.Errorf("write to %s: %w", dir, err)
+	if err := folder.Writable(dir); err != nil {
+		return source.Permanent(err, "Set "+key+" to a folder that this user owns, or may create.")
 	}
-	return source.Permanent(err, "Set "+key+" to a folder that this user owns, or may create.")
+	return nil
 }
