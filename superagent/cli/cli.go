@@ -59,7 +59,11 @@ func (c ExitCode) Error() string { return "exit status " + strconv.Itoa(int(c)) 
 
 // Main runs one command and returns the program's exit status. The first SIGINT
 // or SIGTERM cancels the command's context; a second ends the process at once.
+// A process that has no PATH gets the system's usual one, as a shell would.
 func Main(ctx context.Context, opts Options) int {
+	if _, ok := os.LookupEnv("PATH"); !ok {
+		_ = os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin") // fails only for a malformed name
+	}
 	app := newApp(opts)
 	ctx, release := app.cancelOnSignal(ctx)
 	defer release()

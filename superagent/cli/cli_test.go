@@ -54,6 +54,43 @@ func TestMistakesGiveOneLine(t *testing.T) {
 	}
 }
 
+func TestGitIsFoundWithoutAPathAndNamedWhenMissing(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	var out strings.Builder
+	Main(t.Context(), Options{Args: strings.Fields("demo --once --scripted"), Stdout: &out, Stderr: &out})
+	if want := "superagent: git is not on the PATH. Install git.\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+	if err := os.Unsetenv("PATH"); err != nil {
+		t.Fatal(err)
+	}
+	Main(t.Context(), Options{Args: []string{"version"}, Stdout: &out})
+	if got := os.Getenv("PATH"); !strings.Contains(got, "/usr/bin") {
+		t.Errorf("the PATH is %q", got)
+	}
+}
+
+func TestThePrepareHintLoadsOnceUncommented(t *testing.T) {
+	for _, unconfined := range []bool{false, true} {
+		text, _, err := draft{Repositories: []string{"acme/kiln"}, NoSandbox: unconfined}.render()
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, err := config.Parse([]byte(strings.NewReplacer("# workers:", "workers:", "#   prepare:", "  prepare:", "# prepare:", "prepare:").Replace(string(text))))
+		if err != nil || file.Workers.Prepare != "go mod download" || (file.Workers.Sandbox != nil && !*file.Workers.Sandbox) != unconfined {
+			t.Errorf("%v, from:\n%s", err, text)
+		}
+	}
+}
+
+func TestAFaultNamesItsSubjectOnce(t *testing.T) {
+	for _, detail := range []string{"feishu: sign in", "sign in"} {
+		if got := faultLine("feishu", detail); got != "feishu: sign in" {
+			t.Errorf("%q gave %q", detail, got)
+		}
+	}
+}
+
 func TestFlagsReplaceTheFilesKeys(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile(config.DefaultPath, []byte("github: {repositories: [a/b]}\nmodel: {name: kept, api_key_env: TEAM_KEY}"), 0o600); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func checkSandbox(ctx context.Context) error {
 
 func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 	model, err := a.demoModel(flags)
-	if err != nil {
+	if err = cmp.Or(err, findGit()); err != nil {
 		return err
 	}
 	confined := !flags.noSandbox

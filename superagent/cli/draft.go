@@ -65,10 +65,16 @@ policy:
 {{- with .UserID}}
   {{$.Chat}}:
     allow: [{{value .}}]{{note $.UserName}}{{end}}
-{{- if .NoSandbox}}
 
+# prepare runs once in each new checkout. What it downloads or builds seeds the
+# caches of later tickets, which otherwise start empty.
+{{- if .NoSandbox}}
 workers:
+  # prepare: go mod download
   sandbox: false  # their commands can read and reach all that this user can
+{{- else}}
+# workers:
+#   prepare: go mod download
 {{- end}}
 `
 

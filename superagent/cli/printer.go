@@ -99,10 +99,15 @@ func (p *printer) problem(at time.Time, pr *superagent.Problem) {
 	}
 	cause := lastClause(pr.Error) + pr.Fix
 	if !open(cause) {
-		text := strings.TrimSuffix(oneLine(pr.Error, 2000), ".")
-		writeLine(p.errOut, at, strings.TrimSpace(fmt.Sprintf("problem: %s: %s. %s", subject, text, oneLine(pr.Fix, 2000))))
+		text := strings.TrimSuffix(faultLine(pr.Subject, pr.Error), ".")
+		writeLine(p.errOut, at, strings.TrimSpace(fmt.Sprintf("problem: %s. %s", text, oneLine(pr.Fix, maxCell))))
 	}
 	p.problems[pr.Subject] = cause
+}
+
+// faultLine names the subject once, though its error may begin with it too.
+func faultLine(subject, detail string) string {
+	return oneLine(subject, maxDetail) + ": " + oneLine(strings.TrimPrefix(detail, subject+": "), maxCell)
 }
 
 // lastClause returns a wrapped error's innermost message.

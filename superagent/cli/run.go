@@ -48,6 +48,13 @@ file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
 var errNothingToWatch = source.Permanent(errors.New("there is nothing to watch"),
 	"Pass --repo OWNER/NAME and --allow LOGIN, or write a "+config.DefaultPath+" with the init command.")
 
+func findGit() error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return source.Permanent(errors.New("git is not on the PATH"), "Install git.")
+	}
+	return nil
+}
+
 func (a *App) run(ctx context.Context, file *config.File) (err error) {
 	if !a.customBuild && !file.HasSource() {
 		return errNothingToWatch
@@ -62,8 +69,8 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 	if len(parts.Config.Sources) == 0 {
 		return errNothingToWatch
 	}
-	if _, err := exec.LookPath("git"); err != nil && len(parts.Config.Repositories) > 0 {
-		return source.Permanent(errors.New("git is not on the PATH"), "Install git.")
+	if err := findGit(); err != nil && len(parts.Config.Repositories) > 0 {
+		return err
 	}
 	engine, err := parts.Engine()
 	if err != nil {

@@ -217,7 +217,7 @@ func (a *App) printStatus(r report) {
 }
 
 func (a *App) printFault(subject, detail, fix string) {
-	fmt.Fprintf(a.Stdout, "  %s: %s\n", oneLine(subject, maxDetail), oneLine(detail, maxCell))
+	fmt.Fprintln(a.Stdout, " ", faultLine(subject, detail))
 	if fix != "" {
 		fmt.Fprintln(a.Stdout, "    Fix:", oneLine(fix, maxCell))
 	}
