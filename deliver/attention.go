@@ -147,16 +147,31 @@ func QuietUntil(sent []time.Time, now time.Time) time.Time {
 	return recent[len(recent)-MaxPerHour].Add(time.Hour)
 }
 
-var courtesyPattern = regexp.MustCompile(`(?i)^(?:@[\w-]+\b(?:\[bot\])?|@[^\w\s]+\s|/superagent|[^\pL\pN@])*` +
-	`(?:$|(?:many |big |ok\W+|okay\W+|great\W+|perfect\W+)?(?:thanks?|thx|ty|cheers|fyi|cc|lgtm|nice|great|perfect|awesome|well done|good (?:job|work|bot)|looks good|got it|merci|danke|gracias)\b|ok(?:ay)?\W*$|` +
-	`谢|多谢|感谢|辛苦|好的|收到|赞|ありがとう)`)
+// The pieces of a courtesy: what is no word of it, and the words that make it one.
+const (
+	wordless     = `@[\w-]+\b(?:\[bot\])?|@[^\w\s]+\s|/superagent|[^\pL\pN@]`
+	pleasantries = `(?:thanks?|thx|ty|cheers|fyi|cc|lgtm|nice|great|perfect|awesome|well done|good (?:job|work|bot)|looks good|got it|merci|danke|gracias)\b|` +
+		`谢|多谢|感谢|辛苦|好的|收到|赞|ありがとう`
+)
+
+var (
+	courtesyPattern = regexp.MustCompile(`(?i)^(?:` + wordless + `)*(?:$|(?:many |big |ok(?:ay)?\W+)?(?:` + pleasantries + `)|ok(?:ay)?\W*$)`)
+	// sequelPattern matches where a message turns from thanks to business.
+	sequelPattern = regexp.MustCompile(`(?i)\b(?:but|please)\b|[,.;:!]\s*(?:and\s+)?(?:now|also|next)\b|但|请|另外`)
+	barePattern   = regexp.MustCompile(`(?i)^(?:` + wordless + `|` + pleasantries +
+		`|(?:ok(?:ay)?|many|big|you|all|again|a lot|(?:so|very) much|to me|work|job|one)\b|[你您了啦]|ございます)*$`)
+)
 
 // Courtesy reports whether a message opens as thanks or the like, and asks
 // nothing. Only such a message may be ignored without a reply after it
 // addressed the agent.
 func Courtesy(text string) bool {
-	return !strings.ContainsAny(text, "?？") && courtesyPattern.MatchString(source.Clip(text, 200))
+	return !strings.ContainsAny(text, "?？") && courtesyPattern.MatchString(source.Clip(text, 200)) && !sequelPattern.MatchString(text)
 }
+
+// BareCourtesy reports whether a message is a [Courtesy] and nothing more, so
+// that no model needs to read it to tell that it asks for nothing.
+func BareCourtesy(text string) bool { return Courtesy(text) && barePattern.MatchString(text) }
 
 // quoteWords is how many words in a row count as a quotation.
 const quoteWords = 8

@@ -74,6 +74,17 @@ func TestCourtesy(t *testing.T) {
 	}
 }
 
+func TestBareCourtesy(t *testing.T) {
+	for text, want := range map[string]bool{
+		"LGTM": true, "Looks good to me, thank you @tern! 🎉": true, "Nice work": true, "@tern 谢谢，辛苦了": true, "ok": true,
+		"LGTM. Rename the flag first.": false, "Thanks, use tabs": false, "好的，改成三次": false, "all": false, "Thanks?": false,
+	} {
+		if got := deliver.BareCourtesy(text); got != want {
+			t.Errorf("BareCourtesy(%q) = %v", text, got)
+		}
+	}
+}
+
 func TestLeak(t *testing.T) {
 	names := []string{"Mira", "https://chat.example/t/1", "", "王小明"}
 	said := []string{"Globex will cancel their contract unless the export works by Friday", "大客户说导出再不修好就要在周五之前取消合同"}

@@ -128,7 +128,7 @@ func (r *turn) follow(ctx context.Context, t *ticket.Ticket, link string) (strin
 		case len(t.Subscriptions) >= maxSubscriptions:
 			return ticket.Refuse("A ticket follows at most %d threads.", maxSubscriptions)
 		}
-		t.Subscribe(*linked.Thread, true)
+		t.Subscribe(r.e.cleanThread(*linked.Thread), true)
 		x.note(t, "Following %s for context.", linked.Thread.Key())
 		return nil
 	})

@@ -105,10 +105,16 @@ func (x *tx) open(ev *evaluation, decision string) {
 		x.tally(store.Opened, 1)
 		opened, d.Tickets = append(opened, t), append(d.Tickets, t.ID)
 	}
-	if x.e.cfg.Acknowledge == Sentence && m.Strength == policy.Explicit {
-		x.say(deliver.Message{Ticket: opened[0].ID, Kind: deliver.Ack, Thread: m.Thread, ReplyTo: m.Ref, Text: fmt.Sprintf(x.e.words.ack, eval.CutWords(strings.Join(titles, "; "), 60))})
-	}
+	x.acknowledge(ev, opened[0], strings.Join(titles, "; "))
 	x.catchUp(ev, opened)
+}
+
+// acknowledge names the work that an explicit request led to, if requests are
+// confirmed that way.
+func (x *tx) acknowledge(ev *evaluation, t *ticket.Ticket, work string) {
+	if asked := ev.candidate.Last(); x.e.cfg.Acknowledge == Sentence && ev.decision.Strength == policy.Explicit {
+		x.say(deliver.Message{Ticket: t.ID, Kind: deliver.Ack, Thread: asked.Thread, ReplyTo: asked.Ref, Text: fmt.Sprintf(x.e.words.ack, eval.CutWords(work, 60))})
+	}
 }
 
 // untaken are the fates of Triggers that no worker acts on.
@@ -144,9 +150,15 @@ func (x *tx) attach(ev *evaluation) bool {
 		return p.Wakes(trigger, t.Status == ticket.Question && !joined) && trigger.Body() != ""
 	}
 	woke := slices.ContainsFunc(ev.candidate.Triggers, wakes)
-	s := t.Subscribe(last.Thread, !explicit && !woke)
-	if explicit {
+	switch {
+	case explicit:
+		s := t.Subscribe(last.Thread, false)
 		s.Owed, s.Unanswered, s.Ref = true, true, last.Ref
+	case woke, len(t.Subscriptions) < maxSubscriptions: // past the limit, the worker gets only this text
+		t.Subscribe(last.Thread, !woke)
+	}
+	if joined {
+		x.acknowledge(ev, t, t.Summary(last.Thread.Key()).Title)
 	}
 	x.note(t, "Attached %s: %s", last.Thread.Key(), ev.decision.Reason)
 	for _, trigger := range ev.candidate.Triggers {

@@ -16,6 +16,7 @@ import (
 const (
 	maxContext = 8 << 10 // bytes kept of text that wakes nobody
 	maxPeople  = 50      // logins remembered on one Thread
+	shedEvery  = 100     // Inputs between two trims of what strangers have left unread
 )
 
 // fanOut gives a Trigger to each of the tickets on its Threads. The result's
@@ -26,12 +27,20 @@ func (x *tx) fanOut(t source.Trigger, tickets []*ticket.Ticket, flooded bool) st
 	p := x.rules.policy
 	v := p.Gate(t)
 	h := store.Handling{Strength: v.Strength}
+	bare := len(t.Findings) == 0 && deliver.BareCourtesy(t.Text)
+	var newest *ticket.Ticket // of those that it would wake: one answer to thanks is enough
+	for _, target := range tickets {
+		if bare && target.Hear(p, t) == ticket.Wakes {
+			newest = target
+		}
+	}
 	var woke []string
 	for _, target := range tickets {
 		effect := target.Hear(p, t)
 		switch {
 		case effect == ticket.Wakes && flooded && (t.Addressed || !target.Live()),
-			effect != ticket.Unheard && t.Approved && len(t.Findings) == 0 && deliver.Courtesy(t.Text):
+			effect == ticket.Wakes && bare && target != newest && target.Status != ticket.Question && !target.Stuck(),
+			effect != ticket.Unheard && bare && t.Approved:
 			effect = ticket.Informs
 		case effect == ticket.Wakes && !target.Live() && !x.reopen(target):
 			continue
@@ -74,14 +83,18 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 	}
 	if effect == ticket.Informs {
 		in.Kind, in.Wakes, in.Text = ticket.Context, false, source.Clip(in.Text, maxContext)
-		x.input(t, in)
+		if x.input(t, in); t.Inputs%shedEvery == 0 {
+			x.shed(x.unread(t.ID), 0)
+		}
 		return
 	}
 	if trigger.Kind == source.Reviewed && in.Thread == t.Work.Pull.Key() {
 		in.Kind = ticket.Review
 		raise(&t.Work, trigger.Findings, standing.IsBot())
 	}
-	if effect == ticket.Wakes {
+	if effect == ticket.BotRound {
+		t.Turn.Aside = true
+	} else {
 		if sub == nil || sub.ContextOnly { // it came by one of its other Threads
 			sub = t.Subscribe(trigger.Thread, false)
 		}

@@ -80,6 +80,12 @@ func (e *Engine) describe(err error) string {
 // clean removes hidden text and known secrets.
 func (e *Engine) clean(text string) string { return e.cfg.Secrets.Redact(source.Visible(text)) }
 
+// cleanThread makes a Thread that came with no Trigger fit to be stored.
+func (e *Engine) cleanThread(t source.Thread) source.Thread {
+	t.Title = e.clean(t.Title)
+	return t
+}
+
 var (
 	errPanic    = errors.New("panic")
 	errReturned = errors.New("it stopped by itself")

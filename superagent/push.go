@@ -305,8 +305,8 @@ func (d *delivery) propose(ctx context.Context) error {
 		return err
 	}
 	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
-		t.Work.Pull = pull.Thread
-		t.Subscribe(pull.Thread, false)
+		t.Work.Pull = d.cleanThread(pull.Thread)
+		t.Subscribe(t.Work.Pull, false)
 		x.note(t, "Opened the draft %s.", cmp.Or(pull.Thread.URL, pull.Thread.ID))
 		x.awaitChecks(t)
 	})

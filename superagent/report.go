@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
@@ -47,21 +48,21 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	w := &t.Work
 	inFlight := head != "" || w.Phase != "" && w.Phase != ticket.InReview
 	if report.Status == ticket.Dropped && w.Phase != "" && w.Phase != ticket.Fixing {
+		if w.Phase == ticket.InReview && x.excuse(t, report.Message, func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }) {
+			report.Message = ""
+		}
 		report.Status = ticket.Waiting // the pull request still needs its ticket
 	}
 	// What the worker says of a fix for checks, a conflict or a bot is not what
 	// the asker waits to hear, so the announcement that it wrote before stands.
-	silent := report.Status == ticket.Ready && inFlight && w.Result != "" && (report.Message == "" || !x.askedSince(r, t))
-	m, to := deliver.Message{Text: report.Message}, []*ticket.Subscription{asker(t)}
+	silent := report.Status == ticket.Ready && (aside(t) || inFlight && w.Result != "" && (report.Message == "" || !x.askedSince(r, t)))
+	m, to := deliver.Message{Kind: deliver.KindOf(report.Status), Text: report.Message}, []*ticket.Subscription{asker(t)}
 	switch report.Status {
 	case ticket.Progress, ticket.Waiting, ticket.Dropped:
 		to = nil
-	case ticket.Question:
-		m.Kind = deliver.Question
-	case ticket.Blocked, ticket.Failed:
-		m.Kind = deliver.Failure
+	case ticket.Question, ticket.Blocked, ticket.Failed:
 	case ticket.Ready:
-		if m.Kind, to = deliver.Result, owed(t); silent {
+		if to = owed(t); silent {
 			to = nil
 		}
 	default:
@@ -89,12 +90,13 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 		t.Status = cmp.Or(t.Status, ticket.Waiting) // an open question stays open
 		return nil                                  // whether jobs remain is known only when the Executor says
 	case ticket.Question:
-		t.Status, t.Message = ticket.Question, m.Text
+		t.Status, t.Message, t.Turn.Aside = ticket.Question, m.Text, x.reviewWaits(t)
 		x.tell(t, asker(t), m)
 	case ticket.Blocked, ticket.Failed:
 		x.halt(t, report.Status, m.Text)
 	case ticket.Dropped:
-		x.drop(t, m.Text)
+		x.excuse(t, m.Text, func(s *ticket.Subscription) bool { return s.Unanswered || x.unheeded(r, t, s) })
+		x.end(t, ticket.Abandoned)
 	case ticket.Ready:
 		if inFlight && !silent {
 			w.Result, w.ResultAt = report.Message, r.cursor
@@ -106,6 +108,12 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	}
 	x.after = append(x.after, func() { r.closed = true })
 	return nil
+}
+
+// aside reports whether the worker was called to its pull request while its
+// question still waits for the answer.
+func aside(t *ticket.Ticket) bool {
+	return t.Status == ticket.Question && t.Turn.Aside && t.Work.Open()
 }
 
 // askedSince reports whether the worker has read, since it wrote the Work's
@@ -137,7 +145,11 @@ func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message,
 // ready delivers a finished turn: its commits or, without any, its answer.
 func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight bool) {
 	w := &t.Work
-	t.Status, t.Message = ticket.Ready, ""
+	if !aside(t) {
+		t.Status, t.Message = ticket.Ready, ""
+	} else if !inFlight {
+		return
+	}
 	if x.coverFindings(t) && !inFlight && report.Message != "" {
 		t.Subscribe(w.Pull, false).Owed = true // the message is all the answer that they get
 	}
@@ -166,11 +178,16 @@ func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight
 	}
 }
 
+// reviewWaits reports whether the worker has a review still to read.
+func (x *tx) reviewWaits(t *ticket.Ticket) bool {
+	return slices.ContainsFunc(x.unread(t.ID), func(in ticket.Input) bool { return in.Kind == ticket.Review })
+}
+
 // coverFindings notes that the worker has reported on the findings that it has
 // read, and reports whether it left one of a person's without a verdict.
 func (x *tx) coverFindings(t *ticket.Ticket) (unanswered bool) {
 	w := &t.Work
-	if !w.Open() || slices.ContainsFunc(x.unread(t.ID), func(in ticket.Input) bool { return in.Kind == ticket.Review }) {
+	if !w.Open() || x.reviewWaits(t) {
 		return false
 	}
 	for i, f := range w.Findings {
@@ -195,16 +212,39 @@ func (x *tx) reply(t *ticket.Ticket, text string) {
 	}
 }
 
-// drop ends a ticket that needs nothing done. Only an explicit request that
-// has had no answer gets a sentence.
-func (x *tx) drop(t *ticket.Ticket, why string) {
+// excuse says in one sentence why nothing was done, on each Thread that awaits
+// a result and matches. It reports whether there was one.
+func (x *tx) excuse(t *ticket.Ticket, why string, match func(*ticket.Subscription) bool) (told bool) {
 	sentence := cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
 	for _, s := range owed(t) {
-		if s.Unanswered {
+		if match(s) {
 			x.tell(t, s, deliver.Message{Kind: deliver.Result, Text: sentence})
+			told = true
 		}
 	}
-	x.end(t, ticket.Abandoned)
+	return told
+}
+
+// unheeded reports whether the last follow-up on a Thread is an explicit request
+// that the worker has read, and that nobody else has answered or still may.
+func (x *tx) unheeded(r *turn, t *ticket.Ticket, s *ticket.Subscription) bool {
+	key := s.Thread.Key()
+	inputs := read(x, x.e.cfg.Store.Inputs, store.InputQuery{Ticket: t.ID, Page: store.Page{Limit: lookupSize}})
+	i := slices.IndexFunc(inputs, func(in ticket.Input) bool { return in.Wakes && in.Thread == key && in.Actor.Kind != source.Bot })
+	if i < 0 || inputs[i].Seq > r.cursor {
+		return false
+	}
+	asked, _ := x.trigger(s.Thread.Source, inputs[i].Trigger)
+	answers := func(m deliver.Message) bool {
+		return m.Kind.Notifies() && m.ReplyTo == s.Ref && !m.Created.Before(asked.Received)
+	}
+	owes := func(other *ticket.Ticket) bool {
+		theirs := other.Subscription(key)
+		return other != t && theirs.Owed && theirs.Ref == s.Ref
+	}
+	return asked.Strength == policy.Explicit && asked.Fate == store.Delivered && !deliver.Courtesy(asked.Body()) &&
+		!slices.ContainsFunc(x.lately(key), answers) &&
+		!slices.ContainsFunc(x.tickets(store.TicketQuery{Threads: []source.ThreadKey{key}, Live: true}), owes)
 }
 
 // receiveCommits checks a worker's bundle into the mirror. It returns its head,

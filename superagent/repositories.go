@@ -130,6 +130,7 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 		if err != nil {
 			return nil, err
 		}
+		pull.Thread = e.cleanThread(pull.Thread)
 		if s.pull = &pull; pull.State != deliver.PullOpen {
 			baseRef, tipRef = "HEAD", ""
 		} else {

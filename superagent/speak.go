@@ -79,10 +79,12 @@ func addressed(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message) deli
 // object returns why the ticket may not say m on one of its Threads.
 func (x *tx) object(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message, announces bool) *deliver.Objection {
 	chat := s.Thread.Chat != ""
-	if o := deliver.Object(deliver.Draft{Kind: m.Kind, Text: m.Text, Chat: chat, Announces: announces, Previous: s.Said}); o != nil || chat {
-		return o
+	if !chat { // first, since text that is only too long still goes out, as an attachment
+		if o := x.confidences(t).leak(m.Text); o != nil {
+			return o
+		}
 	}
-	return x.confidences(t).leak(m.Text)
+	return deliver.Object(deliver.Draft{Kind: m.Kind, Text: m.Text, Chat: chat, Announces: announces, Previous: s.Said})
 }
 
 // tell has the ticket say m on one of its Threads, within the rules.
@@ -99,9 +101,21 @@ func (x *tx) tell(t *ticket.Ticket, s *ticket.Subscription, m deliver.Message) {
 		x.withhold(m, &deliver.Objection{Rule: deliver.RuleSilent, Reason: "The matched rule asks to leave this thread alone."})
 		return
 	}
-	x.sayWithin(m, x.object(t, s, m, announces))
+	if x.echoesFailure(m) {
+		x.withhold(m, &deliver.Objection{Rule: deliver.RuleRepeat, Reason: "Another ticket has said the same in answer to this message."})
+	} else {
+		x.sayWithin(m, x.object(t, s, m, announces))
+	}
 	s.Said = m.Text
 	x.save(t)
+}
+
+// echoesFailure reports whether another part of the request has just failed in
+// the same words. One reply there wakes them all.
+func (x *tx) echoesFailure(m deliver.Message) bool {
+	return m.Kind == deliver.Failure && m.ReplyTo != "" && slices.ContainsFunc(x.lately(m.Thread.Key()), func(o deliver.Message) bool {
+		return o.Ticket != m.Ticket && o.Kind == m.Kind && o.ReplyTo == m.ReplyTo && o.Text == m.Text && o.Link == m.Link
+	})
 }
 
 // silenced reports whether a team rule keeps the ticket from writing to a

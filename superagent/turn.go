@@ -36,6 +36,7 @@ type turnState struct {
 	refusals int           // messages refused
 	status   ticket.Status // of the Report that ended the turn
 	closed   bool          // the ticket has been moved on
+	contexts int           // Context Inputs handed over
 }
 
 var (
@@ -142,11 +143,11 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 		t.Turn.Running, t.Turn.Due, t.Turn.Jobs, t.Turn.ByPerson = true, time.Time{}, time.Time{}, false
 		x.note(t, "Turn %d began.", t.Turn.Number)
 		a.Ticket, a.Turn, a.Title, a.Note, a.Mandate = t.ID, t.Turn.Number, t.Title, t.Note, t.Mandate
-		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.handOver(r)
 		x.after = append(x.after, func() {
 			r.turnState = turnState{number: a.Turn}
 			e.SetProblem(ticketSubject(a.Ticket), nil)
 		})
+		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.handOver(r, 0)
 		return nil
 	})
 	if err == nil && a.Turn == 0 {
@@ -158,20 +159,26 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 	return a, err
 }
 
-// maxContextInputs is how many strangers' messages a worker gets at once.
+// maxContextInputs is how many strangers' messages a worker gets in one turn.
 const maxContextInputs = 20
 
-// handOver returns the Inputs that r has not been given yet.
-func (x *tx) handOver(r *turn) []ticket.Input {
+// handOver returns the Inputs that r has not been given yet. contexts is how
+// many Context Inputs this turn has had.
+func (x *tx) handOver(r *turn, contexts int) []ticket.Input {
 	fresh := slices.DeleteFunc(x.unread(r.id), func(in ticket.Input) bool { return in.Seq <= r.cursor })
 	if len(fresh) == 0 {
 		return nil
 	}
 	cursor := fresh[len(fresh)-1].Seq
-	x.after = append(x.after, func() { r.cursor = cursor })
-	var kept []ticket.Input
-	contexts := 0
-	for _, in := range slices.Backward(fresh) {
+	fresh, contexts = x.shed(fresh, contexts)
+	x.after = append(x.after, func() { r.cursor, r.contexts = cursor, contexts })
+	return fresh
+}
+
+// shed gives up the oldest Context among inputs, beyond what fits in a turn that
+// has had that many already. It returns the rest, and the new count.
+func (x *tx) shed(inputs []ticket.Input, contexts int) (kept []ticket.Input, _ int) {
+	for _, in := range slices.Backward(inputs) {
 		if in.Kind == ticket.Context {
 			if contexts++; contexts > maxContextInputs {
 				x.markRead(in) // it is still on the Thread, for the worker to read there
@@ -181,7 +188,7 @@ func (x *tx) handOver(r *turn) []ticket.Input {
 		kept = append(kept, in)
 	}
 	slices.Reverse(kept)
-	return kept
+	return kept, contexts
 }
 
 // take marks as read the Inputs that match and that r was handed.

@@ -255,7 +255,7 @@ func (x *tx) announce(t *ticket.Ticket) {
 
 // giveToWorker sends the branch back to the worker, telling nobody else.
 func (x *tx) giveToWorker(t *ticket.Ticket, why string) {
-	t.Work.Phase, t.Work.Since, t.Turn.Nudged = ticket.Fixing, x.now, false
+	t.Work.Phase, t.Work.Since, t.Turn.Nudged, t.Turn.Aside = ticket.Fixing, x.now, false, true
 	x.prompt(t, why)
 }
 

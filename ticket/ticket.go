@@ -5,6 +5,7 @@
 package ticket
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -85,6 +86,9 @@ type Turn struct {
 	// Nudged reports that the worker was already told that it left the ticket
 	// hanging.
 	Nudged bool `json:"nudged,omitempty"`
+	// Aside reports that the pull request, and no person, has called the worker
+	// away since its last question. What it reports of that leaves the question open.
+	Aside bool `json:"aside,omitempty"`
 	// Failures counts the Executor's errors since it last got anywhere, and
 	// Fetches the host's failed attempts to get the repository for a turn.
 	Failures int `json:"failures,omitempty"`
@@ -228,14 +232,13 @@ func (t *Ticket) VisibleFrom(thread source.Thread, repositories []string) bool {
 // Summary returns what the router may see of the ticket when asked on thread.
 func (t *Ticket) Summary(thread source.ThreadKey) eval.Summary {
 	s := eval.Summary{ID: t.ID, Title: t.Title, Repository: t.Repository, Stage: string(t.Stage())}
-	if sub := t.Subscription(thread); sub != nil {
-		s.Here = !sub.ContextOnly
-	}
+	sub := t.Subscription(thread)
+	s.Here = sub != nil && !sub.ContextOnly
 	if t.Work.Announced {
 		s.Link = t.Work.Pull.URL
-		if t.Mandate.Thread.Chat != "" && t.Work.Title != "" {
-			s.Title = t.Work.Title // the ticket's own title came from the chat
-		}
+	}
+	if t.Mandate.Thread.Chat != "" && (t.Work.Announced || sub != nil && sub.Thread.Chat == "") {
+		s.Title = cmp.Or(t.Work.Title, t.ID) // the ticket's own title came from the chat
 	}
 	return s
 }
