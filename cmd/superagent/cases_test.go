@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -112,7 +113,7 @@ func TestCase15_OneCommentAfterDyingMidSend(t *testing.T) {
 	t.Parallel()
 	var victim atomic.Pointer[e2e.Process]
 	w := e2e.New(t, e2e.Options{GitHub: githubtest.Config{OnExchange: func(x githubtest.Exchange) {
-		if x.Method == "POST" && strings.HasSuffix(x.Path, "/comments") {
+		if x.Method == http.MethodPost && strings.HasSuffix(x.Path, "/comments") {
 			victim.Load().Kill() // the comment is stored, and the daemon never hears so
 		}
 	}}})

@@ -57,7 +57,7 @@ func (w Writer) Write(ctx context.Context, s evaltest.Situation) (evaltest.Said,
 	if i < 0 {
 		return said, errors.New("the model did not call report")
 	}
-	said.Reply = string(resp.Message.Calls[i].Arguments)
+	said.Reply = resp.Message.Calls[i].Arguments
 	if _, err := report.Call(ctx, json.RawMessage(said.Reply)); err != nil {
 		return said, err
 	}

@@ -90,7 +90,9 @@ func (h *Webhook) Serve(ctx context.Context, l net.Listener) error {
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = server.Shutdown(grace) // Close ends what is left
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve GitHub's webhooks: %w", err)
+	}
 	return nil
 }
 
