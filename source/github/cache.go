@@ -3,17 +3,24 @@ package github
 import (
 	"container/list"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
+	"time"
 )
 
 const (
 	cacheSize     = 64 << 20
 	entryOverhead = 512
+	// cacheAge is how long a response is kept without being asked for. Whatever
+	// is polled is asked for more often.
+	cacheAge = time.Hour
 )
 
-// cached is a response that can be revalidated. It is never changed.
+// cached is a response that can be revalidated. Only used ever changes.
 type cached struct {
 	key    string
+	used   time.Time
 	header http.Header
 	body   []byte
 }
@@ -38,11 +45,13 @@ func (c *cache) get(key string) *cached {
 		return nil
 	}
 	c.order.MoveToFront(e)
-	return e.Value.(*cached)
+	entry := e.Value.(*cached)
+	entry.used = time.Now()
+	return entry
 }
 
 func (c *cache) put(key string, header http.Header, body []byte) {
-	entry := &cached{key: key, body: body, header: http.Header{}}
+	entry := &cached{key: key, used: time.Now(), body: body, header: http.Header{}}
 	for _, name := range []string{"ETag", "Link", "Content-Type"} {
 		if value := header.Get(name); value != "" {
 			entry.header.Set(name, value)
@@ -54,8 +63,23 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 		c.remove(old)
 	}
 	c.entries[key], c.free = c.order.PushFront(entry), c.free-entry.size()
-	for c.free < 0 {
+	for c.order.Len() > 0 && (c.free < 0 || time.Since(c.order.Back().Value.(*cached).used) > cacheAge) {
 		c.remove(c.order.Back())
+	}
+}
+
+// retire drops the pages of the feed at path that begin before since, which
+// will never be asked for again.
+func (c *cache) retire(path string, since time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, e := range c.entries {
+		if _, query, ok := strings.Cut(key, path+"?"); ok {
+			values, _ := url.ParseQuery(query) // without a time, it stays
+			if from, err := time.Parse(time.RFC3339, values.Get("since")); err == nil && from.Before(since.Truncate(time.Second)) {
+				c.remove(e)
+			}
+		}
 	}
 }
 

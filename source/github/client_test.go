@@ -108,6 +108,25 @@ func TestRedirects(t *testing.T) {
 	}
 }
 
+func TestCacheDropsWhatIsNoLongerAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const passed, current, other = "/a/b/issues?since=2027-01-01T09%3A00%3A00Z", "/a/b/issues?since=2027-01-01T09%3A00%3A01Z", "/a/b/issues/comments?since=2027-01-01T08%3A00%3A00Z"
+		c := newCache(cacheSize)
+		for _, key := range []string{passed, current, other} {
+			c.put(key, nil, nil)
+		}
+		c.retire("/a/b/issues", time.Date(2027, 1, 1, 9, 0, 1, 5, time.UTC))
+		if c.get(passed) != nil || c.get(current) == nil || c.get(other) == nil {
+			t.Error("the wrong pages were retired")
+		}
+		time.Sleep(cacheAge + 1)
+		c.get(current)
+		if c.put("new", nil, nil); c.get(other) != nil || c.get(current) == nil {
+			t.Error("the wrong responses aged out")
+		}
+	})
+}
+
 func TestCacheIsBounded(t *testing.T) {
 	c := newCache(3 * (entryOverhead + 2))
 	for _, key := range []string{"a", "b", "c", "a", "d"} {

@@ -72,8 +72,9 @@ type draft struct {
 
 func newPoller(s *Source, repo Repo, c cursor) *poller {
 	p := &poller{Source: s, repo: repo, cursor: c, seed: maphash.MakeSeed(), steps: map[string]*step{}}
-	for _, f := range []*feed{&p.issues, &p.comments, &p.inline, &p.runs} {
+	for path, f := range map[string]*feed{"/issues": &p.issues, "/issues/comments": &p.comments, "/pulls/comments": &p.inline, "/actions/runs": &p.runs} {
 		f.seen = map[sightingKey]sighting{}
+		f.moved = func(since time.Time) { s.client.transport.cache.retire("/"+repo.String()+path, since) }
 	}
 	return p
 }
