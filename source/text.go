@@ -19,6 +19,9 @@ const MaxText = 256 << 10
 // selectors and controls. Lines end in "\n". Joiners stay, since scripts and
 // emoji need them.
 func Visible(s string) string {
+	if plain(s) {
+		return s
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n', r == '\t', r == 0x200C, r == 0x200D:
@@ -32,6 +35,16 @@ func Visible(s string) string {
 		}
 		return r
 	}, strings.ReplaceAll(s, "\r\n", "\n"))
+}
+
+// plain reports whether s is lines of printable ASCII, as most text is.
+func plain(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; (c < ' ' || c > '~') && c != '\n' && c != '\t' {
+			return false
+		}
+	}
+	return true
 }
 
 // Clip cuts s to at most n bytes at a character boundary, and marks the cut.
@@ -67,16 +80,15 @@ func (t Trigger) Normalized(redact func(string) string) Trigger {
 		}
 		return Clip(s, MaxText)
 	}
-	t.Also = slices.Clone(t.Also)
-	names := []*string{
+	for _, s := range [...]*string{
 		&t.ID, &t.Scope, &t.Ref, &t.Echo, &t.URL, &t.Actor.ID, &t.Actor.Login, &t.Actor.Email,
 		&t.Thread.ID, &t.Thread.URL, &t.Thread.Author, &t.Thread.Repository, &t.Thread.Chat,
-	}
-	for i := range t.Also {
-		names = append(names, &t.Also[i])
-	}
-	for _, s := range names {
+	} {
 		*s = spelled(*s)
+	}
+	t.Also = slices.Clone(t.Also)
+	for i, id := range t.Also {
+		t.Also[i] = spelled(id)
 	}
 	t.Kind = cmp.Or(t.Kind, Message)
 	t.Scope = cmp.Or(t.Scope, ScopeDefault)

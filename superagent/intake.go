@@ -194,7 +194,8 @@ func (x *tx) route(t source.Trigger, tickets []*ticket.Ticket) store.Handling {
 		if x.e.cfg.Acknowledge == Reaction {
 			x.react("", deliver.Seen, t.Thread, t.Ref)
 		}
-		x.after = append(x.after, func() { x.e.prefetch(t.Thread.Repository) })
+		repository := t.Thread.Repository // capturing t would put every Trigger on the heap
+		x.after = append(x.after, func() { x.e.prefetch(repository) })
 	}
 	h.Fate, h.Due = store.Queued, x.now
 	return h

@@ -38,7 +38,7 @@ func BenchmarkIntake(b *testing.B) {
 				}
 				rows := make([][]any, len(c.Triggers))
 				for i, t := range c.Triggers {
-					rows[i], err = take(triggers.columns(&t))
+					rows[i], err = take(nil, triggers.columns(&t))
 					check(b, err)
 				}
 				ours += timed(func() { check(b, s.Commit(b.Context(), c)) })

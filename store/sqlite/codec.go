@@ -3,6 +3,7 @@ package sqlite
 import (
 	"bytes"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"math"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -34,6 +36,17 @@ type table[T any] struct {
 	// decoded before the columns whose fields it would blank.
 	reading string
 	names   []string
+	// encoders are kept, since laying out a record's columns costs more than
+	// reading them.
+	encoders sync.Pool
+}
+
+// encoder is room for one record and its values, and the columns that join them.
+type encoder[T any] struct {
+	record  T
+	columns []column
+	values  []any
+	args    []driver.NamedValue
 }
 
 func newTable[T any](name string, columns func(*T) []column) *table[T] {
@@ -65,13 +78,25 @@ func (t *table[T]) upsert(identity string, extra ...string) string {
 	return t.insert(extra...) + " ON CONFLICT (" + identity + ") DO UPDATE SET " + strings.Join(sets, ", ")
 }
 
-// put runs a statement on a record's values, followed by extra.
+// put runs a statement on a record's values, followed by extra, each of which
+// is a [driver.Value].
 func (t *table[T]) put(tx session, statement string, record T, extra ...any) (sql.Result, error) {
-	values, err := take(t.columns(&record))
+	e, ok := t.encoders.Get().(*encoder[T])
+	if !ok {
+		e = new(encoder[T])
+		e.columns = t.columns(&e.record)
+	}
+	defer t.encoders.Put(e)
+	e.record = record
+	values, err := take(e.values[:0], e.columns)
 	if err != nil {
 		return nil, err
 	}
-	return tx.exec(statement, append(values, extra...)...)
+	e.values, e.args = append(values, extra...), e.args[:0]
+	for i, v := range e.values {
+		e.args = append(e.args, driver.NamedValue{Ordinal: i + 1, Value: v})
+	}
+	return tx.execValues(statement, e.args)
 }
 
 // list returns the records of a statement that selects t.reading.
@@ -101,42 +126,44 @@ func (s serial) Scan(value any) error {
 	return nil
 }
 
-// take returns the columns' values and blanks their fields, which leaves each
+// take appends the columns' values and blanks their fields, which leaves each
 // JSON column only what no other column holds.
-func take(columns []column) ([]any, error) {
-	values := make([]any, len(columns), len(columns)+2)
-	for i, c := range columns {
+func take(values []any, columns []column) ([]any, error) {
+	for _, c := range columns {
+		var value any
 		var err error
 		switch f := c.field.(type) {
 		case *string:
-			values[i], *f = *f, ""
+			value, *f = *f, ""
 		case *bool:
-			values[i], *f = *f, false
+			value, *f = *f, false
 		case *int:
-			values[i], *f = int64(*f), 0
+			value, *f = int64(*f), 0
 		case *int64:
-			values[i], *f = *f, 0
+			value, *f = *f, 0
 		case *time.Time:
-			values[i], err = stamp{f}.value()
+			value, err = stamp{f}.value()
 			*f = time.Time{}
 		case *json.RawMessage:
-			values[i], *f = []byte(*f), nil
+			value, *f = []byte(*f), nil
 		case *sql.NullString:
-			values[i], *f = *f, sql.NullString{}
+			value, err = f.Value()
+			*f = sql.NullString{}
 		case serial:
 			if *f.seq != 0 {
-				values[i], *f.seq = *f.seq, 0
+				value, *f.seq = *f.seq, 0
 			}
 		case rest:
-			values[i], err = f.take()
+			value, err = f.take()
 		default: // a named string type
 			v := reflect.ValueOf(f).Elem()
-			values[i] = v.String()
+			value = v.String()
 			v.SetZero()
 		}
 		if err != nil {
 			return nil, source.Permanent(err, "")
 		}
+		values = append(values, value)
 	}
 	return values, nil
 }
@@ -266,7 +293,11 @@ func bound(t time.Time) int64 {
 const inSet = " IN (SELECT CAST(unhex(value) AS TEXT) FROM json_each(?))"
 
 func set[S ~string](members []S) string {
-	b := []byte{'['}
+	size := len("[]")
+	for _, m := range members {
+		size += hex.EncodedLen(len(m)) + len(`"",`)
+	}
+	b := append(make([]byte, 0, size), '[')
 	for i, m := range members {
 		if i > 0 {
 			b = append(b, ',')

@@ -119,7 +119,7 @@ func (s session) saveTicket(t ticket.Ticket) (string, error) {
 		return t.ID, err
 	}
 	for i, sub := range t.Subscriptions {
-		if _, err := subscriptions.put(s, putSubscription, subscriptionRow{t.ID, sub}, i); err != nil {
+		if _, err := subscriptions.put(s, putSubscription, subscriptionRow{t.ID, sub}, int64(i)); err != nil {
 			return t.ID, err
 		}
 	}
@@ -133,7 +133,7 @@ func (s session) saveMandate(m mandateRow) error {
 	if err != nil {
 		return err
 	}
-	values, err := take(mandates.columns(&m))
+	values, err := take(nil, mandates.columns(&m))
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s session) saveMandate(m mandateRow) error {
 		_, err = s.exec(putMandate, values...)
 		return err
 	}
-	before, err := take(mandates.columns(&stored[0]))
+	before, err := take(nil, mandates.columns(&stored[0]))
 	if err == nil && !reflect.DeepEqual(before, values) {
 		return source.Permanent(ErrMandateChanged, "Open a new ticket for the wider scope.")
 	}

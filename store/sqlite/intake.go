@@ -3,7 +3,6 @@ package sqlite
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -18,23 +17,30 @@ var (
 	putThread  = threads.upsert("key", "number") + ", seq = excluded.seq"
 )
 
+// stored is a Trigger, which is only read, and the seq of its row.
+type stored struct {
+	*store.Trigger
+	seq int64
+}
+
 // saveTriggers stores Triggers, then their Threads, then the words of both. A
 // full-text index is much faster when its writes come together.
 func (s session) saveTriggers(batch []store.Trigger) error {
-	added := make([]store.Trigger, 0, len(batch))
-	for _, t := range batch {
+	added := make([]stored, 0, len(batch))
+	for i := range batch {
+		t := &batch[i]
 		if err := t.Validate(); err != nil {
 			return source.Permanent(err, "")
 		}
-		seq, err := s.addTrigger(t)
-		if t.Seq = seq; err == nil && seq == 0 {
-			err = s.saveHandling(t, added)
+		seq, err := s.addTrigger(*t)
+		if err == nil && seq == 0 {
+			err = s.saveHandling(*t, added)
 		}
 		if err != nil {
 			return fmt.Errorf("trigger %q: %w", t.ID, err)
 		}
 		if seq != 0 {
-			added = append(added, t)
+			added = append(added, stored{t, seq})
 		}
 	}
 	if len(added) == 0 {
@@ -45,7 +51,7 @@ func (s session) saveTriggers(batch []store.Trigger) error {
 		received = max(received, bound(t.Received))
 	}
 	if _, err := s.exec(`INSERT INTO arrivals SELECT ?1, ?2
-		WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE received >= ?1)`, received, added[0].Seq); err != nil {
+		WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE received >= ?1)`, received, added[0].seq); err != nil {
 		return err
 	}
 	if err := s.refreshThreads(added); err != nil {
@@ -69,66 +75,69 @@ func (s session) addTrigger(t store.Trigger) (int64, error) {
 
 // saveHandling changes a stored Trigger, which may be one of added, whose words
 // are yet to be indexed.
-func (s session) saveHandling(t store.Trigger, added []store.Trigger) error {
+func (s session) saveHandling(t store.Trigger, added []stored) error {
 	found, err := triggers.all(s, "WHERE source = ? AND id = ?", t.Thread.Source, t.ID)
 	if err != nil {
 		return err
 	}
-	stored := found[0]
-	was := indexable(stored)
-	stored.Handling = t.Handling
-	values, err := take(handlingColumns(&t.Handling))
+	old := stored{&found[0], found[0].Seq}
+	was := indexable(*old.Trigger)
+	old.Handling = t.Handling
+	values, err := take(nil, handlingColumns(&t.Handling))
 	if err != nil {
 		return err
 	}
 	if _, err := s.exec(`UPDATE triggers SET fate = ?, reason = ?, strength = ?, decision = ?, ticket = ?, due = ?, handling = ?
-		WHERE seq = ?`, append(values, stored.Seq)...); err != nil {
+		WHERE seq = ?`, append(values, old.seq)...); err != nil {
 		return err
 	}
 	switch {
-	case len(added) > 0 && stored.Seq >= added[0].Seq:
-		added[stored.Seq-added[0].Seq] = stored
-	case was && !indexable(stored):
-		_, err = s.exec("DELETE FROM trigger_words WHERE docid = ?", stored.Seq)
+	case len(added) > 0 && old.seq >= added[0].seq:
+		added[old.seq-added[0].seq] = old
+	case was && !indexable(*old.Trigger):
+		_, err = s.exec("DELETE FROM trigger_words WHERE docid = ?", old.seq)
 	case !was:
-		err = s.indexTriggers([]store.Trigger{stored})
+		err = s.indexTriggers([]stored{old})
 	}
 	return err
 }
 
 // refreshThreads brings the Threads of new Triggers up to date. A Trigger that
 // doesn't know its Thread's title or URL leaves the known one.
-func (s session) refreshThreads(added []store.Trigger) error {
-	keys := map[source.ThreadKey]bool{}
-	for _, t := range added {
-		keys[t.Thread.Key()] = true
+func (s session) refreshThreads(added []stored) error {
+	keys := make([]source.ThreadKey, len(added))
+	for i, t := range added {
+		keys[i] = t.Thread.Key()
 	}
-	stored, err := threads.all(s, "WHERE key"+inSet, set(slices.Collect(maps.Keys(keys))))
+	known, err := threads.all(s, "WHERE key"+inSet, set(slices.Compact(slices.Clone(keys))))
 	if err != nil {
 		return err
 	}
-	before := make(map[source.ThreadKey]store.Thread, len(keys))
-	for _, t := range stored {
-		before[t.Key()] = t
+	type revision struct{ before, after store.Thread }
+	revisions := make(map[source.ThreadKey]*revision, len(keys))
+	for _, t := range known {
+		revisions[t.Key()] = &revision{t, t}
 	}
-	after := maps.Clone(before)
-	for _, t := range added {
-		key, thread := t.Thread.Key(), t.Thread
-		thread.Title, thread.URL = cmp.Or(thread.Title, after[key].Title), cmp.Or(thread.URL, after[key].URL)
-		after[key] = store.Thread{Thread: thread, Seq: t.Seq, Active: t.Received}
+	for i, t := range added {
+		r, thread := revisions[keys[i]], t.Thread
+		if r == nil {
+			r = &revision{}
+			revisions[keys[i]] = r
+		}
+		thread.Title, thread.URL = cmp.Or(thread.Title, r.after.Title), cmp.Or(thread.URL, r.after.URL)
+		r.after = store.Thread{Thread: thread, Seq: t.seq, Active: t.Received}
 	}
 	var retitled []store.Thread
-	for _, trigger := range added {
-		key := trigger.Thread.Key()
-		t := after[key]
-		if t.Seq != trigger.Seq {
+	for i, key := range keys {
+		r := revisions[key]
+		if r.after.Seq != added[i].seq {
 			continue
 		}
-		if err := s.saveThread(t, before[key].Thread == t.Thread); err != nil {
+		if err := s.saveThread(r.after, r.before.Thread == r.after.Thread); err != nil {
 			return fmt.Errorf("thread %q: %w", key, err)
 		}
-		if t.Title != before[key].Title {
-			retitled = append(retitled, t)
+		if r.after.Title != r.before.Title {
+			retitled = append(retitled, r.after)
 		}
 	}
 	return s.indexTitles(retitled)

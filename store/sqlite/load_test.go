@@ -134,7 +134,7 @@ func probes(batches int) []probe {
 		case q.Search == "":
 			return threadQuery(q)
 		case q.Search == loadWord(0):
-			return parseSearch(q.Search).scanned(threadQuery(q))
+			return parseSearch(q.Search).scanned(threadQuery(q), recentThreads)
 		}
 		return parseSearch(q.Search).indexed(threadQuery(q))
 	})

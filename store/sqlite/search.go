@@ -19,7 +19,9 @@ const (
 	commonHits = 1000
 	// A common search first looks through this many Threads, in order.
 	recentThreads = 4000
-	// A ticket search asks the index for at most this many grams.
+	// Before that, a search of several common words tries this many for each result.
+	threadsPerResult = 10
+	// A ticket search asks the index for about this many grams.
 	maxGrams = 12
 )
 
@@ -46,8 +48,8 @@ func searchTickets(q *query, search string) {
 		tokens = []string{strings.Map(tokenRune, folded) + "*"}
 	}
 	// Grams from all over the search narrow it better than neighbours do.
-	var spread []string
-	for chunk := range slices.Chunk(tokens, max(min(3, len(tokens)), len(tokens)/maxGrams+1)) {
+	spread := []string{tokens[0]}
+	for chunk := range slices.Chunk(tokens[1:], max(3, len(tokens)/maxGrams+1)) {
 		spread = append(spread, chunk[len(chunk)-1])
 	}
 	q.order = "docid"
@@ -106,9 +108,9 @@ func (s threadSearch) indexed(q query) query {
 	return q
 }
 
-// scanned reads the words of the first Threads in the page's range, at a cost
+// scanned reads the words of the first n Threads in the page's range, at a cost
 // that shrinks with the number of hits.
-func (s threadSearch) scanned(q query) query {
+func (s threadSearch) scanned(q query, n int) query {
 	rows, args := s.named()
 	holds := "1" + strings.Repeat(" AND instr(words, ?)", len(s.phrases))
 	for range 2 {
@@ -116,13 +118,13 @@ func (s threadSearch) scanned(q query) query {
 			args = append(args, phrase)
 		}
 	}
-	edge := fmt.Sprintf("seq >= coalesce((SELECT seq FROM threads WHERE seq < ? ORDER BY seq DESC LIMIT 1 OFFSET %d), 0)", recentThreads)
+	edge := "seq >= coalesce((SELECT seq FROM threads WHERE seq < ? ORDER BY seq DESC LIMIT 1 OFFSET CAST(? AS INTEGER)), 0)"
 	from := cmp.Or(q.page.Before, math.MaxInt64)
 	if q.page.Oldest {
-		edge = fmt.Sprintf("seq <= coalesce((SELECT seq FROM threads WHERE seq > ? ORDER BY seq LIMIT 1 OFFSET %d), 9e18)", recentThreads)
+		edge = "seq <= coalesce((SELECT seq FROM threads WHERE seq > ? ORDER BY seq LIMIT 1 OFFSET CAST(? AS INTEGER)), 9e18)"
 		from = q.page.After
 	}
-	q.when(true, by("threads_seq"), edge, from)
+	q.when(true, by("threads_seq"), edge, from, n)
 	q.when(true, "", `(row IN (`+rows+`)
 		OR EXISTS (SELECT 1 FROM title_words WHERE docid = row AND `+holds+`)
 		OR EXISTS (SELECT 1 FROM triggers t INDEXED BY triggers_thread CROSS JOIN trigger_words ON docid = t.seq
@@ -142,17 +144,35 @@ func (s session) searchThreads(q query, search threadSearch) ([]store.Thread, er
 			search.waiting = append(search.waiting, t.Thread.Key())
 		}
 	}
-	if q.page.Limit > 0 && len(search.phrases) > 0 && len(search.phrases) <= maxGrams {
-		var hits int
-		if err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
-			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), search.match()); err != nil {
-			return nil, err
-		}
-		if hits == commonHits {
-			if found, err := threads.find(s, search.scanned(q)); err != nil || len(found) == q.page.Limit {
-				return found, err
-			}
+	if q.page.Limit <= 0 || len(search.phrases) == 0 || len(search.phrases) > maxGrams {
+		return threads.find(s, search.indexed(q))
+	}
+	// To match several words the index reads every hit of the rarest, whereas
+	// for one word it stops early. So they are first asked about one by one.
+	if each := strings.Fields(strings.Join(search.phrases, "")); len(each) > 1 && len(each) <= maxGrams {
+		if found, err := s.scanIfCommon(q, search, min(threadsPerResult*q.page.Limit, recentThreads), each...); err != nil || found != nil {
+			return found, err
 		}
 	}
+	if found, err := s.scanIfCommon(q, search, recentThreads, search.match()); err != nil || found != nil {
+		return found, err
+	}
 	return threads.find(s, search.indexed(q))
+}
+
+// scanIfCommon returns a full page from the first n Threads, or else nil. It
+// doesn't look unless each of matches is common.
+func (s session) scanIfCommon(q query, search threadSearch, n int, matches ...string) ([]store.Thread, error) {
+	for _, match := range matches {
+		var hits int
+		if err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
+			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), match); err != nil || hits < commonHits {
+			return nil, err
+		}
+	}
+	found, err := threads.find(s, search.scanned(q, n))
+	if len(found) < q.page.Limit {
+		return nil, err
+	}
+	return found, err
 }

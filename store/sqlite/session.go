@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"syscall"
@@ -22,6 +23,20 @@ type session struct {
 
 func (s session) exec(statement string, args ...any) (sql.Result, error) {
 	return s.conn.ExecContext(context.Background(), statement, args...)
+}
+
+// execValues is exec for values that the driver takes as they are. It spares
+// database/sql's copy of them, which for a wide row is most of the garbage.
+func (s session) execValues(statement string, values []driver.NamedValue) (result sql.Result, err error) {
+	err = s.conn.Raw(func(conn any) error {
+		execer, ok := conn.(driver.ExecerContext)
+		if !ok {
+			return errors.ErrUnsupported
+		}
+		result, err = execer.ExecContext(context.Background(), statement, values)
+		return err
+	})
+	return result, err
 }
 
 // change runs a statement and returns the number of rows that it changed.

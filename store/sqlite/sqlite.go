@@ -51,8 +51,8 @@ var (
 const (
 	readers = 3
 	// Page caches are in KiB, and small: the system caches the file anyway.
-	writerOptions = "mode=rw&_sync=FULL&_fk=1&_busy_timeout=5000&_cache_size=-1024&_stmt_cache_size=48"
-	readerOptions = "mode=ro&_busy_timeout=5000&_cache_size=-384&_stmt_cache_size=24"
+	writerOptions = "mode=rw&_mutex=no&_sync=FULL&_fk=1&_busy_timeout=5000&_cache_size=-1024&_stmt_cache_size=48"
+	readerOptions = "mode=ro&_mutex=no&_busy_timeout=5000&_cache_size=-384&_stmt_cache_size=24"
 	memoryName    = "file::memory:?_fk=1&_stmt_cache_size=64"
 )
 

@@ -21,8 +21,8 @@ var triggers = newTable("triggers", func(t *store.Trigger) []column {
 		{"seq", serial{&t.Seq}}, {"source", &t.Thread.Source}, {"id", &t.ID}, {"thread_id", &t.Thread.ID},
 		{"received", &t.Received}, {"pruned", &t.Pruned}, {"kind", &t.Kind}, {"scope", &t.Scope},
 		{"addressed", &t.Addressed}, {"time", &t.Time}, {"actor", &t.Actor.ID}, {"actor_kind", &t.Actor.Kind},
-		{"actor_login", &t.Actor.Login}, {"actor_name", &t.Actor.Name}, {"actor_member", &t.Actor.Member},
-		{"repository", &t.Thread.Repository}, {"chat", &t.Thread.Chat}, {"pull", &t.Thread.Pull},
+		{"actor_login", &t.Actor.Login}, {"actor_name", &t.Actor.Name}, {"actor_email", &t.Actor.Email},
+		{"actor_member", &t.Actor.Member}, {"repository", &t.Thread.Repository}, {"chat", &t.Thread.Chat}, {"pull", &t.Thread.Pull},
 		{"thread_title", &t.Thread.Title}, {"thread_url", &t.Thread.URL}, {"thread_author", &t.Thread.Author},
 		{"ref", &t.Ref}, {"url", &t.URL}, {"text", &t.Text},
 	}, handlingColumns(&t.Handling)...)

@@ -60,9 +60,10 @@ func grams(folded string) []string {
 }
 
 // tokenRune stands in for the characters at which the index would split a token.
+// Each has its own, or a search for "#7" would have to read every " 7".
 func tokenRune(r rune) rune {
 	if r < utf8.RuneSelf && !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-		return '·'
+		return r + utf8.RuneSelf
 	}
 	return r
 }
@@ -74,11 +75,11 @@ func admitted(t store.Trigger) bool { return t.Fate != store.Refused }
 func indexable(t store.Trigger) bool { return admitted(t) && t.Due.IsZero() }
 
 // indexTriggers adds the words of the indexable Triggers, which are in order.
-func (s session) indexTriggers(batch []store.Trigger) error {
+func (s session) indexTriggers(batch []stored) error {
 	// The index is kept newest first, and takes rows fastest in that order.
 	for i := len(batch) - 1; i >= 0; i-- {
-		if t := batch[i]; indexable(t) {
-			if err := s.addWords("trigger_words", t.Seq, t.Body()); err != nil {
+		if t := batch[i]; indexable(*t.Trigger) {
+			if err := s.addWords("trigger_words", t.seq, t.Body()); err != nil {
 				return err
 			}
 		}

@@ -25,6 +25,7 @@ CREATE TABLE triggers (
     actor_kind    TEXT NOT NULL,
     actor_login   TEXT NOT NULL,
     actor_name    TEXT NOT NULL,
+    actor_email   TEXT NOT NULL,
     actor_member  INTEGER NOT NULL,
     repository    TEXT NOT NULL,
     chat          TEXT NOT NULL,
