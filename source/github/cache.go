@@ -3,7 +3,6 @@ package github
 import (
 	"container/list"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -68,17 +67,14 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 	}
 }
 
-// retire drops the pages of the feed at path that begin before since, which
-// will never be asked for again.
-func (c *cache) retire(path string, since time.Time) {
+// retire drops the pages of the feed at path that a reading which began then did
+// not ask for. A feed only moves forward, so no later one will.
+func (c *cache) retire(path string, began time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key, e := range c.entries {
-		if _, query, ok := strings.Cut(key, path+"?"); ok {
-			values, _ := url.ParseQuery(query) // without a time, it stays
-			if from, err := time.Parse(time.RFC3339, values.Get("since")); err == nil && from.Before(since.Truncate(time.Second)) {
-				c.remove(e)
-			}
+		if e.Value.(*cached).used.Before(began) && strings.Contains(key, path) {
+			c.remove(e)
 		}
 	}
 }

@@ -110,12 +110,14 @@ func TestRedirects(t *testing.T) {
 
 func TestCacheDropsWhatIsNoLongerAskedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const passed, current, other = "/a/b/issues?since=2027-01-01T09%3A00%3A00Z", "/a/b/issues?since=2027-01-01T09%3A00%3A01Z", "/a/b/issues/comments?since=2027-01-01T08%3A00%3A00Z"
+		const passed, current, other = "/a/b/issues?since=1", "/a/b/issues?since=2", "/a/b/issues/comments?since=1"
 		c := newCache(cacheSize)
 		for _, key := range []string{passed, current, other} {
 			c.put(key, nil, nil)
 		}
-		c.retire("/a/b/issues", time.Date(2027, 1, 1, 9, 0, 1, 5, time.UTC))
+		time.Sleep(time.Second)
+		c.get(current)
+		c.retire("/a/b/issues?", time.Now())
 		if c.get(passed) != nil || c.get(current) == nil || c.get(other) == nil {
 			t.Error("the wrong pages were retired")
 		}

@@ -16,8 +16,8 @@ const feedSlack = 30
 // feed is the state of one of a repository's lists of things by time of update.
 type feed struct {
 	since time.Time
-	// moved is told when since moves on.
-	moved func(since time.Time)
+	// retire drops the cached pages that a reading which began then didn't use.
+	retire func(began time.Time)
 	// crowded reports that the last answer held over feedSlack items.
 	crowded bool
 	// seen has a fingerprint of each thing that was handed over.
@@ -43,9 +43,9 @@ func (f *feed) forget(floor time.Time) {
 // advancing since, as GitHub refuses deep pages and items move between them.
 // It asks from a second earlier, so that since may be inclusive or not.
 func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, page gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
-	if since := floor.Add(-time.Second); f.since.IsZero() || f.crowded && !since.Equal(f.since) {
-		f.since = since
-		f.moved(since)
+	began := time.Now()
+	if f.since.IsZero() || f.crowded {
+		f.since = floor.Add(-time.Second)
 	}
 	var all []T
 	var first int64 // of the previous answer
@@ -80,6 +80,9 @@ func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, pa
 		} else {
 			page++
 		}
+	}
+	if f.crowded {
+		f.retire(began)
 	}
 	f.crowded = len(all) > feedSlack
 	f.forget(floor)

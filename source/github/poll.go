@@ -74,7 +74,7 @@ func newPoller(s *Source, repo Repo, c cursor) *poller {
 	p := &poller{Source: s, repo: repo, cursor: c, seed: maphash.MakeSeed(), steps: map[string]*step{}}
 	for path, f := range map[string]*feed{"/issues": &p.issues, "/issues/comments": &p.comments, "/pulls/comments": &p.inline, "/actions/runs": &p.runs} {
 		f.seen = map[sightingKey]sighting{}
-		f.moved = func(since time.Time) { s.client.transport.cache.retire("/"+repo.String()+path, since) }
+		f.retire = func(began time.Time) { s.client.transport.cache.retire("/"+repo.String()+path+"?", began) }
 	}
 	return p
 }
