@@ -50,12 +50,17 @@ func TestSoak(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(*soakSeed, 0))
 	var issues []*githubtest.Issue
+	unanswered := func() int {
+		return len(slices.DeleteFunc(slices.Clone(issues), func(i *githubtest.Issue) bool { return len(i.CommentsBy(w.Tern)) > 0 }))
+	}
 	for range *kills {
 		daemon := w.Launch()
 		for range 1 + random.IntN(2) {
 			time.Sleep(time.Duration(random.IntN(900)) * time.Millisecond)
-			issue, _ := w.Ask("@tern fix this")
-			issues = append(issues, issue)
+			if unanswered() < 8 { // with a longer queue, no daemon would live to reach the later steps
+				issue, _ := w.Ask("@tern fix this")
+				issues = append(issues, issue)
+			}
 		}
 		time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
 		if daemon.Exited() {
@@ -65,7 +70,7 @@ func TestSoak(t *testing.T) {
 	}
 	e2e.Await(t, "every process to end", func() bool { return len(processesWith(marker, w.Dir)) == 0 })
 
-	duringKills, injected := len(slices.DeleteFunc(slices.Clone(issues), func(i *githubtest.Issue) bool { return len(i.CommentsBy(w.Tern)) == 0 })), 0
+	duringKills, injected := len(issues)-unanswered(), 0
 	for _, f := range faults {
 		injected += f.Hits()
 		f.Remove()

@@ -55,11 +55,13 @@ func TestMemory(t *testing.T) {
 	row("More for each built-in worker", "2 MB", each <= 2, "%.1f MB", each)
 
 	var after []float64
-	for range 4 {
+	for n := 100; n <= 1200; n += 100 {
 		for _, issue := range ask(100) {
 			w.AwaitComments(issue, 1)
 		}
-		after = append(after, resident(t, daemon, "VmRSS"))
+		if n%400 == 0 {
+			after = append(after, resident(t, daemon, "VmRSS"))
+		}
 	}
-	row("After 100, 200, 300 and 400 tickets", "flat", after[3] <= 1.1*after[0], "%.0f MB", after)
+	row("After 400, 800 and 1,200 tickets without a pause", "flat: within 10%", after[2] <= 1.1*after[0], "%.0f, %.0f and %.0f MB", after[0], after[1], after[2])
 }
