@@ -62,12 +62,13 @@ func NewForge(cfg ForgeConfig) (*Forge, error) {
 }
 
 // Remote says how git reaches a repository. The token is fresh on each call,
-// and the rest is kept for five minutes.
+// and the rest is kept for five minutes. An App asks each time, which costs no
+// quota: that replaces a token that GitHub has dropped early, as git could not.
 func (f *Forge) Remote(ctx context.Context, repository string) (ticket.Remote, error) {
 	f.mu.Lock()
 	known, ok := f.remotes[repository]
 	f.mu.Unlock()
-	if !ok || time.Since(known.read) > remoteLife {
+	if !ok || time.Since(known.read) > remoteLife || f.client.IsApp() {
 		remote, err := f.readRemote(ctx, repository)
 		if err != nil {
 			return ticket.Remote{}, err

@@ -2,6 +2,7 @@ package github
 
 import (
 	"container/list"
+	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -15,6 +16,11 @@ const (
 	// is polled is asked for more often.
 	cacheAge = time.Hour
 )
+
+// onceKey marks a context whose reads are seldom repeated, and so not worth keeping.
+type onceKey struct{}
+
+func once(ctx context.Context) context.Context { return context.WithValue(ctx, onceKey{}, true) }
 
 // cached is a response that can be revalidated. Only used ever changes.
 type cached struct {

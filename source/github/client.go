@@ -139,6 +139,9 @@ func (c *Client) REST() *gh.Client { return c.rest }
 // Token returns a token that is good now, for git. See [WithRepo].
 func (c *Client) Token(ctx context.Context) (string, error) { return c.transport.token(ctx) }
 
+// IsApp reports whether the Client acts as a GitHub App.
+func (c *Client) IsApp() bool { return c.transport.app != nil }
+
 // Now returns the time by GitHub's clock, as of its latest response. It runs up
 // to a second behind, and is the local time before any response.
 func (c *Client) Now() time.Time { return c.transport.now() }
