@@ -2,7 +2,6 @@ package github
 
 import (
 	"container/list"
-	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -14,13 +13,8 @@ const (
 	entryOverhead = 512
 	// cacheAge is how long a response is kept without being asked for. Whatever
 	// is polled is asked for more often.
-	cacheAge = time.Hour
+	cacheAge = 15 * time.Minute
 )
-
-// onceKey marks a context whose reads are seldom repeated, and so not worth keeping.
-type onceKey struct{}
-
-func once(ctx context.Context) context.Context { return context.WithValue(ctx, onceKey{}, true) }
 
 // cached is a response that can be revalidated. Only used ever changes.
 type cached struct {

@@ -24,7 +24,6 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	if t.Mute {
 		return nil, nil
 	}
-	ctx = once(ctx)
 	repo, number, err := ParseThreadID(t.ID)
 	if err != nil {
 		return nil, err

@@ -192,7 +192,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		t.app.refused(token)
 	case resp.StatusCode == http.StatusNotModified && kept != nil:
 		resp.StatusCode, resp.Status, resp.Header, body = http.StatusOK, "200 OK", kept.header.Clone(), kept.body
-	case resp.StatusCode == http.StatusOK && req.Method == http.MethodGet && resp.Header.Get("ETag") != "" && ctx.Value(onceKey{}) == nil:
+	case resp.StatusCode == http.StatusOK && req.Method == http.MethodGet && resp.Header.Get("ETag") != "":
 		t.cache.put(key, resp.Header, body)
 	}
 	return resp, body, nil
