@@ -39,7 +39,7 @@ soak:
 	.ci/apt bwrap bubblewrap
 	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
 
-# Measures the figures in docs/performance.md, in about a quarter of an hour.
+# Measures the figures in docs/performance.md, in about ten minutes.
 bench:
 	.ci/apt bwrap bubblewrap
 	go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
