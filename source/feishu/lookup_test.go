@@ -25,8 +25,9 @@ func TestHistory(t *testing.T) {
 	tampered := say(root.Reply, "harmless")
 	say(root.Reply, "recalled").Recall()
 	say(w.dev.Say, "unrelated")
-	say(root.Reply, "request")
-	asked := w.Now()
+	w.Advance(time.Minute)
+	asked := w.Now() // read first: the clock runs on, and the request must not be older
+	root.Reply(w.oskar, text("request"))
 	later := say(root.Reply, "later")
 	w.Advance(time.Minute)
 	tampered.Edit(text("harmful"))
