@@ -2,6 +2,7 @@ package github
 
 import (
 	"container/list"
+	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -9,12 +10,21 @@ import (
 )
 
 const (
+	// cacheSize bounds what is polled, which follows the repositories and open
+	// pull requests. passingSize bounds what is read for a ticket, which would
+	// otherwise follow the number of tickets.
 	cacheSize     = 64 << 20
+	passingSize   = 1 << 20
 	entryOverhead = 512
 	// cacheAge is how long a response is kept without being asked for. Whatever
 	// is polled is asked for more often.
 	cacheAge = 15 * time.Minute
 )
+
+// passing is the context key that marks reads which are repeated soon or never.
+type passing struct{}
+
+func inPassing(ctx context.Context) context.Context { return context.WithValue(ctx, passing{}, true) }
 
 // cached is a response that can be revalidated. Only used ever changes.
 type cached struct {
@@ -29,12 +39,15 @@ func (c *cached) size() int { return len(c.key) + len(c.body) + entryOverhead }
 // cache keeps the most recently used responses, up to a number of bytes.
 type cache struct {
 	mu      sync.Mutex
+	size    int
 	free    int
 	order   list.List // of *cached, newest first
 	entries map[string]*list.Element
 }
 
-func newCache(size int) *cache { return &cache{free: size, entries: map[string]*list.Element{}} }
+func newCache(size int) *cache {
+	return &cache{size: size, free: size, entries: map[string]*list.Element{}}
+}
 
 func (c *cache) get(key string) *cached {
 	c.mu.Lock()
@@ -60,6 +73,9 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 	defer c.mu.Unlock()
 	if old := c.entries[key]; old != nil {
 		c.remove(old)
+	}
+	if entry.size() > c.size {
+		return // it would only push out everything else
 	}
 	c.entries[key], c.free = c.order.PushFront(entry), c.free-entry.size()
 	for c.order.Len() > 0 && (c.free < 0 || time.Since(c.order.Back().Value.(*cached).used) > cacheAge) {

@@ -137,6 +137,9 @@ func TestCacheIsBounded(t *testing.T) {
 	if c.get("b") != nil || c.get("a") == nil || len(c.entries) != 3 {
 		t.Errorf("kept %v", c.entries)
 	}
+	if c.put("a", nil, make([]byte, c.size)); c.get("a") != nil || len(c.entries) != 2 {
+		t.Errorf("after a response that can't fit, kept %v", c.entries)
+	}
 }
 
 func TestConfiguration(t *testing.T) {

@@ -17,13 +17,15 @@ const defaultHistory = 50
 // counts in whole seconds, so an edit in the second of w.AsOf counts as later.
 // A Thread of CI failures has no posts.
 //
-// Unchanged posts cost no quota. One GraphQL query covers those that may have
-// been edited since w.AsOf; if GitHub refuses it for good they are Withheld,
-// but for an opening post that is known by other means not to have changed.
+// Posts that were read lately and are unchanged cost no quota. One GraphQL query
+// covers those that may have been edited since w.AsOf; if GitHub refuses it for
+// good they are Withheld, but for an opening post that is known by other means
+// not to have changed.
 func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) ([]source.Post, error) {
 	if t.Mute {
 		return nil, nil
 	}
+	ctx = inPassing(ctx)
 	repo, number, err := ParseThreadID(t.ID)
 	if err != nil {
 		return nil, err

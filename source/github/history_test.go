@@ -81,6 +81,23 @@ func TestHistoryOfALongPullRequest(t *testing.T) {
 	}
 }
 
+func TestHistoryKeepsOnlyTheLatestThreads(t *testing.T) {
+	w := newWorld(t)
+	cost := func(number int) int {
+		used := w.QuotaUsed()
+		must(w.source().History(t.Context(), source.Thread{ID: fmt.Sprint("Acme/Kiln#", number)}, source.Window{}))
+		return w.QuotaUsed() - used
+	}
+	const threads = 20
+	for n := range threads {
+		w.repo.OpenIssue(w.mira, "Long", strings.Repeat("x", 60_000))
+		cost(n + 1)
+	}
+	if newest, oldest := cost(threads), cost(1); newest != 0 || oldest == 0 {
+		t.Errorf("reading again cost %d requests for the newest Thread and %d for the oldest", newest, oldest)
+	}
+}
+
 func TestOpen(t *testing.T) {
 	w := newWorld(t)
 	pull := w.oldPull()

@@ -41,7 +41,7 @@ func (s *Source) Open(ctx context.Context, from source.Thread, link string) (sou
 	} else {
 		return source.Linked{}, source.ErrUnknownLink
 	}
-	linked, err := s.open(ctx, from, parts)
+	linked, err := s.open(inPassing(ctx), from, parts)
 	if err != nil {
 		return source.Linked{}, fmt.Errorf("open %s: %w", source.Clip(link, 200), err)
 	}

@@ -37,6 +37,7 @@ type transport struct {
 	maxWait time.Duration
 	log     *slog.Logger
 	cache   *cache
+	passing *cache
 	limits  *limits
 	moves   moves
 	slots   chan struct{}
@@ -55,6 +56,7 @@ func newTransport(api *url.URL, cfg ClientConfig) *transport {
 		maxWait: cmp.Or(cfg.MaxWait, DefaultMaxWait),
 		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		cache:   newCache(cacheSize),
+		passing: newCache(passingSize),
 		limits:  &limits{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait)},
 		slots:   make(chan struct{}, maxConcurrent),
 	}
@@ -161,9 +163,13 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		}
 	}
 	key := req.Header.Get("Accept") + " " + req.URL.String()
+	store := t.cache
+	if ctx.Value(passing{}) != nil {
+		store = t.passing
+	}
 	var kept *cached
 	if req.Method == http.MethodGet {
-		if kept = t.cache.get(key); kept != nil {
+		if kept = store.get(key); kept != nil {
 			req.Header.Set("If-None-Match", kept.header.Get("ETag"))
 		}
 	}
@@ -193,7 +199,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	case resp.StatusCode == http.StatusNotModified && kept != nil:
 		resp.StatusCode, resp.Status, resp.Header, body = http.StatusOK, "200 OK", kept.header.Clone(), kept.body
 	case resp.StatusCode == http.StatusOK && req.Method == http.MethodGet && resp.Header.Get("ETag") != "":
-		t.cache.put(key, resp.Header, body)
+		store.put(key, resp.Header, body)
 	}
 	return resp, body, nil
 }
