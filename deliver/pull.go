@@ -39,6 +39,8 @@ type CI struct {
 	// Checks are those on the commit in question, and Base those on the head of
 	// the base branch.
 	Checks, Base []Check
+	// Earlier names those that ran on the pull request's last push.
+	Earlier []string
 	// Workflows reports that the repository has workflow files, and OnReady
 	// that one of them starts when a draft is marked ready.
 	Workflows, OnReady bool
@@ -49,20 +51,53 @@ func (c CI) In(state CheckState) []Check {
 	return slices.DeleteFunc(slices.Clone(c.Checks), func(k Check) bool { return k.State != state })
 }
 
-// Missing reports whether checks may be yet to appear: the repository has CI,
-// and none has run or one that the base has is absent.
-func (c CI) Missing() bool {
-	absent := func(b Check) bool {
-		return !slices.ContainsFunc(c.Checks, func(k Check) bool { return k.Name == b.Name })
+// Finished returns the names of the checks that have ended, in order.
+func (c CI) Finished() (names []string) {
+	for _, k := range c.Checks {
+		if k.State != CheckPending && k.State != CheckApproval {
+			names = append(names, k.Name)
+		}
 	}
-	return c.Workflows && len(c.Checks) == 0 || slices.ContainsFunc(c.Base, absent)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
-// SkipsDrafts reports whether marking a draft ready may start more checks: a
-// workflow listens for that event, a check is missing, or one was skipped. Only
-// then do checks get [ChecksAppear] a second time. CI that has run in full on
-// the draft would otherwise delay every announcement by that long.
-func (c CI) SkipsDrafts() bool { return c.OnReady || c.Missing() || len(c.In(CheckSkipped)) > 0 }
+// StartedSince reports whether a check has started since [CI.Finished] returned
+// names for a commit whose checks had all passed.
+func (c CI) StartedSince(names []string) bool {
+	return slices.ContainsFunc(c.Checks, func(k Check) bool {
+		return k.State != CheckPassed && k.State != CheckSkipped || !slices.Contains(names, k.Name)
+	})
+}
+
+// Missing reports whether checks may be yet to appear: the repository has CI,
+// and none has run, or one that the base or the last push had is absent.
+func (c CI) Missing() bool {
+	absent := func(name string) bool {
+		return !slices.ContainsFunc(c.Checks, func(k Check) bool { return k.Name == name })
+	}
+	return c.Workflows && len(c.Checks) == 0 || slices.ContainsFunc(c.Earlier, absent) ||
+		slices.ContainsFunc(c.Base, func(b Check) bool { return absent(b.Name) })
+}
+
+// Habit is what a repository's CI was seen to do when a draft was marked ready.
+// An outside service that builds neither drafts nor the base branch shows itself
+// in no other way.
+type Habit int
+
+// The habits.
+const (
+	Untried       Habit = iota // it has not been seen
+	RunsOnDrafts               // no check started
+	WaitsForReady              // one did
+)
+
+// SkipsDrafts reports whether marking a draft ready may start more checks, so
+// that they get [ChecksAppear] a second time. It doesn't where there is no CI,
+// or where CI has run in full and is known to start nothing more.
+func (c CI) SkipsDrafts(h Habit) bool {
+	return h == WaitsForReady || h == Untried && len(c.Checks) > 0 || c.OnReady || c.Missing() || len(c.In(CheckSkipped)) > 0
+}
 
 // Judge says what the checks amount to after waited. Until grace has passed, a
 // clean slate is not yet Green.

@@ -44,15 +44,20 @@ func TestMissingAndSkipsDrafts(t *testing.T) {
 	}{
 		{deliver.CI{}, false, false},
 		{deliver.CI{Workflows: true}, true, true},
+		{deliver.CI{Checks: []deliver.Check{lint}, Earlier: []string{"lint", "test"}}, true, true},
 		{deliver.CI{Checks: []deliver.Check{lint}, Base: []deliver.Check{lint, test}}, true, true},
 		{deliver.CI{Workflows: true, Checks: []deliver.Check{lint}, Base: []deliver.Check{lint}}, false, false},
 		{deliver.CI{Workflows: true, Checks: []deliver.Check{lint, test}}, false, true},
 		{deliver.CI{Workflows: true, OnReady: true, Checks: []deliver.Check{lint}}, false, true},
 	}
 	for _, tt := range tests {
-		if tt.ci.Missing() != tt.missing || tt.ci.SkipsDrafts() != tt.skips {
-			t.Errorf("%+v: missing %v, skips drafts %v", tt.ci, tt.ci.Missing(), tt.ci.SkipsDrafts())
+		if tt.ci.Missing() != tt.missing || tt.ci.SkipsDrafts(deliver.RunsOnDrafts) != tt.skips {
+			t.Errorf("%+v: missing %v, skips drafts %v", tt.ci, tt.ci.Missing(), tt.ci.SkipsDrafts(deliver.RunsOnDrafts))
 		}
+	}
+	none, some := deliver.CI{}, deliver.CI{Checks: []deliver.Check{lint}}
+	if none.SkipsDrafts(deliver.Untried) || !some.SkipsDrafts(deliver.Untried) || !none.SkipsDrafts(deliver.WaitsForReady) {
+		t.Error("the repository's habit is not heeded")
 	}
 }
 

@@ -121,7 +121,7 @@ func (r *turn) follow(ctx context.Context, t *ticket.Ticket, link string) (strin
 	if err != nil {
 		return "", err
 	}
-	return "Following it. Its new messages will reach you as context.", r.update(ctx, func(x *tx, t *ticket.Ticket) error {
+	return "Following it. Its new messages will reach you as context when a turn begins.", r.update(ctx, func(x *tx, t *ticket.Ticket) error {
 		switch {
 		case linked.Thread == nil:
 			return ticket.Refuse("That link is not a thread.")

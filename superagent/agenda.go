@@ -271,6 +271,14 @@ func (a *agenda) today(m store.Metric, now time.Time) (n int64) {
 	return n
 }
 
+// position returns the stored Position of that name, if there is one.
+func (a *agenda) position(name string) string {
+	if i := slices.IndexFunc(a.state.Positions, func(p store.Position) bool { return p.Source == name }); i >= 0 {
+		return a.state.Positions[i].Position
+	}
+	return ""
+}
+
 // live returns the live tickets, oldest first.
 func (a *agenda) live() []*ticket.Ticket { return slices.Clone(a.byAge) }
 

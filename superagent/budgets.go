@@ -22,6 +22,9 @@ const (
 
 func proactive(t *ticket.Ticket) bool { return t.Mandate.Strength == policy.Inferred }
 
+// unasked reports whether a ticket is proactive, and nobody has asked for it since.
+func unasked(t *ticket.Ticket) bool { return proactive(t) && !t.Wanted }
+
 // Spend implements [ticket.Host].
 func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 	if u.Input, u.Output = max(u.Input, 0), max(u.Output, 0); u.Total() == 0 {
@@ -81,7 +84,7 @@ func (x *tx) holdTurn(t *ticket.Ticket) bool {
 	if x.holdTokens(t, 0) {
 		return true
 	}
-	if proactive(t) && t.Turn.Number == 0 {
+	if unasked(t) && t.Turn.Number == 0 {
 		if !t.Work.Released && reached(int(x.e.agenda.today(store.Proactive, x.now)), x.e.cfg.Budgets.ProactiveTickets) {
 			t.Turn.Due = nextHour(x.now)
 			x.hold(t, ticket.HoldProactive)
@@ -104,7 +107,7 @@ func (x *tx) holdPush(t *ticket.Ticket) bool {
 	w := &t.Work
 	open := 0
 	for _, other := range x.e.agenda.tickets {
-		if proactive(other) && other.Work.Key != "" && other.Work.Phase != "" {
+		if unasked(other) && other.Work.Key != "" && other.Work.Phase != "" {
 			open++
 		}
 	}
@@ -114,7 +117,7 @@ func (x *tx) holdPush(t *ticket.Ticket) bool {
 		w.Due = time.Time{}
 		x.hold(t, ticket.HoldMandate)
 		return true
-	case proactive(t) && w.Key == "" && !w.Foreign && reached(open, x.e.cfg.Budgets.ProactivePulls):
+	case unasked(t) && w.Key == "" && !w.Foreign && reached(open, x.e.cfg.Budgets.ProactivePulls):
 		w.Due = x.now.Add(watchCeiling * x.e.cfg.Timing.PullPoll / 5)
 		x.hold(t, ticket.HoldProactivePulls)
 		return true

@@ -145,9 +145,9 @@ func (x *tx) attach(ev *evaluation) bool {
 	}
 	p, last := x.rules.policy, ev.candidate.Last()
 	explicit := ev.decision.Strength == policy.Explicit
-	joined := !t.Belongs(last)
+	joined, asking := !t.Belongs(last), t.Asks(last.Thread)
 	wakes := func(trigger source.Trigger) bool {
-		return p.Wakes(trigger, t.Status == ticket.Question && !joined) && trigger.Body() != ""
+		return p.Wakes(trigger, asking) && trigger.Body() != ""
 	}
 	woke := slices.ContainsFunc(ev.candidate.Triggers, wakes)
 	switch {

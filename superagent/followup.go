@@ -78,13 +78,17 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 	if sub != nil && standing.IsPerson() {
 		remember(sub, trigger.Actor)
 	}
+	if unasked(t) && t.Belongs(trigger) && x.rules.policy.Gate(trigger).Strength == policy.Explicit {
+		t.Wanted = true
+		x.reconsider(t)
+	}
 	if standing.IsBot() {
 		in.Actor.Kind = source.Bot // also one on an ordinary account
 	}
 	if effect == ticket.Informs {
 		in.Kind, in.Wakes, in.Text = ticket.Context, false, source.Clip(in.Text, maxContext)
 		if x.input(t, in); t.Inputs%shedEvery == 0 {
-			x.shed(x.unread(t.ID), 0)
+			x.shed(x.unread(t.ID))
 		}
 		return
 	}
@@ -112,7 +116,7 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 func (x *tx) rouse(t *ticket.Ticket, trusted bool) {
 	t.Status, t.Message = "", ""
 	t.Turn.ByPerson, t.Turn.Nudged, t.Turn.Failures, t.Turn.Fetches = true, false, 0, 0
-	t.Work.Fixes, t.Work.Stalled = 0, false
+	t.Work.Fixes, t.Work.Dropped, t.Work.Stalled = 0, "", false
 	if trusted && t.Hold == ticket.HoldTicketTokens {
 		t.Hold, t.Allowance = "", t.Usage.Total()
 	}
@@ -181,10 +185,11 @@ func (x *tx) reopen(t *ticket.Ticket) bool {
 		x.note(t, "Not resumed, and its Mandate is revoked: %v.", err)
 		return false
 	}
-	t.End, t.Ended, t.Allowance = "", time.Time{}, t.Usage.Total()
-	if t.Work.Open() {
-		t.Work.Due = x.now
+	if kept := x.e.cfg.Retention.Tickets; kept >= 0 && x.now.Sub(t.Ended) > kept {
+		x.input(t, ticket.Input{Kind: ticket.Notice, Text: fmt.Sprintf("This ticket ended (%s) on %s, so your transcript and directory may be gone. "+
+			"Don't start its request again: read_thread shows what became of it. Act on what is new.", t.End, t.Ended.Format(time.DateOnly))})
 	}
+	t.End, t.Ended, t.Allowance = "", time.Time{}, t.Usage.Total()
 	x.note(t, "Resumed.")
 	return true
 }

@@ -56,7 +56,7 @@ func (r *turn) Inputs(ctx context.Context) (inputs []ticket.Input, err error) {
 		case errors.Is(err, ticket.ErrHalted):
 			return err
 		case err == nil && t.Inputs > r.cursor: // after the last Report, they wait for the next turn
-			inputs = x.handOver(r, r.contexts)
+			inputs = x.handOver(r, t, false)
 		}
 		return nil
 	})

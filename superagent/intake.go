@@ -40,9 +40,9 @@ func (e *Engine) listen(ctx context.Context, s source.Source) error {
 		}
 	})
 	e.mu.Lock()
-	position, _ := only(slices.DeleteFunc(slices.Clone(e.agenda.state.Positions), func(p store.Position) bool { return p.Source != k.name }))
+	position := e.agenda.position(k.name)
 	e.mu.Unlock()
-	return s.Run(ctx, position.Position, k)
+	return s.Run(ctx, position, k)
 }
 
 // sink is a Source's way into the engine.
@@ -185,6 +185,9 @@ func (x *tx) route(t source.Trigger, tickets []*ticket.Ticket) store.Handling {
 	case v.Strength == policy.Explicit && flooded:
 		h.Reason = "the thread has had its ten messages this hour"
 		x.sayFlooded(t.Thread, t.Ref)
+		if v.Standing == policy.Listed && heard.Fate == store.Noted {
+			h.StopOnly, h.Due = true, x.now
+		}
 		return h
 	case v.Strength != policy.Explicit && heard.Fate == store.Noted:
 		return heard

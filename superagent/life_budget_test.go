@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/ticket"
 )
@@ -12,8 +13,9 @@ func TestOpenProactivePullsAreLimitedAndTheNextWaits(t *testing.T) {
 	w := pullStart(t, pullOptions{config: func(cfg *superagent.Config) {
 		cfg.Policy.Mode, cfg.Policy.Rules, cfg.Budgets.ProactivePulls = policy.Auto, lifeMode("").Policy.Rules, 1
 	}})
+	var issue *githubtest.Issue
 	report := func(n int, file string, stage ticket.Stage) ticket.Ticket {
-		w.repo.OpenIssue(w.mira, "A flaky test", "It is "+file)
+		issue = w.repo.OpenIssue(w.mira, "A flaky test", "It is "+file)
 		w.do(pullCommit(file, "steady"), pullReady("It is steady now."))
 		return w.AwaitStage(w.Tickets()[n].ID, stage)
 	}
@@ -23,4 +25,10 @@ func TestOpenProactivePullsAreLimitedAndTheNextWaits(t *testing.T) {
 	}
 	w.repo.Pull(first.Work.Pull.Pull).Close(w.oskar)
 	w.AwaitStage(second.ID, ticket.StageReview)
+
+	// One that somebody asks for is no longer held.
+	third := report(2, "c.txt", ticket.StageBlocked)
+	issue.Comment(w.mira, "@tern I want this one")
+	w.do(pullReady("It is steady now."))
+	w.AwaitStage(third.ID, ticket.StageReview)
 }

@@ -107,20 +107,59 @@ func TestExplicitFollowUpIsNotDroppedInSilence(t *testing.T) {
 	})
 }
 
-func TestStrangersFillOneTurnOnlySoFar(t *testing.T) {
-	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
-		r, read := l.open("a"), 0
-		for range 30 {
+func TestStrangersAreHeldForTheNextTurn(t *testing.T) {
+	for _, jobs := range []bool{false, true} {
+		lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+			r := l.open("a")
+			l.post(st.Remark("a", "drifter77", "me first"))
+			lifeWant(t, "read in the running turn", r.read(), nil)
 			l.post(st.Remark("a", "drifter77", "me too"))
-			read += len(r.read())
-		}
-		lifeWant(t, "messages read", read, 20)
-		l.remark("a", "use tabs")
-		lifeWant(t, "a follow-up gets through", lifeHas(r.read(), "use tabs"), true)
+			l.remark("a", "use tabs")
+			if got := r.read(); len(got) != 1 || got[0].Text != "use tabs" {
+				t.Errorf("with a follow-up came %+v", got)
+			}
+			l.must(r.Report(r.ctx, ticket.Report{Status: ticket.Question, Message: "Which one?"}))
+			var next []ticket.Input
+			if jobs {
+				woken := r.park()
+				l.remark("a", "the first")
+				next = (<-woken).Inputs
+			} else {
+				r.end(nil)
+				l.remark("a", "the first")
+				r = l.turn(r.Ticket)
+				next = r.Assignment.Inputs
+			}
+			if len(next) != 3 || next[0].Text != "me first" || next[1].Kind != ticket.Context {
+				t.Errorf("the next turn got %+v", next)
+			}
+			r.report(ticket.Question, "Sure?")
+			l.remark("a", "yes")
+			lifeWant(t, "inputs of the turn after that", len(l.turn(r.Ticket).Assignment.Inputs), 1)
+		})
+	}
+}
+
+func TestAuthorOfAnotherThreadDoesNotAnswerTheQuestion(t *testing.T) {
+	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+		r := l.open("a")
 		r.report(ticket.Question, "Which one?")
-		l.post(st.Remark("a", "drifter77", "the old one"))
-		l.remark("a", "the first")
-		lifeWant(t, "the next turn has room", l.turn(r.Ticket).told("the old one"), true)
+		m := st.Remark("b", "drifter77", "mine")
+		m.Thread.Author, m.Also = "drifter77", []string{"a"}
+		lifeWant(t, "fate", l.post(m).Fate, store.Noted)
+	})
+}
+
+func TestWorkerThatResumesAfterRetentionIsToldThatItsRequestWasDealtWith(t *testing.T) {
+	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+		r := l.open("a")
+		for _, age := range []time.Duration{time.Hour, superagent.DefaultRetention + time.Hour} {
+			r.report(ticket.Ready, "Done.")
+			l.sleep(age)
+			l.remark("a", "why?")
+			r = l.turn(r.Ticket)
+			lifeWant(t, "told after "+age.String(), r.told("Don't start its request again"), age > time.Hour)
+		}
 	})
 }
 
@@ -177,5 +216,32 @@ func TestStrangersDoNotPileUpUnreadOnAnIdleTicket(t *testing.T) {
 		l.remark("a", "here it is")
 		r = l.turn(r.Ticket)
 		lifeWant(t, "told the newest twenty", r.told("me again 230") && !r.told("me again 229"), true)
+	})
+}
+
+func TestStopInOwnWordsIsHeardOnAFloodedThread(t *testing.T) {
+	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+		id := l.open("a").Ticket
+		for i := range deliver.MaxPerHour {
+			l.turn(id).report(ticket.Question, fmt.Sprintf("Question %d?", i))
+			l.remark("a", "yes")
+		}
+		lifeWant(t, "fate of a request", l.ask("a", "@tern fix the docs").Fate, store.Refused)
+		l.assess(eval.Assessment{Decision: eval.Stop})
+		l.ask("a", "@tern enough, leave it")
+		lifeWant(t, "end", l.ticket(id).End, ticket.Stopped)
+	})
+}
+
+func TestExplicitRequestIsNotHeldByTheBudgetOfProactiveTickets(t *testing.T) {
+	cfg := lifeMode(policy.Auto)
+	cfg.Budgets.ProactiveTickets = 1
+	lifeTest(t, cfg, func(t *testing.T, l *life) {
+		l.remark("a", "flaky")
+		held := l.remark("b", "flaky").Ticket
+		l.remark("b", "it failed again")
+		lifeWant(t, "works after a remark", l.works(held), false)
+		l.ask("b", "@tern fix this now")
+		lifeWant(t, "works after a request", l.works(held), true)
 	})
 }

@@ -95,6 +95,9 @@ func (w *pullWorld) age(d time.Duration) {
 	w.Shutdown()
 	t := w.ticket()
 	t.Work.Since, t.Work.Due = t.Work.Since.Add(-d), time.Now()
+	if !t.Work.Marked.IsZero() {
+		t.Work.Marked = t.Work.Marked.Add(-d)
+	}
 	pullOK(w.t, w.Config.Store.Commit(w.t.Context(), store.Change{Tickets: []ticket.Ticket{t}}))
 	w.Restart()
 }

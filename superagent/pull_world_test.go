@@ -44,7 +44,10 @@ type pullWorld struct {
 
 type pullOptions struct {
 	// ci gives the repository a workflow file, so that checks are awaited.
-	ci     bool
+	ci bool
+	// fresh is a repository of which the host doesn't know yet that marking a
+	// draft ready starts no checks.
+	fresh  bool
 	files  map[string]string
 	merger bool
 	config func(*superagent.Config)
@@ -118,6 +121,11 @@ func pullStart(t *testing.T, o pullOptions) *pullWorld {
 		Timing:    superagent.Timing{PullPoll: 25 * time.Millisecond, RetryDelay: 10 * time.Millisecond, ChecksAppear: time.Hour},
 	}
 	w.hub.User("linty")
+	if !o.fresh {
+		db := newLifeStore(t)
+		pullOK(t, db.Commit(t.Context(), store.Change{Positions: []store.Position{{Source: ":ready " + pullRepo, Position: "never"}}}))
+		cfg.Store = db.Store
+	}
 	if o.merger {
 		cfg.Forge = pullMust(delivergithub.NewMergingForge(delivergithub.ForgeConfig{Client: client}, dial(porter)))(t)
 	}

@@ -261,7 +261,7 @@ func (x *tx) landed(t *ticket.Ticket) {
 		w.AutoMerge = false // it was withdrawn first
 	}
 	if a.Proposed != "" {
-		w.From = a.Proposed
+		w.From, w.Bounced, w.Dropped = a.Proposed, false, ""
 		w.Pushes++
 	}
 	if w.Proposed == a.Proposed {
@@ -291,6 +291,7 @@ func (x *tx) pushed(t *ticket.Ticket) {
 func (x *tx) awaitChecks(t *ticket.Ticket) {
 	w := &t.Work
 	w.Phase, w.Since, w.Due, w.Released, w.Failures = ticket.Checking, x.now, x.now, false, 0
+	w.Marked = time.Time{}
 }
 
 // propose opens the ticket's pull request, as a draft.

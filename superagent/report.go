@@ -46,37 +46,32 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 // report applies a Report. head is the commit that came with it, if any.
 func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string) error {
 	w := &t.Work
-	inFlight := head != "" || w.Phase != "" && w.Phase != ticket.InReview
-	if report.Status == ticket.Dropped && w.Phase != "" && w.Phase != ticket.Fixing {
-		if w.Phase == ticket.InReview && x.excuse(t, report.Message, func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }) {
-			report.Message = ""
-		}
-		report.Status = ticket.Waiting // the pull request still needs its ticket
+	if report.Status == ticket.Dropped && (w.Open() || w.Phase == ticket.Pushing) {
+		report.Status, report.Message = ticket.Waiting, x.dropWithPull(r, t, report.Message) // the pull request still needs its ticket
 	}
-	// What the worker says of a fix for checks, a conflict or a bot is not what
-	// the asker waits to hear, so the announcement that it wrote before stands.
-	silent := report.Status == ticket.Ready && (aside(t) || inFlight && w.Result != "" && (report.Message == "" || !x.askedSince(r, t)))
+	inFlight := head != "" || w.Phase != "" && w.Phase != ticket.InReview && w.Phase != ticket.Closing
+	var use purpose
 	m, to := deliver.Message{Kind: deliver.KindOf(report.Status), Text: report.Message}, []*ticket.Subscription{asker(t)}
 	switch report.Status {
 	case ticket.Progress, ticket.Waiting, ticket.Dropped:
 		to = nil
 	case ticket.Question, ticket.Blocked, ticket.Failed:
 	case ticket.Ready:
-		if to = owed(t); silent {
-			to = nil
+		if use, to = x.purposeOf(r, t, report.Message, head, inFlight); use == interim {
+			m.Kind = deliver.Reply
 		}
 	default:
 		return ticket.Refuse("%q is no status. Use progress, waiting, question, ready, blocked, failed or dropped.", source.Clip(string(report.Status), 40))
 	}
 	if r.refusals+1 < deliver.MaxTries {
-		if o := x.vet(t, to, m, report, inFlight); o != nil {
+		if o := x.vet(t, to, m, report, use); o != nil {
 			x.after = append(x.after, func() { r.refusals++ })
 			return ticket.Refuse("Not sent: %s Report again.", o.Reason)
 		}
 	}
 
 	x.note(t, "%s", strings.TrimSpace(fmt.Sprintf("Reported %s. %s\n%s", report.Status, report.Message, report.Notes)))
-	if (report.Status == ticket.Progress || report.Status == ticket.Waiting || silent && m.Text != w.Result) && m.Text != "" {
+	if (report.Status == ticket.Progress || report.Status == ticket.Waiting || use == unsaid && m.Text != w.Result) && m.Text != "" {
 		m.Kind = deliver.Notice
 		x.withhold(addressed(t, asker(t), m), deliver.Object(deliver.Draft{}))
 	}
@@ -96,12 +91,20 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 		x.halt(t, report.Status, m.Text)
 	case ticket.Dropped:
 		x.excuse(t, m.Text, func(s *ticket.Subscription) bool { return s.Unanswered || x.unheeded(r, t, s) })
+		w.Phase, w.Result = "", ""
 		x.end(t, ticket.Abandoned)
 	case ticket.Ready:
-		if inFlight && !silent {
-			w.Result, w.ResultAt = report.Message, r.cursor
+		switch use {
+		case announcement:
+			w.Result, w.ResultAt = m.Text, r.cursor
+		case interim:
+			w.ResultAt = r.cursor
+			for _, s := range to {
+				x.tell(t, s, m)
+			}
+		case answer, unsaid:
 		}
-		x.ready(t, report, head, inFlight)
+		x.ready(t, report, head, use, inFlight)
 	}
 	if t.Live() && t.Turn.Running {
 		x.closeTurn(r, t)
@@ -110,51 +113,36 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 	return nil
 }
 
-// aside reports whether the worker was called to its pull request while its
-// question still waits for the answer.
-func aside(t *ticket.Ticket) bool {
-	return t.Status == ticket.Question && t.Turn.Aside && t.Work.Open()
-}
-
-// askedSince reports whether the worker has read, since it wrote the Work's
-// Result, a word from someone who awaits that.
-func (x *tx) askedSince(r *turn, t *ticket.Ticket) bool {
-	since := read(x, x.e.cfg.Store.Inputs, store.InputQuery{Ticket: t.ID, Page: store.Page{After: t.Work.ResultAt, Before: r.cursor + 1}})
-	return slices.ContainsFunc(since, func(in ticket.Input) bool {
-		s := t.Subscription(in.Thread)
-		return in.Wakes && in.Kind != ticket.Notice && in.Actor.Kind != source.Bot && (s == nil || s.Owed)
-	})
-}
-
 // vet returns what a Report's writer has to change, and enters it in the ledger.
-func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message, report ticket.Report, inFlight bool) *deliver.Objection {
-	ready := report.Status == ticket.Ready
+func (x *tx) vet(t *ticket.Ticket, to []*ticket.Subscription, m deliver.Message, report ticket.Report, use purpose) *deliver.Objection {
 	for _, s := range to {
-		announces := ready && (inFlight || t.Work.Open() && s.Unanswered)
+		announces := use == announcement || use == answer && t.Work.Open() && s.Unanswered
 		if o := x.object(t, s, m, announces); o != nil && o.Rule != deliver.RuleRepeat && !silenced(t, s) {
 			x.withhold(addressed(t, s, m), o)
 			return o
 		}
 	}
-	if ready && inFlight && t.Work.Pull.ID == "" {
+	if use != 0 && use != answer && t.Work.Pull.ID == "" {
 		return x.confidences(t).leak(report.Title + "\n" + report.Body)
 	}
 	return nil
 }
 
 // ready delivers a finished turn: its commits or, without any, its answer.
-func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, inFlight bool) {
+func (x *tx) ready(t *ticket.Ticket, report ticket.Report, head string, use purpose, inFlight bool) {
 	w := &t.Work
 	if !aside(t) {
 		t.Status, t.Message = ticket.Ready, ""
 	} else if !inFlight {
 		return
 	}
-	if x.coverFindings(t) && !inFlight && report.Message != "" {
+	if x.coverFindings(t) && use == answer && head == "" && report.Message != "" {
 		t.Subscribe(w.Pull, false).Owed = true // the message is all the answer that they get
 	}
-	if !inFlight {
+	if use == answer {
 		x.reply(t, report.Message)
+	}
+	if !inFlight {
 		if !w.Open() {
 			if !w.Foreign || w.Patched == "" {
 				w.From = w.Head
@@ -212,6 +200,23 @@ func (x *tx) reply(t *ticket.Ticket, text string) {
 	}
 }
 
+// dropWithPull handles a dropped report while the ticket has commits on their
+// way or in review, and returns what is left unsaid of why. A fix that is given
+// up goes back to the host, whose next look shows whether it is still needed.
+func (x *tx) dropWithPull(r *turn, t *ticket.Ticket, why string) string {
+	switch w := &t.Work; {
+	case w.Phase == ticket.Fixing:
+		w.Phase, w.Dropped = ticket.Checking, cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
+		if w.Bounced && (w.Announced || w.Foreign) {
+			w.Result = w.Dropped
+		}
+		return ""
+	case w.Phase == ticket.InReview && x.excuse(t, why, func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }):
+		return ""
+	}
+	return why
+}
+
 // excuse says in one sentence why nothing was done, on each Thread that awaits
 // a result and matches. It reports whether there was one.
 func (x *tx) excuse(t *ticket.Ticket, why string, match func(*ticket.Subscription) bool) (told bool) {
@@ -236,7 +241,7 @@ func (x *tx) unheeded(r *turn, t *ticket.Ticket, s *ticket.Subscription) bool {
 	}
 	asked, _ := x.trigger(s.Thread.Source, inputs[i].Trigger)
 	answers := func(m deliver.Message) bool {
-		return m.Kind.Notifies() && m.ReplyTo == s.Ref && !m.Created.Before(asked.Received)
+		return m.Kind.Notifies() && (m.ReplyTo == s.Ref || m.Kind == deliver.Finding) && !m.Created.Before(asked.Received)
 	}
 	owes := func(other *ticket.Ticket) bool {
 		theirs := other.Subscription(key)

@@ -273,12 +273,13 @@ func (x *tx) adopt(t *ticket.Ticket, tip string) {
 	w.Former = slices.Compact(append(w.Former, w.From, w.Head))
 	w.Former = slices.DeleteFunc(w.Former[max(len(w.Former)-maxFormer, 0):], func(head string) bool { return head == "" })
 	w.Head, w.Kept, w.Pushed, w.Since, w.Attempt = tip, tip, true, x.now, ticket.Attempt{}
+	w.Marked = time.Time{}
 	x.note(t, "Someone else moved the branch to %.12s.", tip)
 	// Whether the directory can follow is known only there, so neither notice says that it did.
 	x.input(t, ticket.Input{Kind: ticket.Notice, Text: fmt.Sprintf("Someone else moved your branch to %.12s. Keep what they added, and leave out what they removed. "+
 		"If your directory couldn't be moved there, a separate notice says what to do.", tip)})
 	if w.Proposed != "" {
-		w.Proposed = ""
+		w.Proposed, w.Bounced = "", true
 		x.giveToWorker(t, "Your commits were not pushed, because the branch moved first. Check that they are on top of it and still right, then report ready again.")
 	}
 }

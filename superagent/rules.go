@@ -209,6 +209,11 @@ func (x *tx) apply(given policy.Policy, set prompts.Set, old policy.Policy) {
 			x.note(t, "%s", text)
 			x.input(t, ticket.Input{Kind: ticket.Notice, Text: text})
 			x.reconsider(t)
+			if w := &t.Work; old.Revalidate(t.Mandate) == nil && x.rules.policy.Revalidate(t.Mandate) != nil {
+				if w.Released = false; w.AutoMerge { // the operator's leave was given before this
+					w.Due = x.now
+				}
+			}
 		}
 	}
 }

@@ -122,8 +122,9 @@ func (p *pass) startTurns() {
 		}
 		r := p.turns[t.ID]
 		free := r == nil && !p.busy(job{working, t.ID}) || r != nil && r.parked && r.cause == nil
-		pushFirst := t.Work.Phase == ticket.Pushing && !t.Work.Due.IsZero() && t.Work.Failures == 0 && t.Hold == ""
-		if free && !pushFirst && !p.busy(job{delivering, t.ID}) {
+		w := &t.Work
+		hostFirst := (w.Phase == ticket.Pushing || w.Phase == ticket.Closing) && !w.Due.IsZero() && w.Failures == 0 && t.Hold == ""
+		if free && !hostFirst && !p.busy(job{delivering, t.ID}) {
 			used++
 			p.grantSlot(t.ID)
 		}

@@ -15,7 +15,7 @@ type sentences struct {
 	ready, done, pushed, patch, attached, dropped, closed            string
 	needsPerson, failed, hanging, steps, tokens                      string
 	red, approval, hung, conflicts, rejected, lost, tooLarge, rounds string
-	yielded, untitled                                                string
+	yielded, untitled, gaveUp                                        string
 }
 
 func (l Language) sentences() *sentences {
@@ -47,6 +47,7 @@ func (l Language) sentences() *sentences {
 			tooLarge:    "我无法推送到这个分支，改动又太大，不能作为补丁发送。请允许维护者编辑后在此回复。",
 			rounds:      "%s 在三轮之后仍有意见，剩下的留给人来判断。",
 			yielded:     "%s 已包含这项改动，因此我关闭了自己的拉取请求。",
+			gaveUp:      "%s 我已停止处理这个拉取请求，它还不能合并。请在此回复，或将其关闭。",
 			untitled:    "任务 %s 的改动",
 		}
 	}
@@ -77,6 +78,7 @@ func (l Language) sentences() *sentences {
 		tooLarge:    "I can't push to this branch, and the change is too large for a patch. Allow edits by maintainers, then reply here.",
 		rounds:      "%s still has findings after three rounds. I'm leaving those to a person.",
 		yielded:     "%s already has this change, so I'm closing my pull request.",
+		gaveUp:      "%s I've stopped work on the pull request, which isn't ready to merge. Reply here, or close it.",
 		untitled:    "Change for ticket %s",
 	}
 }

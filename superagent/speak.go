@@ -156,7 +156,7 @@ func (x *tx) answer(t *ticket.Ticket, m deliver.Message) {
 // settleAskers stops owing anyone a result once nothing is on its way. Whoever
 // asked outright and has heard nothing is pointed to the pull request.
 func (x *tx) settleAskers(t *ticket.Ticket) {
-	if t.Work.Phase != ticket.InReview || t.Turn.Running || !t.Turn.Due.IsZero() || !t.Turn.Jobs.IsZero() || t.Status == ticket.Question || t.Stuck() {
+	if t.Work.Phase != ticket.InReview || !idle(t) {
 		return
 	}
 	for _, s := range owed(t) {

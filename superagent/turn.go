@@ -25,7 +25,8 @@ type turn struct {
 	over     bool  // the Executor has returned
 	finished bool  // and the ticket has been moved on from there
 	cause    error // why the host cut the Executor short, if it did
-	cursor   int64 // the newest Input handed over
+	cursor   int64 // the newest Input that was handed over or held for the next turn
+	began    int64 // the newest Input when the turn began
 	turnState
 }
 
@@ -36,7 +37,6 @@ type turnState struct {
 	refusals int           // messages refused
 	status   ticket.Status // of the Report that ended the turn
 	closed   bool          // the ticket has been moved on
-	contexts int           // Context Inputs handed over
 }
 
 var (
@@ -147,7 +147,7 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 			r.turnState = turnState{number: a.Turn}
 			e.SetProblem(ticketSubject(a.Ticket), nil)
 		})
-		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.handOver(r, 0)
+		a.Prompt, a.Inputs = x.rules.prompts.WorkerPrompt(), x.shed(x.handOver(r, t, true))
 		return nil
 	})
 	if err == nil && a.Turn == 0 {
@@ -162,22 +162,27 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 // maxContextInputs is how many strangers' messages a worker gets in one turn.
 const maxContextInputs = 20
 
-// handOver returns the Inputs that r has not been given yet. contexts is how
-// many Context Inputs this turn has had.
-func (x *tx) handOver(r *turn, contexts int) []ticket.Input {
-	fresh := slices.DeleteFunc(x.unread(r.id), func(in ticket.Input) bool { return in.Seq <= r.cursor })
-	if len(fresh) == 0 {
-		return nil
-	}
-	cursor := fresh[len(fresh)-1].Seq
-	fresh, contexts = x.shed(fresh, contexts)
-	x.after = append(x.after, func() { r.cursor, r.contexts = cursor, contexts })
-	return fresh
+// has reports whether r was handed an Input. mu is held.
+func (r *turn) has(in ticket.Input) bool {
+	return in.Seq <= r.began || in.Seq <= r.cursor && in.Kind != ticket.Context
 }
 
-// shed gives up the oldest Context among inputs, beyond what fits in a turn that
-// has had that many already. It returns the rest, and the new count.
-func (x *tx) shed(inputs []ticket.Input, contexts int) (kept []ticket.Input, _ int) {
+// handOver returns the Inputs that r has not been given yet. Context is given
+// only as a turn begins, so that a stranger can't talk into one that is running.
+func (x *tx) handOver(r *turn, t *ticket.Ticket, beginning bool) []ticket.Input {
+	newest := t.Inputs
+	x.after = append(x.after, func() {
+		if r.cursor = newest; beginning {
+			r.began = newest
+		}
+	})
+	return slices.DeleteFunc(x.unread(r.id), func(in ticket.Input) bool { return r.has(in) || in.Kind == ticket.Context && !beginning })
+}
+
+// shed gives up the oldest Context among inputs, beyond what fits in a turn, and
+// returns the rest.
+func (x *tx) shed(inputs []ticket.Input) (kept []ticket.Input) {
+	contexts := 0
 	for _, in := range slices.Backward(inputs) {
 		if in.Kind == ticket.Context {
 			if contexts++; contexts > maxContextInputs {
@@ -188,13 +193,13 @@ func (x *tx) shed(inputs []ticket.Input, contexts int) (kept []ticket.Input, _ i
 		kept = append(kept, in)
 	}
 	slices.Reverse(kept)
-	return kept, contexts
+	return kept
 }
 
 // take marks as read the Inputs that match and that r was handed.
 func (x *tx) take(r *turn, match func(ticket.Input) bool) {
 	for _, in := range x.unread(r.id) {
-		if in.Seq > r.cursor || !match(in) {
+		if !r.has(in) || !match(in) {
 			continue
 		}
 		x.markRead(in)
@@ -254,6 +259,7 @@ func (x *tx) fail(t *ticket.Ticket, failure error) {
 		x.input(t, ticket.Input{Kind: ticket.Notice, Text: interruptedNotice})
 	}
 	if t.Stuck() {
+		t.Turn.Due = time.Time{}
 		return // a person has been told already
 	}
 	if *failures <= retries && !source.IsPermanent(failure) {
@@ -285,15 +291,17 @@ func (x *tx) closeTurn(r *turn, t *ticket.Ticket) {
 			}
 		}
 	}
+	if w.Phase == ticket.InReview && idle(t) {
+		x.remind(r, t)
+	}
 	if w.Credited < len(w.Reviewers) && w.Open() && w.Phase != ticket.Fixing && w.Phase != ticket.Closing {
 		w.Phase = ticket.Pushing
 	}
 	if w.Phase != "" && (w.Phase != ticket.Pushing || !t.Stuck() || w.Proposed == "") {
 		w.Due = x.now
 	}
-	outstanding := !t.Turn.Due.IsZero() || !t.Turn.Jobs.IsZero() || t.Status == ticket.Question || t.Stuck() || w.Phase != "" && w.Phase != ticket.Fixing
 	switch {
-	case outstanding:
+	case !idle(t), w.Phase != "" && w.Phase != ticket.Fixing:
 		t.Turn.Nudged = t.Turn.Nudged && w.Phase != ticket.Pushing
 		x.settleAskers(t)
 	case !t.Turn.Nudged:
@@ -302,5 +310,27 @@ func (x *tx) closeTurn(r *turn, t *ticket.Ticket) {
 		x.prompt(t, "Your turn ended with no job, question or pull request to wait for, so nobody has heard from you. Finish the work, then call report with ready, question, blocked or dropped.")
 	default:
 		x.halt(t, ticket.Failed, x.e.words.hanging)
+	}
+}
+
+// busy reports whether the worker is in a turn, or has another one coming.
+func busy(t *ticket.Ticket) bool {
+	return t.Turn.Running || !t.Turn.Due.IsZero() || !t.Turn.Jobs.IsZero()
+}
+
+// idle reports whether the worker has nothing to do, and has asked nothing of anyone.
+func idle(t *ticket.Ticket) bool { return !busy(t) && t.Status != ticket.Question && !t.Stuck() }
+
+// remind keeps a pull request in review from hiding that a follow-up went
+// unanswered: the turn ended with no report, or passed over an explicit request.
+func (x *tx) remind(r *turn, t *ticket.Ticket) {
+	unheeded := func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }
+	switch {
+	case t.Turn.Nudged:
+		x.excuse(t, "", unheeded)
+	case slices.ContainsFunc(owed(t), func(s *ticket.Subscription) bool { return r.status == "" && !s.Unanswered || unheeded(s) }):
+		t.Turn.Nudged = true
+		x.note(t, "The turn left a follow-up unanswered, so the worker was nudged.")
+		x.prompt(t, "Whoever sent the last follow-up has not heard from you. Call report with ready and your answer, or with dropped if none is needed.")
 	}
 }

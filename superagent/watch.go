@@ -149,6 +149,7 @@ func (d *delivery) readChecks(ctx context.Context, pull deliver.Pull) (s sightin
 		return s, err
 	}
 	if w.Phase == ticket.Checking {
+		s.ci.Earlier = w.Checks
 		if s.ci.Base, err = forge.Checks(ctx, t.Repository, w.BaseCommit); err != nil {
 			return s, err
 		}
@@ -164,11 +165,14 @@ func (d *delivery) readChecks(ctx context.Context, pull deliver.Pull) (s sightin
 		s.grace = d.cfg.Timing.ChecksAppear
 	}
 	s.outlook = s.ci.Judge(time.Since(w.Since), s.grace)
-	if s.outlook == deliver.Red && (!t.Stuck() || w.Stalled) && w.Fixes < deliver.MaxFixes {
+	if s.outlook == deliver.Red && (!t.Stuck() || w.Stalled) && mayFix(&w) {
 		s.logs = d.logs(ctx, t.Repository, s.ci.In(deliver.CheckFailed), maxLog/4)
 	}
 	return s, nil
 }
+
+// mayFix reports whether what is wrong with the pull request may go back to the worker.
+func mayFix(w *ticket.Work) bool { return w.Fixes < deliver.MaxFixes && w.Dropped == "" }
 
 // advance moves the Work on according to a sighting.
 func (x *tx) advance(t *ticket.Ticket, s sighting) {
@@ -180,24 +184,32 @@ func (x *tx) advance(t *ticket.Ticket, s sighting) {
 		}
 		return source.Clip(strings.Join(list, ", "), 200)
 	}
+	if w.Phase == ticket.Fixing {
+		return
+	}
+	x.learnHabit(t, s.ci)
+	if s.outlook == deliver.Red || s.outlook == deliver.Green && w.Phase != ticket.InReview {
+		w.Checks = s.ci.Finished()
+	}
 	// Checks that were approved, or that hung, may since have failed.
-	if w.Stalled && !s.conflicts && (s.outlook == deliver.Green || s.outlook == deliver.Red && w.Fixes < deliver.MaxFixes) {
+	if w.Stalled && !s.conflicts && (s.outlook == deliver.Green || s.outlook == deliver.Red && mayFix(w)) {
 		t.Status, t.Message, w.Stalled = "", "", false
 		x.note(t, "What blocked the pull request is gone.")
 	}
 	switch {
-	case w.Phase == ticket.Fixing:
 	case s.outlook == deliver.Green && !s.conflicts:
 		x.passed(t, s)
 	case t.Stuck():
-	case s.conflicts && w.Conflict != w.Head && w.Fixes < deliver.MaxFixes:
+	case w.Dropped != "" && (s.conflicts || s.outlook == deliver.Red):
+		x.abandon(t)
+	case s.conflicts && w.Conflict != w.Head && mayFix(w):
 		w.Conflict = w.Head
 		w.Fixes++
 		x.note(t, "The pull request conflicts with %s.", w.Base)
 		x.giveToWorker(t, "Your pull request conflicts with its base branch. Call update_from_base, resolve the conflicts, commit and report ready.")
 	case s.conflicts:
 		x.stall(t, words.conflicts)
-	case s.outlook == deliver.Red && w.Fixes < deliver.MaxFixes:
+	case s.outlook == deliver.Red && mayFix(w):
 		w.Fixes++
 		x.note(t, "Checks failed (%s): fix %d of %d.", names(deliver.CheckFailed), w.Fixes, deliver.MaxFixes)
 		x.giveToWorker(t, "Checks fail on your pull request. Fix them, commit and report ready, or report blocked if the cause is not your change. read_ci_logs has more of each log.\n\n"+s.logs)
@@ -224,13 +236,13 @@ func (x *tx) passed(t *ticket.Ticket, s sighting) {
 			x.note(t, "It stays a draft: the server has no way to mark it ready.")
 		} else {
 			x.note(t, "Marked ready for review.")
-		}
-		if s.ci.SkipsDrafts() {
-			w.Phase = ticket.Confirming
-			return
+			if w.Marked = x.now; s.ci.SkipsDrafts(x.habit(t.Repository)) {
+				w.Phase = ticket.Confirming
+				return
+			}
 		}
 	}
-	w.Phase, w.Fixes = ticket.InReview, 0
+	w.Phase, w.Fixes, w.Dropped, w.Bounced = ticket.InReview, 0, "", false
 	if w.Result != "" || !w.Announced { // a push that only added credit has nothing to say
 		x.announce(t)
 	}
@@ -267,6 +279,19 @@ func (x *tx) stall(t *ticket.Ticket, why string) {
 	}
 }
 
+// abandon disposes of a pull request whose worker has given up fixing it. A draft
+// that no person asked for, heard of or touched is closed. Any other is theirs to
+// decide on, and is still watched.
+func (x *tx) abandon(t *ticket.Ticket) {
+	w := &t.Work
+	if !unasked(t) || t.Turn.Asker != "" || w.Readied || w.Inherited || w.Kept != "" {
+		x.stall(t, fmt.Sprintf(x.e.words.gaveUp, w.Dropped))
+		return
+	}
+	x.note(t, "Closing the draft: %s", w.Dropped)
+	w.Phase = ticket.Closing
+}
+
 // closed is done with a pull request that was merged or closed. The ticket ends
 // unless a person's follow-up or unpushed commits keep it going.
 func (x *tx) closed(t *ticket.Ticket, pull deliver.Pull) {
@@ -275,6 +300,8 @@ func (x *tx) closed(t *ticket.Ticket, pull deliver.Pull) {
 	switch {
 	case pull.State == deliver.PullMerged:
 		how = ticket.Merged
+	case w.Phase == ticket.Closing && w.Dropped != "":
+		how = ticket.Abandoned
 	case w.Phase == ticket.Closing:
 		how = ticket.Yielded
 	}
@@ -309,13 +336,15 @@ func (x *tx) closed(t *ticket.Ticket, pull deliver.Pull) {
 			noteReviewer(w, in.Actor)
 		}
 	}
+	// A restart, a job or a budget may have come between a follow-up and its answer.
+	answering := how == ticket.Merged && w.Phase == ticket.InReview && len(owed(t)) > 0 && (busy(t) || t.Hold != "")
 	x.giveUpCredit(t)
 	x.leaveBranch(t)
 	switch {
 	case late:
 		x.rouse(t, false)
 		x.prompt(t, "Your pull request was merged before your newest commits were pushed. They are on your new branch: check them and report ready, or report dropped.")
-	case !t.Turn.ByPerson:
+	case !t.Turn.ByPerson && !answering:
 		x.end(t, how)
 	}
 }

@@ -111,7 +111,7 @@ func (d *delivery) yield(ctx context.Context, pull deliver.Pull) (bool, error) {
 			x.note(t, "%s", text)
 			t.Subscribe(t.Work.Pull, false).Owed = true
 			x.answer(t, deliver.Message{Text: text})
-			t.Work.Phase, t.Work.Due = ticket.Closing, x.now
+			t.Work.Phase, t.Work.Due, t.Work.Dropped = ticket.Closing, x.now, ""
 		})
 	}
 	return false, nil

@@ -123,10 +123,10 @@ type Host interface {
 	// Do performs one of the host's other tools, and returns text for the
 	// model or a [Refusal].
 	Do(ctx context.Context, a Action) (string, error)
-	// Inputs returns the Inputs that this Run has not been handed yet. Call it
-	// before each step. An Input counts as read once an [Entry] names it, a
-	// Report is accepted or Run returns nil; until then a later Run gets it
-	// again.
+	// Inputs returns the Inputs that this Run has not been handed yet, except
+	// [Context], which waits for the next turn. Call it before each step. An
+	// Input counts as read once an [Entry] names it, a Report is accepted or Run
+	// returns nil; until then a later Run gets it again.
 	Inputs(ctx context.Context) ([]Input, error)
 	// Spend counts one model call against the budgets. It returns [ErrHalted]
 	// when no further call may be made; this one is still counted.

@@ -21,7 +21,7 @@ const (
 	FollowUp InputKind = "follow-up"
 	// Review is a review of the ticket's pull request that is to be assessed.
 	Review InputKind = "review"
-	// Context is anyone else's text. It wakes nobody.
+	// Context is anyone else's text. It wakes nobody, and waits for the next turn.
 	Context InputKind = "context"
 	// Notice is from the host: failing checks, a finished job, a new policy.
 	Notice InputKind = "notice"
@@ -83,11 +83,11 @@ const (
 func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
 	subscribed := slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool { return t.Subscription(key) != nil })
 	standing := p.Standing(trigger.Thread.Source, trigger.Actor)
-	silent := strings.TrimSpace(trigger.Body()) == "" // such as a bare approval
+	silent := strings.TrimSpace(trigger.Body()) == ""                  // such as a bare approval
 	switch {
 	case !subscribed, standing == policy.Itself, silent, !t.Live() && !t.Resumable():
 		return Unheard
-	case t.Belongs(trigger) && p.Wakes(trigger, t.Status == Question):
+	case t.Belongs(trigger) && p.Wakes(trigger, t.Asks(trigger.Thread)):
 		return Wakes
 	case !t.Live():
 		return Unheard
@@ -96,6 +96,13 @@ func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
 		return BotRound
 	}
 	return Informs
+}
+
+// Asks reports whether the ticket waits for an answer that a Thread's author may
+// give. The Thread must be its own, since anyone can open another.
+func (t *Ticket) Asks(thread source.Thread) bool {
+	s := t.Subscription(thread.Key())
+	return t.Status == Question && s != nil && !s.ContextOnly
 }
 
 // Belongs reports whether a Trigger is on one of the ticket's own Threads,

@@ -37,6 +37,9 @@ type Ticket struct {
 	// what people need to know of it: the question, or what blocks.
 	Status  Status `json:"status,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Wanted reports that someone has explicitly asked for a ticket that began
+	// unasked. That lifts the budgets on proactive work, and widens no Mandate.
+	Wanted bool `json:"wanted,omitempty"`
 	// Hold says why the host keeps the work back, if it does.
 	Hold  Hold       `json:"hold,omitempty"`
 	Usage eval.Usage `json:"usage"`

@@ -16,7 +16,7 @@ const (
 	Confirming Phase = "confirming" // marked ready; checks that skip drafts are awaited
 	Fixing     Phase = "fixing"     // back with the worker
 	InReview   Phase = "review"     // announced, and waiting for people
-	Closing    Phase = "closing"    // someone else has made the change
+	Closing    Phase = "closing"    // someone else has made the change, or nobody wants it
 )
 
 // Work is a ticket's branch and pull request.
@@ -81,12 +81,24 @@ type Work struct {
 	Key       string        `json:"key,omitempty"`
 	Readied   bool          `json:"readied,omitempty"`
 	Announced bool          `json:"announced,omitempty"`
+	// Marked is when the draft was marked ready, until the host has seen whether
+	// that starts checks.
+	Marked time.Time `json:"marked,omitzero"`
+	// Checks names those that had finished when the host last acted on them.
+	// They are expected on the next push too.
+	Checks []string `json:"checks,omitempty"`
 	// Inherited reports that people reopened the pull request or asked for more
 	// work on it after its ticket had ended, so the host never closes it.
 	Inherited bool `json:"inherited,omitempty"`
 	// Fixes counts the times that failing checks or conflicts went back to the
 	// worker since the pull request was last green.
 	Fixes int `json:"fixes,omitempty"`
+	// Dropped is the worker's reason for giving up a fix. The host then asks for
+	// no other until a person speaks or the checks pass.
+	Dropped string `json:"dropped,omitempty"`
+	// Bounced reports that the commits that Result speaks of went back to the
+	// worker unpushed.
+	Bounced bool `json:"bounced,omitempty"`
 	// Conflict is the head at which the worker was last told of a conflict.
 	Conflict  string    `json:"conflict,omitempty"`
 	AutoMerge bool      `json:"auto_merge,omitempty"`

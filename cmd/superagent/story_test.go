@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +11,8 @@ import (
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -35,6 +39,11 @@ func TestLifeOfAPullRequest(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	// The host has met this CI before, which spares the test a minute's wait.
+	must(os.MkdirAll(filepath.Join(w.Dir, "state"), 0o700))
+	db := e2e.Must(sqlite.Open(t.Context(), filepath.Join(w.Dir, "state", "superagent.db")))(t)
+	must(db.Commit(t.Context(), store.Change{Positions: []store.Position{{Source: ":ready acme/kiln", Position: "never"}}}))
+	must(db.Close())
 	daemon := w.Run()
 	await := func(what string, ok func(ticket.Ticket) bool) (got ticket.Ticket) {
 		t.Helper()
