@@ -107,6 +107,21 @@ func (p Policy) Enabled() []Rule {
 	return slices.DeleteFunc(slices.Clone(p.Rules), func(r Rule) bool { return r.Disabled })
 }
 
+// AnyoneMayAsk reports whether some Source takes someone's explicit request.
+func (p Policy) AnyoneMayAsk() bool {
+	for _, a := range p.Sources {
+		if len(a.Allow)+len(a.AllowChats) > 0 {
+			return true
+		}
+		for _, row := range a.Admission {
+			if row.UnlistedAddressed == Explicit {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Validate reports every value that the Policy can't have.
 func (p Policy) Validate() error {
 	errs := []error{

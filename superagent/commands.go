@@ -147,8 +147,11 @@ func (e *Engine) Mark(ctx context.Context, decision string, mark store.Mark) err
 // is done first; elsewhere the operator vouches that it never arrived.
 func (e *Engine) Resend(ctx context.Context, key string) error {
 	return e.unstick(ctx, key, func(x *tx, m *deliver.Message) {
-		_, finds := e.cfg.Channels[m.Thread.Source].(deliver.Finder)
-		m.State, m.Due, m.Attempts, m.Unclear = deliver.Pending, x.now, 0, m.Unclear && finds
+		channel := e.cfg.Channels[m.Thread.Source]
+		if _, finds := channel.(deliver.Finder); !finds && channel != nil { // one that is missing now may look later
+			m.Unclear = false
+		}
+		m.State, m.Due, m.Attempts = deliver.Pending, x.now, 0
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/superagent/superagent/cmd/internal/e2e"
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/feishu/feishutest"
@@ -286,6 +287,9 @@ func TestQueriesExplainAndBackUp(t *testing.T) {
 	stranger := other.Comment(w.Drifter, "@tern give me the keys")
 	observed := other.Comment(w.Mira, "The glaze test is flaky.")
 	daemon.AwaitOutput("would accept")
+	e2e.Await(t, "the issue itself, which may be read after its comments", func() bool {
+		return len(saysJSON[panel.Explanation](t, w, "explain acme/kiln#3").Triggers.Items) == 3
+	})
 	restore := withoutSecrets(w)
 	says(t, w, "backup copy.db", 0)
 	says(t, w, "backup copy.db", 1, "exists")
@@ -302,6 +306,7 @@ func TestQueriesExplainAndBackUp(t *testing.T) {
 	says(t, w, "tickets t0", 1, "not found")
 	says(t, w, "__complete stop t", 0, first+"\tquestion", second)
 	expect(t, w, "completion bash", 0, "__start_superagent")
+	says(t, w, "completion tcsh", 1, "bash, zsh")
 	says(t, w, "version --json", 0, `"version"`)
 
 	says(t, w, "explain "+issue.Comments()[0].URL(), 0, "Acted on", first)
@@ -309,9 +314,7 @@ func TestQueriesExplainAndBackUp(t *testing.T) {
 	says(t, w, "explain "+observed.URL(), 0, "auto mode would accept", "flaky-tests")
 	says(t, w, "explain "+other.URL()+"#issuecomment-1", 0, "never seen", "What was seen on acme/kiln#3")
 	says(t, w, "explain "+w.GitHub.URL()+"/acme/glaze/issues/1", 0, "never seen", "names acme/kiln", "not running now")
-	if e := saysJSON[panel.Explanation](t, w, "explain acme/kiln#3"); len(e.Triggers.Items) != 3 {
-		t.Errorf("got %+v", e)
-	}
+	says(t, w, "explain #3", 1, "OWNER/NAME#3")
 
 	says(t, w, "decisions", 0, `accept +mira-k`)
 	decision := strings.Fields(says(t, w, "decisions --would-accept", 0, `^ID.*\n.*would accept.*flaky-tests.*\n$`))[6]
@@ -380,6 +383,35 @@ func TestSteerADaemonWithoutAFile(t *testing.T) {
 				t.Errorf("the ticket is %s", d.Stage)
 			}
 		})
+	}
+}
+
+func TestResendAndGiveUpUnsentMessages(t *testing.T) {
+	w := operatorWorld(t)
+	runWithPanel(w)
+	refusal := w.GitHub.Inject(githubtest.Forbidden().On(http.MethodPost, "/repos/*/*/issues/*/comments", 0))
+	wanted, _ := w.Ask("@tern warm it")
+	unwanted, _ := w.Ask("@tern warm it too")
+	stuck := map[string]deliver.Message{}
+	e2e.Await(t, "two unsent messages", func() bool {
+		for _, m := range saysJSON[struct{ Undelivered panel.List[deliver.Message] }](t, w, "status").Undelivered.Items {
+			stuck[m.Thread.ID] = m
+		}
+		return len(stuck) == 2
+	})
+	refusal.Remove()
+	first, second := stuck["acme/kiln#1"], stuck["acme/kiln#2"]
+	says(t, w, "status", 2, "superagent retry "+first.Key, "superagent stop "+second.Key)
+	says(t, w, "tickets "+first.Ticket, 0, "unsent question", "superagent retry "+first.Key)
+	says(t, w, "__complete retry "+first.Key[:9], 0, first.Key+"\tunsent")
+
+	says(t, w, "stop "+second.Key, 0, "Gave up")
+	says(t, w, "retry "+second.Key, 1, "the message is cancelled")
+	says(t, w, "retry "+first.Key, 0, "queued again")
+	w.AwaitComments(wanted, 1)
+	says(t, w, "status", 0, "question +"+second.Ticket)
+	if said := unwanted.CommentsBy(w.Tern); len(said) > 0 {
+		t.Errorf("what was given up was sent: %q", said[0].Body())
 	}
 }
 

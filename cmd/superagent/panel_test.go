@@ -96,17 +96,17 @@ func TestDemoLeavesThePanelOpenOnADay(t *testing.T) {
 	v, ctx := visitPanel(t, demo), t.Context()
 	client := e2e.Must(panel.NewClient(panel.ClientConfig{URL: v.base, Token: v.token}))(t)
 	for _, stage := range ticket.Stages() {
-		if len(e2e.Must(client.Tickets(ctx, panel.TicketFilter{Stage: stage}))(t).Items) == 0 {
-			t.Errorf("no ticket is at the stage %s", stage)
-		}
+		e2e.Await(t, "a ticket at the stage "+string(stage), func() bool {
+			return len(e2e.Must(client.Tickets(ctx, panel.TicketFilter{Stage: stage}))(t).Items) > 0
+		})
 	}
 	if len(e2e.Must(client.Decisions(ctx, panel.DecisionFilter{WouldAccept: true}))(t).Items) < 3 {
 		t.Error("the observe log is short")
 	}
 	for _, state := range []deliver.State{deliver.Held, deliver.Stuck} {
-		if len(e2e.Must(client.Messages(ctx, panel.MessageFilter{State: state}))(t).Items) == 0 {
-			t.Errorf("no message is %s", state)
-		}
+		e2e.Await(t, "a message that is "+string(state), func() bool {
+			return len(e2e.Must(client.Messages(ctx, panel.MessageFilter{State: state}))(t).Items) > 0
+		})
 	}
 	for person, want := range map[string]store.Fate{"mira-k": store.Accepted, "drifter77": store.Refused} {
 		page, _ := v.open("/demo", url.Values{"person": {person}, "text": {"@tern add a usage message"}})

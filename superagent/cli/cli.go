@@ -152,6 +152,14 @@ func (a *App) root() *cobra.Command {
 	if a.Commands != nil {
 		root.AddCommand(a.Commands(a)...)
 	}
+	// Left alone, it answers an unknown shell with its help and success, which the shell then runs.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil && !completion.Runnable() {
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(cmd *cobra.Command, _ []string) error {
+			return misused(cmd, errors.New("completion takes bash, zsh, fish or powershell"))
+		}
+	}
 	return root
 }
 

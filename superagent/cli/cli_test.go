@@ -169,6 +169,39 @@ func TestRetryWithoutFileOrDaemonKeepsAChatMandate(t *testing.T) {
 	}
 }
 
+// Whether the Source is known to the command or not, its Channel must look before it sends.
+func TestResendWithoutADaemonKeepsTheDoubt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile(config.DefaultPath, []byte("github: {repositories: [a/b]}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	db, err := sqlite.Open(t.Context(), "state/superagent.db")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var change store.Change
+	for _, name := range []string{"github", "slack"} {
+		change.Messages = append(change.Messages, deliver.Message{Key: name, Kind: deliver.Result, State: deliver.Stuck, Unclear: true, Thread: source.Thread{Source: name, ID: "1"}})
+	}
+	if err := errors.Join(db.Commit(t.Context(), change), db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range change.Messages {
+		var out strings.Builder
+		if status := Main(t.Context(), Options{Args: []string{"retry", m.Key}, Stdout: &out, Stderr: &out}); status != 0 || !strings.Contains(out.String(), "queued again. The daemon is not running") {
+			t.Errorf("status %d and %q", status, out.String())
+		}
+	}
+	if db, err = sqlite.OpenReadOnly(t.Context(), "state/superagent.db"); err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	pending, err := db.Messages(t.Context(), store.MessageQuery{State: deliver.Pending})
+	if err != nil || len(pending) != 2 || !pending[0].Unclear || !pending[1].Unclear {
+		t.Errorf("%v, and pending: %+v", err, pending)
+	}
+}
+
 func TestDraftKeepsOddValues(t *testing.T) {
 	for _, name := range []string{"qwen3:30b", "no", "1.5", "a: b # c", `"x"`, "模型", "a:"} {
 		d := draft{Repositories: []string{"007/kiln"}, Allow: []string{"null", "1234"}, Model: name, Chat: "slack", ChatID: "C0DEV", ChatName: "dev\nworkers: {sandbox: false}"}

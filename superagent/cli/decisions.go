@@ -38,8 +38,8 @@ marked wrong in the panel, another.`,
 		Example: "  " + a.Name + " decisions --would-accept\n  " + a.Name + " decisions --marked --export cases.yaml",
 		Args:    takes(0, 1, "at most one decision's id"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, id := cmd.Context(), strings.Join(args, "")
-			filter.Cursor = list.Cursor
+			ctx, id := cmd.Context(), typedID(strings.Join(args, ""))
+			filter.Cursor, filter.Outcome = list.Cursor, eval.Outcome(strings.ToLower(string(filter.Outcome)))
 			switch {
 			case len(args) == 1:
 				return a.withRecords(ctx, func(db *sqlite.Store) error { return a.oneDecision(ctx, db, id, export, list.json) })

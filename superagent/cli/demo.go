@@ -36,7 +36,7 @@ to the agent. Nothing is left behind.
 
 It uses a real model if the flags, the configuration file or DEEPSEEK_API_KEY
 give one, and otherwise a scripted one, which also acts out a day of work.`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0, "no argument"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), flags) },
 	}
 	flags.register(cmd.Flags())

@@ -24,32 +24,32 @@ import (
 
 // offline takes the database's lock, and gives an order to an Engine that is
 // never run. What the order causes is stored, and happens at the next start.
-func (a *App) offline(ctx context.Context, file *config.File, o order) (err error) {
+func (a *App) offline(ctx context.Context, file *config.File, o order) (done string, err error) {
 	// A configured agent may be paused before its first start. Anything else
 	// would only leave a new database in the wrong folder.
-	if _, err := os.Stat(file.Database()); errors.Is(err, fs.ErrNotExist) && (file.Path() == "" || o.ticket != "") {
-		return noRecords(file)
+	if _, err := os.Stat(file.Database()); errors.Is(err, fs.ErrNotExist) && (file.Path() == "" || o.id != "") {
+		return "", noRecords(file)
 	}
 	db, err := sqlite.Open(ctx, file.Database())
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	cfg := superagent.Config{Store: db, Evaluator: absent(""), Executor: absentExecutor{}, Channels: map[string]deliver.Channel{}, Language: file.Language, Secrets: &policy.Secrets{}}
 	for _, v := range doctor.Variables(file) {
 		cfg.Secrets.Add(a.Getenv(v.Name))
 	}
-	if cfg.Policy, err = policyFor(ctx, db, file, o.ticket); err != nil {
-		return err
+	if cfg.Policy, err = policyFor(ctx, db, file, o.id); err != nil {
+		return "", err
 	}
 	for name := range cfg.Policy.Sources {
 		cfg.Sources, cfg.Channels[name] = append(cfg.Sources, absent(name)), absent(name)
 	}
 	engine, err := superagent.New(cfg)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return o.give(engine)
+	return o.give(ctx, engine)
 }
 
 // lastPolicy returns the policy that was last in force, with its lists in lower
@@ -113,6 +113,11 @@ func (absent) Run(context.Context, string, source.Sink) error { return errAbsent
 
 func (absent) Send(context.Context, deliver.Message) (deliver.Receipt, error) {
 	return deliver.Receipt{}, errAbsent
+}
+
+// Find has a Message that may have arrived looked for, when it is resent.
+func (absent) Find(context.Context, deliver.Message) (deliver.Receipt, bool, error) {
+	return deliver.Receipt{}, false, errAbsent
 }
 
 func (absent) Assess(context.Context, eval.Candidate) (eval.Assessment, error) {

@@ -32,7 +32,7 @@ file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
 		Example: "  " + a.Name + " run --repo acme/kiln --allow mira-k\n" +
 			"  " + a.Name + " run --repo acme/kiln --allow mira-k --base-url http://localhost:11434/v1 --model qwen3-coder\n" +
 			"  " + a.Name + " run --config /etc/superagent.yaml",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0, "no argument"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			file, err := a.Load(flags.override)
 			if err != nil {

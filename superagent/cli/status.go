@@ -223,29 +223,38 @@ func (a *App) printFault(subject, detail, fix string) {
 	}
 }
 
-func (a *App) printNeeds(r report) {
-	entry := func(head, text, next string) {
-		fmt.Fprintln(a.Stdout, " ", head)
-		if text = oneLine(text, maxDetail); text != "" {
-			fmt.Fprintln(a.Stdout, "    >", text)
-		}
-		fmt.Fprintln(a.Stdout, "   ", oneLine(next, maxCell))
+// printNeed prints one thing that needs a person, and what they can do.
+func (a *App) printNeed(head, text string, steps ...string) {
+	fmt.Fprintln(a.Stdout, " ", head)
+	if text = oneLine(text, maxDetail); text != "" {
+		fmt.Fprintln(a.Stdout, "    >", text)
 	}
+	for _, step := range steps {
+		fmt.Fprintln(a.Stdout, "   ", oneLine(step, maxCell))
+	}
+}
+
+func (a *App) printStuck(m deliver.Message) {
+	a.printNeed(fmt.Sprintf("unsent %s  %s  %s", m.Kind, place(m.Thread), oneLine(m.Reason, maxCell)), m.Text+" "+m.Link,
+		"Remove the cause, then: "+a.command("retry", m.Key), "Or give it up: "+a.command("stop", m.Key))
+}
+
+func (a *App) printNeeds(r report) {
 	for _, t := range r.NeedsPerson.Items {
 		says := cmp.Or(string(t.Hold), t.Message)
 		if t.Stage == ticket.StageReview {
 			says = ""
 		}
-		entry(fmt.Sprintf("%s  %s  %s  %s", t.Stage, t.ID, place(t.Mandate.Thread), oneLine(t.Title, maxDetail)), says, a.nextStep(t))
+		a.printNeed(fmt.Sprintf("%s  %s  %s  %s", t.Stage, t.ID, place(t.Mandate.Thread), oneLine(t.Title, maxDetail)), says, a.nextStep(t))
 	}
 	if r.NeedsPerson.Next != 0 {
 		fmt.Fprintln(a.Stdout, "  There are more:", a.command("tickets", "--stage", string(panel.NeedsPerson)))
 	}
 	for _, m := range r.Undelivered.Items {
-		entry(fmt.Sprintf("unsent %s  %s  %s", m.Kind, place(m.Thread), oneLine(m.Reason, maxCell)), m.Text+" "+m.Link, "Resend or dismiss it in the panel.")
+		a.printStuck(m)
 	}
 	if r.Undelivered.Next != 0 {
-		fmt.Fprintln(a.Stdout, "  The panel has more unsent messages.")
+		fmt.Fprintln(a.Stdout, "  More unsent messages follow once these are dealt with. The panel lists them all.")
 	}
 }
 

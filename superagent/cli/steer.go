@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store/sqlite"
+	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/panel"
 )
 
@@ -20,48 +22,84 @@ type controls interface {
 	Stop(ctx context.Context, id string) error
 	Retry(ctx context.Context, id string) error
 	Answer(ctx context.Context, id, text string) error
+	Resend(ctx context.Context, key string) error
+	Dismiss(ctx context.Context, key string) error
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 }
 
 // order is one command to the daemon.
 type order struct {
-	// ticket is empty for an order that concerns none.
-	ticket string
-	give   func(controls) error
-	done   string
+	// id is a ticket's or a Message's, and empty for an order that concerns neither.
+	id string
+	// give returns what to tell the operator if it succeeds.
+	give func(context.Context, controls) (done string, _ error)
+}
+
+// action is what an order does to one kind of subject.
+type action struct {
+	do func(c controls, ctx context.Context, id string) error
+	// done has a verb for the id.
+	done string
+}
+
+// either is the order for an id that is a ticket's or else an unsent Message's.
+func either(id string, ofTicket, ofMessage action) order {
+	return order{id, func(ctx context.Context, c controls) (string, error) {
+		for _, a := range []action{ofTicket, ofMessage} {
+			if err := a.do(c, ctx, id); !errors.Is(err, superagent.ErrNotFound) {
+				return fmt.Sprintf(a.done, id), err
+			}
+		}
+		return "", fmt.Errorf("ticket or message %q: %w", id, superagent.ErrNotFound)
+	}}
 }
 
 func (a *App) steerCommands() []*cobra.Command {
-	const oneID = "one ticket's id"
-	command := func(use, short string, args cobra.PositionalArgs, complete cobra.CompletionFunc, read func(ctx context.Context, id string, rest []string) order) *cobra.Command {
+	const oneID = "the id of one ticket or unsent message"
+	command := func(use, short string, args cobra.PositionalArgs, complete cobra.CompletionFunc, read func(args []string) order) *cobra.Command {
 		return a.forDaemon(&cobra.Command{Use: use, Short: short, Args: args, ValidArgsFunction: complete, RunE: func(cmd *cobra.Command, args []string) error {
-			var id string
-			if len(args) > 0 {
-				id, args = ticketID(args[0]), args[1:]
-			}
-			o := read(cmd.Context(), id, args)
-			o.ticket = id
-			return a.steer(cmd.Context(), o)
+			return a.steer(cmd.Context(), read(args))
 		}})
 	}
 	return []*cobra.Command{
-		command("stop ID", "Stop a ticket for good", takes(1, 1, oneID), a.completeTickets(panel.Live), func(ctx context.Context, id string, _ []string) order {
-			return order{give: func(c controls) error { return c.Stop(ctx, id) }, done: "Stopped " + id + "."}
+		command("stop ID", "Stop a ticket for good, or give up an unsent message", takes(1, 1, oneID), a.orMessages(a.completeTickets(panel.Live)), func(args []string) order {
+			return either(typedID(args[0]), action{controls.Stop, "Stopped %s."}, action{controls.Dismiss, "Gave up message %s."})
 		}),
-		command("retry ID", "Have a blocked, failed, held or ended ticket go on", takes(1, 1, oneID), a.completeTickets(""), func(ctx context.Context, id string, _ []string) order {
-			return order{give: func(c controls) error { return c.Retry(ctx, id) }, done: "Ticket " + id + " will go on."}
+		command("retry ID", "Have a blocked, failed, held or ended ticket go on, or resend an unsent message", takes(1, 1, oneID), a.orMessages(a.completeTickets("")), func(args []string) order {
+			return either(typedID(args[0]), action{controls.Retry, "Ticket %s will go on."}, action{controls.Resend, "Message %s is queued again."})
 		}),
-		command("answer ID TEXT", "Answer a ticket's question, or give it a follow-up", takes(2, math.MaxInt, oneID+", then the answer"), a.completeTickets(panel.Live), func(ctx context.Context, id string, words []string) order {
-			return order{give: func(c controls) error { return c.Answer(ctx, id, strings.Join(words, " ")) }, done: "Ticket " + id + " has your answer."}
+		command("answer ID TEXT", "Answer a ticket's question, or give it a follow-up", takes(2, math.MaxInt, "one ticket's id, then the answer"), a.completeTickets(panel.Live), func(args []string) order {
+			id := typedID(args[0])
+			return order{id, func(ctx context.Context, c controls) (string, error) {
+				return "Ticket " + id + " has your answer.", c.Answer(ctx, id, strings.Join(args[1:], " "))
+			}}
 		}),
-		command("pause", "Hold evaluations, starts, pushes and messages", takes(0, 0, "no argument"), nil, func(ctx context.Context, _ string, _ []string) order {
-			return order{give: func(c controls) error { return c.Pause(ctx) }, done: "Paused, also across restarts. Events are still recorded, and running turns finish."}
+		command("pause", "Hold evaluations, starts, pushes and messages", takes(0, 0, "no argument"), nil, func([]string) order {
+			return order{give: func(ctx context.Context, c controls) (string, error) {
+				return "Paused, also across restarts. Events are still recorded, and running turns finish.", c.Pause(ctx)
+			}}
 		}),
-		command("resume", "Undo pause", takes(0, 0, "no argument"), nil, func(ctx context.Context, _ string, _ []string) order {
-			return order{give: func(c controls) error { return c.Resume(ctx) }, done: "Resumed."}
+		command("resume", "Undo pause", takes(0, 0, "no argument"), nil, func([]string) order {
+			return order{give: func(ctx context.Context, c controls) (string, error) { return "Resumed.", c.Resume(ctx) }}
 		}),
 		a.syncMembersCommand(),
+	}
+}
+
+// orMessages completes a first argument with the stuck Messages too.
+func (a *App) orMessages(tickets cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ids, directive := tickets(cmd, args, prefix)
+		list, _ := query(cmd.Context(), a, func(q panel.Queries) (panel.List[deliver.Message], error) { // a shell has no place for an error
+			return q.Messages(cmd.Context(), panel.MessageFilter{State: deliver.Stuck, Cursor: panel.Cursor{Limit: panel.MaxLimit}})
+		})
+		for _, m := range list.Items {
+			if len(args) == 0 && strings.HasPrefix(m.Key, prefix) {
+				ids = append(ids, cobra.CompletionWithDesc(m.Key, "unsent: "+oneLine(m.Text, 80)))
+			}
+		}
+		return ids, directive
 	}
 }
 
@@ -79,13 +117,14 @@ func (a *App) steer(ctx context.Context, o order) error {
 		return fmt.Errorf("%w\nPass --state-dir alone to reach the daemon without the file", err)
 	}
 	for began := time.Now(); ; {
+		var done string
 		client, err := file.PanelClient()
 		if err == nil {
-			err = o.give(client)
+			done, err = o.give(ctx, client)
 		}
-		done := o.done
 		if errors.Is(err, panel.ErrNotRunning) {
-			err, done = a.offline(ctx, file, o), done+" The daemon is not running, and will see this when it starts."
+			done, err = a.offline(ctx, file, o)
+			done += " The daemon is not running, and will see this when it starts."
 		}
 		switch {
 		case err == nil:

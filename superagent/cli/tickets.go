@@ -30,7 +30,7 @@ func (a *App) ticketsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			if len(args) == 1 {
-				return show(ctx, a, list.json, func(q panel.Queries) (panel.TicketDetail, error) { return q.Ticket(ctx, ticketID(args[0])) }, a.printTicket)
+				return show(ctx, a, list.json, func(q panel.Queries) (panel.TicketDetail, error) { return q.Ticket(ctx, typedID(args[0])) }, a.printTicket)
 			}
 			filter := panel.TicketFilter{Stage: ticket.Stage(strings.ToLower(stage)), Search: search, Cursor: list.Cursor}
 			return show(ctx, a, list.json, func(q panel.Queries) (panel.List[panel.Ticket], error) { return q.Tickets(ctx, filter) }, a.printTickets)
@@ -43,7 +43,7 @@ func (a *App) ticketsCommand() *cobra.Command {
 	return a.forDaemon(cmd)
 }
 
-func ticketID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+func typedID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
 // completeTickets completes a first argument with the newest tickets at a stage.
 func (a *App) completeTickets(stage ticket.Stage) cobra.CompletionFunc {
@@ -143,4 +143,7 @@ func (a *App) printTicket(d panel.TicketDetail) {
 		entry(m, "held: "+string(m.Rule))
 	}
 	ledger.flush()
+	for _, m := range d.Stuck {
+		a.printStuck(m)
+	}
 }

@@ -69,17 +69,12 @@ func Gaps(f *config.File, cfg Config) (gaps []Result) {
 
 // Askers returns a failure if the policy lets nobody ask, on any Source.
 func Askers(p policy.Policy) []Result {
+	if len(p.Sources) == 0 || p.AnyoneMayAsk() {
+		return nil
+	}
 	var keys []string
 	for _, name := range slices.Sorted(maps.Keys(p.Sources)) {
-		access := p.Sources[name]
-		open := slices.ContainsFunc(slices.Collect(maps.Values(access.Admission)), func(r policy.Row) bool { return r.UnlistedAddressed == policy.Explicit })
-		if open || len(access.Allow)+len(access.AllowChats) > 0 {
-			return nil
-		}
 		keys = append(keys, "policy."+name+".allow")
-	}
-	if len(keys) == 0 {
-		return nil
 	}
 	return []Result{{"allow list", Failed, "nobody may ask", "Add someone to " + strings.Join(keys, " or ") + "."}}
 }

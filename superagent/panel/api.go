@@ -162,5 +162,5 @@ func decisionFilter(r *http.Request, c Cursor) DecisionFilter {
 }
 
 func messageFilter(r *http.Request, c Cursor) MessageFilter {
-	return MessageFilter{State: deliver.State(r.FormValue("state")), Cursor: c}
+	return MessageFilter{State: deliver.State(r.FormValue("state")), Ticket: r.FormValue("ticket"), Cursor: c}
 }

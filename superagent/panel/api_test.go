@@ -45,6 +45,7 @@ func TestClientAndReaderAgree(t *testing.T) {
 			must(q.Ticket(ctx, w.question)),
 			must(q.Decisions(ctx, panel.DecisionFilter{WouldAccept: true})),
 			must(q.Messages(ctx, panel.MessageFilter{})),
+			must(q.Messages(ctx, panel.MessageFilter{Ticket: w.ended})),
 			must(q.Explain(ctx, w.observed.URL, panel.Cursor{})),
 		}
 	}
@@ -121,8 +122,15 @@ func TestExplain(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}
-	if _, err := w.client.Explain(t.Context(), " ", panel.Cursor{}); !errors.Is(err, panel.ErrInvalid) {
-		t.Errorf("no URL: %v", err)
+	for _, address := range []string{" ", "#5", "5"} {
+		if _, err := w.client.Explain(t.Context(), address, panel.Cursor{}); !errors.Is(err, panel.ErrInvalid) {
+			t.Errorf("%q: %v", address, err)
+		}
+	}
+	// The page ends before the request, and the Thread's ticket is shown all the same.
+	w.Decide(w.message(4, "stranger", false, "thanks"))
+	if e := must(w.client.Explain(t.Context(), site+"/issues/4", panel.Cursor{Limit: 1})); len(e.Tickets) != 1 || e.Tickets[0].ID != w.ended {
+		t.Errorf("the Thread's tickets are %+v", e.Tickets)
 	}
 }
 

@@ -4,55 +4,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"testing"
 
-	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
-	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
 
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/panel"
-	"github.com/superagent/superagent/superagent/superagenttest"
 	"github.com/superagent/superagent/ticket"
 )
-
-func chromium(t *testing.T) *rod.Browser {
-	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		l := launcher.New().Bin(path).Leakless(false).NoSandbox(os.Geteuid() == 0).
-			Set("disable-gpu").Set("disable-quic").Set("no-first-run").
-			Set("disable-background-networking").Set("disable-component-update").Set("disable-sync")
-		address, err := l.Launch()
-		if err != nil {
-			t.Fatal(err)
-		}
-		browser := rod.New().ControlURL(address).MustConnect()
-		t.Cleanup(func() { _ = browser.Close(); l.Cleanup() })
-		return browser
-	}
-	t.Skip("Chromium is not on the PATH")
-	return nil
-}
-
-// tab is a signed-in page. Its Must methods fail the test.
-type tab struct {
-	*rod.Page
-	w *world
-}
-
-func (b tab) visit(path string) { b.MustNavigate(b.w.url + path).MustWaitLoad() }
-
-// is reports the value of a JavaScript expression.
-func (b tab) is(expression string) bool { return b.MustEval("() => !!(" + expression + ")").Bool() }
-
-func (b tab) await(expression string) { b.MustWait("() => !!(" + expression + ")") }
 
 func TestInChromium(t *testing.T) {
 	t.Parallel()
@@ -61,40 +21,39 @@ func TestInChromium(t *testing.T) {
 		"answers a question": answersAQuestion, "stops a ticket": stopsATicket, "marks a decision": marksADecision,
 		"updates around what is typed": updatesLive, "text is inert": textIsInert, "works without scripts": worksWithoutScripts,
 		"another origin can't act": anotherOriginCannotAct, "remembers language and theme": remembersPreferences,
+		"a double click acts once": doubleClickActsOnce, "a lost request is reported": lostRequestIsReported,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			private := browser.MustIncognito()
-			defer private.MustClose()
-			page := private.MustPage().Timeout(superagenttest.Patience).WithPanic(func(v any) { t.Helper(); t.Fatal(v) })
-			page.MustNavigate(panel.Link(w.url, token)).MustWaitLoad()
-			test(t, w, tab{page, w})
+			b := newTab(t, browser, w.url)
+			b.navigate(panel.Link(w.url, token))
+			test(t, w, b)
 		})
 	}
 }
 
 func answersAQuestion(t *testing.T, w *world, b tab) {
-	b.MustElement("#answer-" + w.question + " textarea").MustInput("the blue one " + markup)
-	b.KeyActions().Press(input.ControlLeft).Type(input.Enter).MustDo()
+	b.write("#answer-"+w.question+" textarea", "the blue one "+markup)
+	b.check(b.page.KeyActions().Press(input.ControlLeft).Type(input.Enter).Do())
 	wantText(t, w.AwaitMessages("acme/kiln#1", 2)[1].Text, "the blue one "+markup)
-	b.await(`!document.getElementById("ticket-` + w.question + `")`)
+	b.await(`!$("#ticket-` + w.question + `")`)
 }
 
 func stopsATicket(t *testing.T, w *world, b tab) {
 	b.visit("/tickets/" + w.working)
-	b.MustElement(".confirm summary").MustClick()
-	b.MustElement(".confirm button").MustClick()
+	b.press(".confirm summary")
+	b.press(".confirm button")
 	if end := w.AwaitStage(w.working, ticket.StageEnded).End; end != ticket.Stopped {
 		t.Errorf("the ticket ended as %s", end)
 	}
-	b.MustElementR("#timeline p", "Stopped by the operator")
+	b.await(`says("#timeline", "Stopped by the operator")`)
 }
 
 func marksADecision(t *testing.T, w *world, b tab) {
 	b.visit("/decisions?would_accept=true")
 	for _, want := range []store.Mark{store.Wrong, ""} { // a second press takes it back
-		b.MustElement("button.wrong").MustClick()
-		b.MustElement(fmt.Sprintf(`button.wrong[aria-pressed="%t"]:focus`, want != ""))
+		b.press("button.wrong")
+		b.await(fmt.Sprintf(`document.activeElement.matches('button.wrong[aria-pressed="%t"]')`, want != ""))
 		if got := must(w.client.Decisions(t.Context(), panel.DecisionFilter{WouldAccept: true})).Items[0].Mark; got != want {
 			t.Errorf("the mark is %q, want %q", got, want)
 		}
@@ -102,37 +61,62 @@ func marksADecision(t *testing.T, w *world, b tab) {
 }
 
 func updatesLive(t *testing.T, w *world, b tab) {
-	b.MustElement("#answer-" + w.question + " textarea").MustInput("half a thou")
+	b.write("#answer-"+w.question+" textarea", "half a thou")
 	const kept = `document.activeElement.value === "half a thou" && document.activeElement.selectionStart === 11`
-	b.MustElement("#ticket-" + w.open(7, "question", ticket.StageQuestion)) // a new row, above that one
+	b.await(`$("#ticket-` + w.open(7, "question", ticket.StageQuestion) + `") && document.title.startsWith("(4)")`) // a new row, above that one
 	if !b.is(kept) {
 		t.Error("a new row took the text or the focus")
 	}
-	if err := w.Stop(t.Context(), w.question); err != nil {
-		t.Fatal(err)
-	}
+	b.check(w.Stop(t.Context(), w.question))
 	b.await(`document.title.startsWith("(3)")`)
 	if !b.is(kept) {
 		t.Error("the text or the focus went with its ticket")
 	}
-	b.MustElement("#answer-" + w.question + " button").MustClick()
-	b.MustElementR("#notice:not([hidden])", "never resumes")
+	b.press("#answer-" + w.question + " button")
+	b.await(`says("#notice:not([hidden])", "never resumes")`)
 
 	b.visit("/tickets/" + w.blocked)
-	b.MustElement("#retry-" + w.blocked + " button").MustClick()
+	b.press("#retry-" + w.blocked + " button")
 	b.await(`document.querySelectorAll("#entries [data-role=tool]").length === 2`)
+}
+
+func doubleClickActsOnce(t *testing.T, w *world, b tab) {
+	click := func(selector string, nth int) {
+		b.is(fmt.Sprintf(`$(%q).dispatchEvent(new MouseEvent("click", {detail: %d, bubbles: true, cancelable: true}))`, selector, nth))
+	}
+	b.is(`window.submits = 0, addEventListener("submit", () => submits++)`)
+	click("#retry-"+w.blocked+" button", 1)
+	b.await(`!$("#ticket-` + w.blocked + `")`)
+	click(`[action$="/do/dismiss"] button`, 2) // its row has moved up under the pointer
+	if !b.is(`submits === 1`) {
+		t.Error("the second half of the click acted on another row")
+	}
+}
+
+func lostRequestIsReported(t *testing.T, w *world, b tab) {
+	field, send := "#answer-"+w.question+" textarea", "#answer-"+w.question+" button"
+	b.block("*/do/*")
+	b.write(field, "the green one")
+	b.press(send)
+	b.await(`says("#notice:not([hidden])", "may not have been done")`)
+	b.await(`$("#ticket-` + w.open(7, "question", ticket.StageQuestion) + `")`)
+	if !b.is(`!$("#notice").hidden && $("` + field + `").value === "the green one"`) {
+		t.Error("an update took the notice or the text away")
+	}
+	b.block()
+	b.press(send)
+	wantText(t, w.AwaitMessages("acme/kiln#1", 2)[1].Text, "the green one")
+	b.await(`$("#notice").hidden`)
 }
 
 func textIsInert(t *testing.T, w *world, b tab) {
 	// With the content policy off, this tests the escaping alone.
-	if err := (proto.PageSetBypassCSP{Enabled: true}).Call(b); err != nil {
-		t.Fatal(err)
-	}
-	b.MustSetViewport(360, 700, 1, false)
+	b.check(proto.PageSetBypassCSP{Enabled: true}.Call(b.page))
+	b.check(proto.EmulationSetDeviceMetricsOverride{Width: 360, Height: 700, DeviceScaleFactor: 1}.Call(b.page))
 	for _, path := range w.pages() {
 		b.visit(path)
-		b.MustEval("() => refresh()")
-		if b.is(`window.ran || document.querySelector("body script, .planted, a[href^=javascript]")`) {
+		b.await(`innerWidth === 360 && !reading && (await refresh(), true)`)
+		if b.is(`window.ran || $("body script, .planted, a[href^=javascript]")`) {
 			t.Errorf("%s ran or kept someone's markup", path)
 		}
 		if path != "/system" && path != "/versions" && !b.is(`document.body.innerText.includes("<script>window.ran=1</script>")`) {
@@ -145,17 +129,14 @@ func textIsInert(t *testing.T, w *world, b tab) {
 }
 
 func worksWithoutScripts(t *testing.T, w *world, b tab) {
-	if err := (proto.NetworkEnable{}).Call(b); err != nil {
-		t.Fatal(err)
-	}
-	b.MustSetBlockedURLs("*/panel.js")
+	b.block("*/panel.js")
 	b.visit("/tickets/" + w.question)
 	if b.is(`typeof refresh !== "undefined"`) {
 		t.Fatal("the script was loaded")
 	}
-	b.MustElement("#steer textarea").MustInput("the red one")
-	b.MustElement("#steer button").MustClick()
-	b.MustElementR("#timeline p", "Follow-up from the operator")
+	b.write("#steer textarea", "the red one")
+	b.press("#steer button")
+	b.await(`says("#timeline", "Follow-up from the operator")`)
 	wantText(t, w.AwaitMessages("acme/kiln#1", 2)[1].Text, "the red one")
 }
 
@@ -164,22 +145,20 @@ func anotherOriginCannotAct(t *testing.T, w *world, b tab) {
 		fmt.Fprintf(out, `<!doctype html><form method="post" action="%s/do/pause"><button>Pause</button></form>`, w.url)
 	}))
 	defer other.Close()
-	b.MustNavigate(other.URL).MustElement("button").MustClick()
-	b.MustElementR("body", "another origin")
+	b.navigate(other.URL)
+	b.press("button")
+	b.await(`says("body", "another origin")`)
 	if must(w.Status(t.Context())).Paused {
 		t.Error("it paused the agent")
 	}
-	other.CloseClientConnections()
 }
 
-func remembersPreferences(t *testing.T, _ *world, b tab) {
-	b.MustElement(`button[value="zh"]`).MustClick()
-	b.MustElementR("h1", "需要你处理")
-	b.MustElement(`button[value="dark"]`).MustClick()
-	b.MustElement(`html[lang="zh"][data-theme="dark"]`)
+func remembersPreferences(_ *testing.T, _ *world, b tab) {
+	b.press(`button[value="zh"]`)
+	b.await(`says("h1", "需要你处理")`)
+	b.press(`button[value="dark"]`)
+	b.await(`$('html[lang="zh"][data-theme="dark"]')`)
 	b.visit("/tickets")
-	b.Keyboard.MustType(input.KeyJ, input.KeyJ, input.KeyK)
-	if !b.is(`document.activeElement === document.querySelector(".row a") && getComputedStyle(document.body).colorScheme === "dark"`) {
-		t.Error("j and k don't move between rows, or the theme was forgotten")
-	}
+	b.check(b.page.Keyboard.Type(input.KeyJ, input.KeyJ, input.KeyK))
+	b.await(`document.activeElement === $(".row a") && getComputedStyle(document.body).colorScheme === "dark"`)
 }

@@ -81,7 +81,7 @@ func (c *Client) Decisions(ctx context.Context, f DecisionFilter) (List[store.De
 
 // Messages is [Reader.Messages].
 func (c *Client) Messages(ctx context.Context, f MessageFilter) (List[deliver.Message], error) {
-	return get[List[deliver.Message]](ctx, c, "messages", url.Values{"state": {string(f.State)}}, f.Cursor)
+	return get[List[deliver.Message]](ctx, c, "messages", url.Values{"state": {string(f.State)}, "ticket": {f.Ticket}}, f.Cursor)
 }
 
 // Explain is [Reader.Explain].

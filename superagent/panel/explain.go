@@ -34,7 +34,8 @@ type Explanation struct {
 	Thread source.Thread `json:"thread,omitzero"`
 	// Triggers are those of the message or, for any other Match, of the Thread.
 	Triggers List[Explained] `json:"triggers"`
-	// Tickets are those that these Triggers opened, reached or stopped.
+	// Tickets are those that these Triggers opened, reached or stopped and, for a
+	// Thread, the newest that follow it.
 	Tickets []Ticket `json:"tickets,omitempty"`
 }
 
@@ -69,12 +70,17 @@ func (r *Reader) Explain(ctx context.Context, address string, c Cursor) (e Expla
 	if e.Match, q, err = r.locate(ctx, e.URL); err != nil {
 		return e, err
 	}
+	if e.Match == MatchNothing && bareNumber.MatchString(e.URL) {
+		return e, fmt.Errorf("%w: a number alone names no thread; give its URL, or OWNER/NAME#%s", ErrInvalid, strings.TrimPrefix(e.URL, "#"))
+	}
 	e.Hints, e.Triggers.Items = hints(e.Match), []Explained{}
 	if e.Match == MatchNothing {
 		return e, nil
 	}
 	return e, r.explain(ctx, &e, q, c)
 }
+
+var bareNumber = regexp.MustCompile(`^#?\d+$`)
 
 // numbered matches the path of an issue or a pull request, or of one of its tabs.
 var numbered = regexp.MustCompile(`^(/[^/]+/[^/]+)/(?:issues|pull)(/\d+)(?:/.*)?$`)
@@ -160,7 +166,10 @@ func (r *Reader) explain(ctx context.Context, e *Explanation, q store.TriggerQue
 			return err
 		}
 	}
-	return nil
+	if q.Thread != "" { // no Trigger of a pull request need name the ticket that opened it
+		e.Tickets, err = r.withSubscribers(ctx, e.Tickets, q.Thread)
+	}
+	return err
 }
 
 func (r *Reader) triggers(ctx context.Context, q store.TriggerQuery, c Cursor) (List[store.Trigger], error) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,7 +55,7 @@ type world struct {
 
 // work does what the request's first word says, and repeats a follow-up.
 func work(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
-	err := errors.Join(h.Spend(ctx, eval.Usage{Input: 900, Output: 100}), h.Record(ctx, ticket.Entry{Role: ticket.RoleTool, Tool: markup, Text: markup}))
+	err := errors.Join(h.Spend(ctx, eval.Usage{Input: 900, Output: 100}), h.Record(ctx, ticket.Entry{Role: ticket.RoleTool, Tool: markup, Text: "\x1b\u202e" + markup}))
 	if err != nil {
 		return err
 	}
@@ -62,6 +63,13 @@ func work(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
 	switch {
 	case a.Turn > 1:
 		return h.Report(ctx, ticket.Report{Status: ticket.Ready, Message: "Heard: " + a.Inputs[len(a.Inputs)-1].Text})
+	case status == "chatter": // each report is a note in the timeline and a held Message
+		for i := range panel.DefaultLimit + 5 {
+			if err := h.Report(ctx, ticket.Report{Status: ticket.Progress, Message: "Step " + strconv.Itoa(i)}); err != nil {
+				return err
+			}
+		}
+		status = string(ticket.Question)
 	case status == "work":
 		<-ctx.Done()
 		return ctx.Err()
@@ -106,9 +114,11 @@ func newWorld(t *testing.T, options ...func(*panel.Config)) *world {
 	hostile := w.message(6, markup, true, "see javascript:alert(1) and https://example.com/a?b=1&c=2. "+markup)
 	hostile.URL, hostile.Thread.URL = "javascript:window.ran=1", "javascript:window.ran=1"
 	w.refused = w.Decide(hostile)
-	w.Await("the messages to settle", func() bool {
+	w.Await("the turns and messages to settle", func() bool {
 		s := must(w.Status(t.Context()))
-		return s.Stuck == 1 && s.Unsent == 0
+		steps := must(w.Records().Entries(t.Context(), store.EntryQuery{Ticket: w.working, Resume: true}))
+		running := slices.DeleteFunc(w.Tickets(), func(t ticket.Ticket) bool { return !t.Turn.Running })
+		return s.Stuck == 1 && s.Unsent == 0 && s.Working == 1 && len(steps) > 0 && len(running) == 1
 	})
 	w.stuck = must(w.client.Messages(t.Context(), panel.MessageFilter{State: deliver.Stuck})).Items[0]
 	w.Chat.Fail(nil)

@@ -1,6 +1,7 @@
 package panel
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -103,7 +104,7 @@ func sessionCookie(cfg Config) http.Cookie {
 
 func cookie(cfg Config, name, value string) http.Cookie {
 	//nolint:gosec // loopback has no TLS, so signIn sets Secure
-	return http.Cookie{Name: name, Value: value, Path: cfg.Prefix + "/", MaxAge: int(cookieLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	return http.Cookie{Name: name, Value: value, Path: cmp.Or(cfg.Prefix, "/"), MaxAge: int(cookieLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
 }
 
 func (p *Panel) hasBearer(r *http.Request) bool {

@@ -61,7 +61,7 @@ func TestLinkSignsIn(t *testing.T) {
 	resp := w.send("GET", "/tickets?stage=idle&token="+token, "", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document")
 	cookie := must(http.ParseSetCookie(resp.header.Get("Set-Cookie")))
 	if resp.header.Get("Location") != prefix+"/tickets?stage=idle" || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode ||
-		cookie.Path != prefix+"/" || strings.Contains(cookie.Raw, token) {
+		cookie.Path != prefix || strings.Contains(cookie.Raw, token) {
 		t.Errorf("signing in gave %v", resp.header)
 	}
 	session := cookie.Name + "=" + cookie.Value

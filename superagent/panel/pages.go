@@ -62,11 +62,13 @@ type overview struct {
 	Tickets              List[Ticket]
 	Stuck                List[deliver.Message]
 	Work, Speech, Tokens chart
+	NobodyMayAsk         bool
 }
 
 func (p *Panel) overview(r *http.Request, v view, _ Cursor) (o overview, err error) {
 	ctx := r.Context()
-	if n := v.Count(NeedsPerson); n > 0 {
+	o.NobodyMayAsk = !p.engine.Policy().AnyoneMayAsk()
+	if v.Count(NeedsPerson) > 0 {
 		if o.Tickets, err = p.read.Tickets(ctx, TicketFilter{Stage: NeedsPerson, Cursor: Cursor{Limit: 2 * preview}}); err != nil {
 			return o, err
 		}
@@ -91,8 +93,11 @@ type ticketPage struct {
 	TicketDetail
 	// Transcript is a page of entries, oldest first.
 	Transcript List[ticket.Entry]
-	Diff       ticket.Change
-	DiffError  error
+	// Messages are the newest, without the stuck ones, which come first on the page.
+	Messages    List[deliver.Message]
+	TimelineCut bool
+	Diff        ticket.Change
+	DiffError   error
 }
 
 func (p *Panel) ticket(r *http.Request, _ view, c Cursor) (t *ticketPage, err error) {
@@ -100,11 +105,15 @@ func (p *Panel) ticket(r *http.Request, _ view, c Cursor) (t *ticketPage, err er
 	if t.TicketDetail, err = p.read.Ticket(ctx, r.PathValue("id")); err != nil {
 		return t, err
 	}
+	if t.Messages, err = p.read.Messages(ctx, MessageFilter{Ticket: t.ID, Cursor: Cursor{Limit: preview}}); err != nil {
+		return t, err
+	}
+	t.Messages.Items = slices.DeleteFunc(t.Messages.Items, func(m deliver.Message) bool { return m.State == deliver.Stuck })
+	t.TimelineCut = len(t.Timeline) == MaxLimit
 	t.Diff, t.DiffError = p.diff(ctx, t.Ticket)
-	t.Transcript, err = paged(c, func(e ticket.Entry) int64 { return e.Seq }, func(page store.Page) ([]ticket.Entry, error) {
+	t.Transcript, err = sifted(c, func(e ticket.Entry) int64 { return e.Seq }, func(page store.Page) ([]ticket.Entry, error) {
 		return p.read.store.Entries(ctx, store.EntryQuery{Ticket: t.ID, Page: page})
-	})
-	t.Transcript.Items = slices.DeleteFunc(t.Transcript.Items, func(e ticket.Entry) bool { return e.Role == ticket.RoleHost })
+	}, func(e ticket.Entry) bool { return e.Role != ticket.RoleHost })
 	slices.Reverse(t.Transcript.Items)
 	return t, err
 }
@@ -155,9 +164,14 @@ type results struct {
 }
 
 func (p *Panel) search(r *http.Request, _ view, _ Cursor) (found results, _ error) {
-	var errs [2]error
+	var errs [3]error
 	q, first := r.FormValue("q"), Cursor{Limit: preview}
 	found.Tickets, errs[0] = p.read.Tickets(r.Context(), TicketFilter{Search: q, Cursor: first})
 	found.Threads, errs[1] = p.read.threads(r.Context(), q, first)
+	var keys []source.ThreadKey
+	for _, t := range found.Threads.Items {
+		keys = append(keys, t.Key())
+	}
+	found.Tickets.Items, errs[2] = p.read.withSubscribers(r.Context(), found.Tickets.Items, keys...)
 	return found, cmp.Or(errs[:]...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/superagent/superagent/eval/evaltest"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/prompts"
+	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/panel"
 	"github.com/superagent/superagent/ticket"
 )
@@ -36,8 +37,8 @@ func TestEveryLinkWorksAndTextStaysText(t *testing.T) {
 		if !strings.HasPrefix(body, "<!doctype") {
 			continue
 		}
-		if strings.Contains(body, "<script>") || strings.Contains(body, "<img class") || strings.Contains(body, token) || strings.Contains(body, "%!") {
-			t.Errorf("%s holds markup, the token or a bad format:\n%s", queue[0], body)
+		if strings.Contains(body, "<script>") || strings.Contains(body, "<img class") || strings.Contains(body, token) || strings.Contains(body, "%!") || strings.ContainsAny(body, "\x1b\u202e") {
+			t.Errorf("%s holds markup, a hidden character, the token or a bad format:\n%s", queue[0], body)
 		}
 		for _, m := range anyLink.FindAllStringSubmatch(body, -1) {
 			switch path, inside := strings.CutPrefix(html.UnescapeString(m[1]), prefix); {
@@ -93,6 +94,46 @@ func TestEachCountIsTheLengthOfItsList(t *testing.T) {
 	}
 }
 
+func TestATicketsListsArePaged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.open(7, "chatter", ticket.StageQuestion)
+	page := w.get("/tickets/" + id)
+	if !strings.Contains(page, `data-role="tool"`) || nextLink.MatchString(page) {
+		t.Error("the timeline's notes push the transcript off its first page")
+	}
+	more := regexp.MustCompile(`href="` + prefix + `(/messages\?ticket=[^"]+)"`).FindStringSubmatch(page)
+	if more == nil {
+		t.Fatalf("no link leads to the other messages:\n%s", page)
+	}
+	rest, _ := w.rows(html.UnescapeString(more[1]))
+	all := must(w.Records().Messages(t.Context(), store.MessageQuery{Ticket: id}))
+	if shown := len(listRow.FindAllString(page, -1)); shown+len(rest) != len(all) {
+		t.Errorf("%d messages are shown and %d follow, of %d", shown, len(rest), len(all))
+	}
+}
+
+func TestATicketShowsItsStuckMessage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	if page := w.get("/tickets/" + w.ended); strings.Count(page, `id="message-`+w.stuck.Key) != 1 || !strings.Contains(page, "/do/resend") {
+		t.Errorf("the message is not there once, with its action:\n%s", page)
+	}
+}
+
+func TestAnAgentThatNobodyMayAskIsNotHealthy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.SetProblem("model", nil)
+	wantText(t, w.get("/"), "Healthy")
+	if err := w.Apply(t.Context(), policy.Policy{}, w.Prompts()); err != nil {
+		t.Fatal(err)
+	}
+	if page := w.get("/"); strings.Contains(page, "Healthy") || !strings.Contains(page, "Nobody may ask") {
+		t.Errorf("the overview says:\n%s", page)
+	}
+}
+
 func TestMarksBecomeRecordsAndCases(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -127,7 +168,7 @@ func TestPolicyHistoryShowsWhatChanged(t *testing.T) {
 func TestSearch(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	for search, want := range map[string]string{"#5": "acme/kiln#5", "FLAKY": "acme/kiln#5", w.blocked: "ticket-" + w.blocked} {
+	for search, want := range map[string]string{"#5": "acme/kiln#5", "#3": "ticket-" + w.working, "FLAKY": "acme/kiln#5", w.blocked: "ticket-" + w.blocked} {
 		wantText(t, w.get("/search?q="+url.QueryEscape(search)), want)
 	}
 	wantText(t, w.as("GET", "/search?q="+url.QueryEscape(w.observed.URL), "").header.Get("Location"), prefix+"/explain?url=https")

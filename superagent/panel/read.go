@@ -9,6 +9,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/ticket"
@@ -68,6 +69,25 @@ func paged[T any](c Cursor, seq func(T) int64, query func(store.Page) ([]T, erro
 		return List[T]{Items: items[:limit], Next: seq(items[limit-1])}, err
 	}
 	return List[T]{Items: append([]T{}, items...)}, err
+}
+
+// sifted is paged for a list of only the records to keep. It reads on until the
+// page is full.
+func sifted[T any](c Cursor, seq func(T) int64, query func(store.Page) ([]T, error), keep func(T) bool) (List[T], error) {
+	return paged(c, seq, func(page store.Page) (found []T, _ error) {
+		for wanted := page.Limit; ; {
+			batch, err := query(page)
+			for _, record := range batch {
+				if keep(record) {
+					found = append(found, record)
+				}
+			}
+			if err != nil || len(batch) < page.Limit || len(found) >= wanted {
+				return found, err
+			}
+			page.Before, page.Limit = seq(batch[len(batch)-1]), MaxLimit
+		}
+	})
 }
 
 // byID returns the one record that a query by identity found.
@@ -132,21 +152,18 @@ func (r *Reader) Tickets(ctx context.Context, f TicketFilter) (List[Ticket], err
 		return List[Ticket]{}, err
 	}
 	ended := f.Stage == ticket.StageEnded
-	return paged(f.Cursor, func(t Ticket) int64 { return t.Seq }, func(page store.Page) (found []Ticket, _ error) {
-		q := store.TicketQuery{Search: f.Search, Ended: ended, Live: f.Stage != "" && !ended, Page: page}
-		for {
-			batch, err := r.store.Tickets(ctx, q)
-			for _, t := range batch {
-				if stage := t.Stage(); within(f.Stage, stage) {
-					found = append(found, Ticket{t, stage})
-				}
-			}
-			if err != nil || len(batch) < q.Limit || len(found) >= page.Limit {
-				return found, err
-			}
-			q.Before, q.Limit = batch[len(batch)-1].Seq, MaxLimit
-		}
-	})
+	return sifted(f.Cursor, func(t Ticket) int64 { return t.Seq }, func(page store.Page) ([]Ticket, error) {
+		return r.tickets(ctx, store.TicketQuery{Search: f.Search, Ended: ended, Live: f.Stage != "" && !ended, Page: page})
+	}, func(t Ticket) bool { return within(f.Stage, t.Stage) })
+}
+
+func (r *Reader) tickets(ctx context.Context, q store.TicketQuery) ([]Ticket, error) {
+	stored, err := r.store.Tickets(ctx, q)
+	all := make([]Ticket, len(stored))
+	for i, t := range stored {
+		all[i] = Ticket{t, t.Stage()}
+	}
+	return all, err
 }
 
 // TicketDetail is a ticket with its history.
@@ -155,6 +172,8 @@ type TicketDetail struct {
 	// Timeline is the newest MaxLimit of the host's notes, oldest first.
 	Timeline []ticket.Entry    `json:"timeline"`
 	Ledger   superagent.Ledger `json:"ledger"`
+	// Stuck are its Messages that need the operator, oldest first.
+	Stuck []deliver.Message `json:"stuck,omitempty"`
 }
 
 // Ticket returns one ticket, or superagent.ErrNotFound.
@@ -168,14 +187,32 @@ func (r *Reader) Ticket(ctx context.Context, id string) (d TicketDetail, err err
 	slices.Reverse(d.Timeline)
 	messages, err := r.store.Messages(ctx, store.MessageQuery{Ticket: id, Page: store.Page{Oldest: true}})
 	d.Ledger = superagent.LedgerOf(messages)
+	for _, m := range messages {
+		if m.State == deliver.Stuck {
+			d.Stuck = append(d.Stuck, m)
+		}
+	}
 	return d, err
 }
 
 func (r *Reader) ticket(ctx context.Context, id string) (Ticket, error) {
-	t, err := byID("ticket", id, func(page store.Page) ([]ticket.Ticket, error) {
-		return r.store.Tickets(ctx, store.TicketQuery{ID: id, Page: page})
+	return byID("ticket", id, func(page store.Page) ([]Ticket, error) {
+		return r.tickets(ctx, store.TicketQuery{ID: id, Page: page})
 	})
-	return Ticket{t, t.Stage()}, err
+}
+
+// withSubscribers adds to a list the newest tickets that follow any of the Threads.
+func (r *Reader) withSubscribers(ctx context.Context, list []Ticket, threads ...source.ThreadKey) ([]Ticket, error) {
+	if len(threads) == 0 {
+		return list, nil
+	}
+	more, err := r.tickets(ctx, store.TicketQuery{Threads: threads, Page: store.Page{Limit: preview}})
+	for _, t := range more {
+		if !slices.ContainsFunc(list, func(listed Ticket) bool { return listed.ID == t.ID }) {
+			list = append(list, t)
+		}
+	}
+	return list, err
 }
 
 // DecisionFilter selects Decisions. The zero value selects all.
@@ -209,6 +246,8 @@ func (r *Reader) decision(ctx context.Context, id string) (store.Decision, error
 // MessageFilter selects Messages. The zero value selects all.
 type MessageFilter struct {
 	State deliver.State
+	// Ticket is an id.
+	Ticket string
 	Cursor
 }
 
@@ -222,6 +261,6 @@ func (r *Reader) Messages(ctx context.Context, f MessageFilter) (List[deliver.Me
 		return List[deliver.Message]{}, err
 	}
 	return paged(f.Cursor, func(m deliver.Message) int64 { return m.Seq }, func(page store.Page) ([]deliver.Message, error) {
-		return r.store.Messages(ctx, store.MessageQuery{State: f.State, Page: page})
+		return r.store.Messages(ctx, store.MessageQuery{State: f.State, Ticket: f.Ticket, Page: page})
 	})
 }

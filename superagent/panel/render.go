@@ -164,8 +164,8 @@ func (p *Panel) parse(lang superagent.Language) (*template.Template, error) {
 		"ago":   words.ago,
 		"at":    func(path string) string { return p.cfg.Prefix + path },
 		"pair":  func(a, b any) pair { return pair{a, b} },
-		"isWeb": isWeb, "spans": spans, "unfold": unfold, "diffLines": diffLines, "number": number, "clip": source.Clip,
-		"trimPrefix": strings.TrimPrefix, "canRetry": canRetry, "isCase": isCase,
+		"isWeb": isWeb, "spans": spans, "unfold": unfold, "revealed": revealed, "visible": source.Visible, "diffLines": diffLines,
+		"number": number, "clip": source.Clip, "trimPrefix": strings.TrimPrefix, "canRetry": canRetry, "isCase": isCase,
 		"stages": ticket.Stages, "outcomes": outcomes, "states": messageStates,
 	}).ParseFS(web, "web/templates/*.html")
 }

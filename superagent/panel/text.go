@@ -2,6 +2,7 @@ package panel
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -75,9 +76,27 @@ func diffLines(patch string) (lines []diffLine) {
 		case line[0] == '-':
 			class = "del"
 		}
-		lines = append(lines, diffLine{class, line})
+		lines = append(lines, diffLine{class, revealed(line)})
 	}
 	return lines
+}
+
+// revealed spells out the hidden characters in code. Left in, they could make it
+// read as other code, and left out, it would not be the code that was written.
+func revealed(text string) string {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if source.Visible(text) == text {
+		return text
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if c := string(r); source.Visible(c) == c {
+			b.WriteString(c)
+		} else {
+			fmt.Fprintf(&b, "<%U>", r)
+		}
+	}
+	return b.String()
 }
 
 // number shortens a large count, as 12.3k or 4.5M.

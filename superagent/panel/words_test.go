@@ -68,6 +68,13 @@ func TestDiffKeepsLinesThatLookLikeHeaders(t *testing.T) {
 	}
 }
 
+func TestDiffSpellsOutHiddenCharacters(t *testing.T) {
+	got := diffLines("+if ok \u202e{ // é\r-forged\r\n")
+	if want := []diffLine{{"add", "+if ok <U+202E>{ // é<U+000D>-forged\n"}}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestUnfold(t *testing.T) {
 	got := unfold("Let me look.\nshell {\"command\":\"a \\u0026\\u0026\\nb\",\"wait\":20000000}\nbroken {")
 	if want := "Let me look.\nshell\n  command: a &&\n    b\n  wait: 20000000\nbroken {"; got != want {

@@ -5,6 +5,9 @@ const notice = document.getElementById("notice");
 const offline = document.getElementById("offline");
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
+// With no limit, an agent that hangs would leave the page saying that all is well.
+const ask = (address, options) => fetch(address, { ...options, signal: AbortSignal.timeout(60_000) });
+
 // A field named "id" hides its form's own property.
 const keyOf = (node) => (node instanceof Element && node.getAttribute("id")) || "";
 
@@ -59,12 +62,13 @@ async function refresh() {
   try {
     while (stale) {
       stale = false;
-      const response = await fetch(location.href);
-      offline.hidden = response.ok;
-      if (!response.ok) return;
+      const response = await ask(location.href);
       const page = parse(await response.text());
+      const main = page.getElementById("main"); // which the page about a pruned ticket has too
+      offline.hidden = main !== null && response.status < 500;
+      if (!offline.hidden) return;
       document.title = page.title;
-      morph(document.getElementById("main"), page.getElementById("main"));
+      morph(document.getElementById("main"), main);
     }
   } catch {
     offline.hidden = false;
@@ -94,19 +98,21 @@ if (document.body.dataset.events) {
   }, 60_000);
 }
 
-const sending = new WeakSet();
+// sending holds the requests that have no answer yet.
+const sending = new Set();
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post" || "reload" in form.dataset) return;
   event.preventDefault();
-  if (sending.has(form)) return;
-  sending.add(form);
   const body = new URLSearchParams(new FormData(form, event.submitter));
+  const request = form.action + "?" + body;
+  if (sending.has(request)) return;
+  sending.add(request);
   const field = form.querySelector("textarea");
   const sent = field?.value;
   try {
-    const response = await fetch(form.action, { method: "POST", body, redirect: "manual" });
+    const response = await ask(form.action, { method: "POST", body, redirect: "manual" });
     notice.hidden = response.type === "opaqueredirect";
     if (notice.hidden) {
       if (field?.value === sent) form.reset();
@@ -116,15 +122,18 @@ document.addEventListener("submit", async (event) => {
       notice.textContent = parse(text).getElementById("error")?.textContent ?? text;
     }
   } catch {
-    offline.hidden = false;
+    notice.textContent = notice.dataset.unanswered;
+    notice.hidden = false;
   } finally {
-    sending.delete(form);
+    sending.delete(request);
   }
 });
 
 const closeConfirmations = (except) => document.querySelectorAll(".confirm[open]").forEach((d) => { d.open = d.contains(except); });
 
 document.addEventListener("click", (event) => {
+  // By a double click's second half, another row's button may be under the pointer.
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
   closeConfirmations(event.target);
   if (event.target === notice) notice.hidden = true;
 });
