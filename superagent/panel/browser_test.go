@@ -40,8 +40,13 @@ func answersAQuestion(t *testing.T, w *world, b tab) {
 }
 
 func stopsATicket(t *testing.T, w *world, b tab) {
+	b.resize(640) // which the title fills
 	b.visit("/tickets/" + w.working)
 	b.press(".confirm summary")
+	b.await(`$(".confirm").open`)
+	if b.is(`$(".confirm form").getBoundingClientRect().left < 0`) {
+		t.Fatal("the confirmation is off the screen")
+	}
 	b.press(".confirm button")
 	if end := w.AwaitStage(w.working, ticket.StageEnded).End; end != ticket.Stopped {
 		t.Errorf("the ticket ended as %s", end)
@@ -112,7 +117,7 @@ func lostRequestIsReported(t *testing.T, w *world, b tab) {
 func textIsInert(t *testing.T, w *world, b tab) {
 	// With the content policy off, this tests the escaping alone.
 	b.check(proto.PageSetBypassCSP{Enabled: true}.Call(b.page))
-	b.check(proto.EmulationSetDeviceMetricsOverride{Width: 360, Height: 700, DeviceScaleFactor: 1}.Call(b.page))
+	b.resize(360)
 	for _, path := range w.pages() {
 		b.visit(path)
 		b.await(`innerWidth === 360 && !reading && (await refresh(), true)`)

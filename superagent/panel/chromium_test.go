@@ -132,6 +132,11 @@ func (b tab) navigate(address string) {
 	b.await(`!window.left`)
 }
 
+func (b tab) resize(width int) {
+	b.t.Helper()
+	b.check(proto.EmulationSetDeviceMetricsOverride{Width: width, Height: 700, DeviceScaleFactor: 1}.Call(b.page))
+}
+
 // focus waits for a control that a pointer could reach too, and focuses it.
 func (b tab) focus(selector string) {
 	b.t.Helper()
