@@ -55,12 +55,26 @@ func TestPullWhoseChecksWereRunAgainIsAnnouncedAlthoughTheWorkerDropsIt(t *testi
 	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
 	pull := w.checking(1)
 	w.check(pull, "failure")
-	w.do(llmtest.Report("blocked", "The runner is down."))
-	w.rest(2, ticket.StageBlocked)
+	w.do(llmtest.Report("question", "Is the runner down?"))
+	w.rest(2, ticket.StageQuestion)
 	w.check(pull, "success")
 	issue.Comment(w.mira, "It is up again.")
 	w.do(llmtest.Report("dropped", "Nothing to do."))
 	w.rest(3, ticket.StageReview)
+	w.said(issue, "Is the runner down?", "It is warm now.")
+}
+
+func TestPullThatItsWorkerFindsBlockedByChecksGoesOnWhenTheyPass(t *testing.T) {
+	w := pullStart(t, pullOptions{ci: true})
+	issue := w.ask()
+	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
+	pull := w.checking(1)
+	w.check(pull, "failure")
+	w.do(llmtest.Report("blocked", "The runner is down."))
+	w.rest(2, ticket.StageBlocked)
+	w.looks()
+	w.check(pull, "success")
+	w.rest(2, ticket.StageReview)
 	w.said(issue, "The runner is down.", "It is warm now.")
 }
 

@@ -89,6 +89,11 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 		x.tell(t, asker(t), m)
 	case ticket.Blocked, ticket.Failed:
 		x.halt(t, report.Status, m.Text)
+		// With a person's word since, Fixes is zero, and the cause may be something else.
+		if w.Phase == ticket.Fixing && w.Fixes > 0 && !w.Bounced {
+			x.giveUpFix(w, m.Text)
+			w.Stalled = true
+		}
 	case ticket.Dropped:
 		x.excuse(t, m.Text, func(s *ticket.Subscription) bool { return s.Unanswered || x.unheeded(r, t, s) })
 		w.Phase, w.Result = "", ""
@@ -200,14 +205,18 @@ func (x *tx) reply(t *ticket.Ticket, text string) {
 	}
 }
 
+// giveUpFix returns a pull request to the host as it is. The next look shows
+// whether the fix is still needed.
+func (x *tx) giveUpFix(w *ticket.Work, why string) {
+	w.Phase, w.Dropped = ticket.Checking, cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
+}
+
 // dropWithPull handles a dropped report while the ticket has commits on their
-// way or in review, and returns what is left unsaid of why. A fix that is given
-// up goes back to the host, whose next look shows whether it is still needed.
+// way or in review, and returns what is left unsaid of why.
 func (x *tx) dropWithPull(r *turn, t *ticket.Ticket, why string) string {
 	switch w := &t.Work; {
 	case w.Phase == ticket.Fixing:
-		w.Phase, w.Dropped = ticket.Checking, cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
-		if w.Bounced && (w.Announced || w.Foreign) {
+		if x.giveUpFix(w, why); w.Bounced && (w.Announced || w.Foreign) {
 			w.Result = w.Dropped
 		}
 		return ""

@@ -83,7 +83,7 @@ const (
 func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
 	subscribed := slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool { return t.Subscription(key) != nil })
 	standing := p.Standing(trigger.Thread.Source, trigger.Actor)
-	silent := strings.TrimSpace(trigger.Body()) == ""                  // such as a bare approval
+	silent := strings.TrimSpace(trigger.Body()) == "" // such as a bare approval
 	switch {
 	case !subscribed, standing == policy.Itself, silent, !t.Live() && !t.Resumable():
 		return Unheard

@@ -69,7 +69,7 @@ type Work struct {
 	Due time.Time `json:"due,omitzero"`
 	// Failures counts the host's own failed attempts in a row.
 	Failures int `json:"failures,omitempty"`
-	// Stalled reports that the host blocked the ticket over its pull request,
+	// Stalled reports that the ticket is blocked over its pull request,
 	// and goes on by itself once the cause is gone.
 	Stalled bool `json:"stalled,omitempty"`
 	// Released reports that the operator let this push pass its Hold.
