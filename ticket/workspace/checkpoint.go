@@ -16,7 +16,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -113,18 +115,50 @@ func (w *Workspace) Checkpoint(ctx context.Context, out io.Writer, since string,
 		return tarIn(ctx, g, joinZ(files), to, "--create", "--ignore-failed-read", "--no-recursion", "--hard-dereference", "--null", "--files-from=-")
 	})
 	if c.Loose = w.has(".git") != (w.layout.Mirror != "") || len(changed) > 0; cloned {
-		var not []string
-		for _, commit := range needs {
-			not = append(not, "^"+commit, "^"+commit+"^{tree}")
-		}
-		add(memberObjects, zip.Store, func(to io.Writer) error {
-			return g.readingLines(not...).stream(ctx, to, "pack-objects", "--quiet", "--stdout", "--revs", "--all", "--reflog", "--indexed-objects", "--delta-base-offset")
-		})
+		add(memberObjects, zip.Store, func(to io.Writer) error { return w.pack(ctx, g, to, needs) })
 		if err == nil {
 			err = c.findTips(ctx, g, needs)
 		}
 	}
 	return c, cmp.Or(err, archive.Close())
+}
+
+// pack writes the directory's objects, less those that the commits in needs reach.
+func (w *Workspace) pack(ctx context.Context, g git, to io.Writer, needs []string) error {
+	found, err := g.present(ctx, slices.Concat(needs, w.autostashes()))
+	if err != nil {
+		return err
+	}
+	var revisions []string
+	for _, commit := range found {
+		if slices.Contains(needs, commit) {
+			revisions = append(revisions, "^"+commit, "^"+commit+"^{tree}")
+		} else {
+			revisions = append(revisions, commit)
+		}
+	}
+	return g.readingLines(revisions...).stream(ctx, to, "pack-objects", "--quiet", "--stdout", "--revs", "--all", "--reflog", "--indexed-objects", "--delta-base-offset")
+}
+
+// autostashes returns the commits that hold the changes which a half-done rebase
+// or merge has set aside. No ref names them.
+func (w *Workspace) autostashes() (commits []string) {
+	for _, name := range []string{"rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"} {
+		var hash [40]byte
+		err := w.inWork(func(root *os.Root) error {
+			f, err := root.OpenFile(".git/"+name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+			if err != nil {
+				return err
+			}
+			defer f.Close()
+			_, err = f.ReadAt(hash[:], 0) // which a FIFO refuses
+			return err
+		})
+		if err == nil && hashPattern.Match(hash[:]) {
+			commits = append(commits, string(hash[:]))
+		}
+	}
+	return commits
 }
 
 func (c *Contents) findTips(ctx context.Context, g git, needs []string) error {
@@ -200,6 +234,14 @@ func joinZ(names []string) io.Reader {
 	return &b
 }
 
+// CheckTar returns an error unless the tar on PATH can make checkpoints.
+func CheckTar(ctx context.Context) error {
+	if version, _ := exec.CommandContext(ctx, "tar", "--version").Output(); !bytes.Contains(version, []byte("GNU tar")) {
+		return cmp.Or(context.Cause(ctx), source.Permanent(errors.New("directories can't be saved without GNU tar"), `Install it, and put it on PATH as "tar".`))
+	}
+	return nil
+}
+
 // tarIn runs tar where g runs git, on an archive that is one of its streams.
 func tarIn(ctx context.Context, g git, in io.Reader, out io.Writer, args ...string) error {
 	var stderr tail
@@ -233,7 +275,8 @@ func (f *firstError) Write(p []byte) (int, error) {
 // Restore makes a ticket's directory from what [Workspace.Checkpoint] wrote, here
 // or on another machine. Other data may come before that in r. The ticket must
 // have no directory, and c's Mirror must hold the commits that were needed. The
-// next Open brings it in step with its Checkout, and runs Prepare again.
+// next Open brings it in step with its Checkout, and runs Prepare again, on
+// a copy of this machine's build caches.
 func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r io.ReaderAt, size int64) error {
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
@@ -261,6 +304,11 @@ func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r 
 			return errors.New(string(refusal)) // no worker is there to mend it
 		}
 		return err
+	}
+	if c != nil && m.config.Prepare != "" {
+		if err := w.sow(ctx); err != nil {
+			return err
+		}
 	}
 	w.state.Prepared, w.state.Submodules = false, nil
 	if err := w.save(); err != nil {

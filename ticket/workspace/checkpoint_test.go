@@ -57,7 +57,7 @@ func TestACheckpointCarriesTheWork(t *testing.T) {
 		"nothing":        `:`,
 		"commits":        `c b.txt b; git checkout -qb side; c c.txt c; git checkout -q -; echo s > a.txt; git stash -q`,
 		"uncommitted":    `c gone.txt x; rm gone.txt; echo staged > a.txt; git add a.txt; echo more >> a.txt; chmod +x a.txt; echo n > new; git add -N new`,
-		"odd names":      `mkdir 'a b'; echo x > 'a b/-c'; echo x > ./--help; echo x > "$(printf 'l\nf\377')"; ln -s /etc/passwd link; mkfifo pipe.log`,
+		"odd names":      `mkdir 'a b'; echo x > 'a b/-c'; echo x > ./--help; echo x > 'b\n'; echo x > "$(printf 'l\nf\377')"; ln -s /etc/passwd link; mkfifo pipe.log`,
 		"file to dir":    `c d/e x; rm -r d a.txt; echo file > d; mkdir a.txt; echo x > a.txt/f`,
 		"half merged":    `git checkout -qb side; c a.txt theirs; git checkout -q -; c a.txt ours; git merge side || :`,
 		"half rebased":   `git checkout -qb side; c a.txt theirs; git checkout -q -; c a.txt ours; git rebase side || :`,
@@ -158,5 +158,40 @@ func TestReceiveWorkTakesNothingElse(t *testing.T) {
 		if _, err := workspace.ReceiveWork(&b, filepath.Join(t.TempDir(), "in")); err == nil {
 			t.Errorf("%s was taken", header.Name)
 		}
+	}
+}
+
+func TestACheckpointCarriesWhatARebaseSetAside(t *testing.T) {
+	for _, operation := range []string{"rebase", "rebase --apply", "merge"} {
+		w := newWorld(t)
+		k := w.start()
+		k.run(`c b.txt b; git checkout -qb side; c a.txt theirs; git checkout -q -; c a.txt ours; echo unsaved > b.txt; git ` + operation + ` --autostash side || :`)
+		moved, _ := k.move(w.checkout(w.base, w.base))
+		equal(t, moved.run(`git `+strings.Fields(operation)[0]+` --abort >/dev/null 2>&1; cat b.txt`), "unsaved")
+	}
+}
+
+// As after a mirror was lost, and fetched again without a deleted branch.
+func TestACheckpointPassesOverANeedThatIsGone(t *testing.T) {
+	w := newWorld(t)
+	k := w.start()
+	tip := k.run(`c b.txt b; git rev-parse HEAD`)
+	equal(t, must(k.ws.Checkpoint(t.Context(), io.Discard, "", []string{strings.Repeat("1", 40), w.base}))(t).Tip, tip)
+}
+
+func TestARestoredDirectoryGetsTheBuildCaches(t *testing.T) {
+	w := newWorld(t)
+	w.useManager(workspace.Config{Prepare: `mkdir -p ~/.cache; echo ran >> ~/.cache/log`})
+	c := w.checkout(w.base, w.base)
+	c.Trusted = true
+	k := w.open(c)
+	var saved bytes.Buffer
+	must(k.ws.Checkpoint(t.Context(), &saved, "", []string{w.base}))(t)
+	for range 2 { // what prepare makes of a worker's directory seeds nothing
+		check(t, k.ws.Close())
+		check(t, w.manager.Remove("t1"))
+		check(t, w.manager.Restore(t.Context(), "t1", c, bytes.NewReader(saved.Bytes()), int64(saved.Len())))
+		k = w.open(c)
+		equal(t, k.run(`cat ~/.cache/log`), "ran\nran")
 	}
 }

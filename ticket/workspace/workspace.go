@@ -143,23 +143,29 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 	if err != nil || config.Prepare == "" || w.state.Prepared {
 		return err
 	}
-	// Caches only save time, so a ticket goes on without them.
-	seed := w.manager.seed(c.Repository)
 	if untouched = untouched && fresh; untouched {
-		if err := seed.sow(ctx, w.layout.Home); err != nil {
-			config.Logger.Warn("copy the build caches", "ticket", w.layout.Ticket, "error", err)
-			if err := emptyDir(w.layout.Home); err != nil { // half a cache breaks builds
-				return err
-			}
+		if err := w.sow(ctx); err != nil {
+			return err
 		}
 	}
 	succeeded, err := w.prepare(ctx)
 	if succeeded && untouched && c.Trusted {
-		if err := seed.renew(ctx, w.layout.Home, config.Prepare); err != nil {
+		if err := w.manager.seed(c.Repository).renew(ctx, w.layout.Home, config.Prepare); err != nil {
 			config.Logger.Warn("keep the build caches", "ticket", w.layout.Ticket, "error", err)
 		}
 	}
 	return err
+}
+
+// sow gives a new home the repository's build caches. They only save time, so a
+// ticket goes on without them.
+func (w *Workspace) sow(ctx context.Context) error {
+	err := w.manager.seed(w.checkout.Repository).sow(ctx, w.layout.Home)
+	if err == nil {
+		return nil
+	}
+	w.manager.config.Logger.Warn("copy the build caches", "ticket", w.layout.Ticket, "error", err)
+	return emptyDir(w.layout.Home) // half a cache breaks builds
 }
 
 // setUp makes the directories and, in a fresh one, the clone.
