@@ -57,6 +57,9 @@ func (s *Fleet) check(c *checker) {
 	c.certificates("fleet", &s.CertFile, &s.KeyFile, &s.CAFile)
 	c.certificates("fleet.temporal", &t.CertFile, &t.KeyFile, &t.CAFile)
 	t.TLS = t.TLS || t.APIKeyEnv != "" || t.CertFile != "" || t.CAFile != ""
+	if s.Slots < 0 {
+		c.fail("fleet.slots", "it is negative", "Write how many tickets a node takes at once.")
+	}
 	if s.Timeout != 0 && time.Duration(s.Timeout) < time.Second {
 		c.fail("fleet.timeout", "it is under a second", "Write a longer time, such as 30s.")
 	}
@@ -84,9 +87,12 @@ func (s *Fleet) build(context.Context, *builder) error { return nil }
 // FleetSecrets reads the secret that a daemon shares with its nodes, and Temporal's
 // API key if the file names one.
 func (f *File) FleetSecrets(opts Options) (shared, temporalKey string, err error) {
-	b := f.newBuilder(opts)
-	shared, err = b.secret("fleet.secret_env", f.Fleet.SecretEnv, `one secret on the daemon and every node, such as from "openssl rand -hex 32"`)
-	if name := f.Fleet.Temporal.APIKeyEnv; err == nil && name != "" {
+	return f.Fleet.secrets(f.newBuilder(opts))
+}
+
+func (s *Fleet) secrets(b *builder) (shared, temporalKey string, err error) {
+	shared, err = b.secret("fleet.secret_env", s.SecretEnv, `one secret on the daemon and every node, such as from "openssl rand -hex 32"`)
+	if name := s.Temporal.APIKeyEnv; err == nil && name != "" {
 		temporalKey, err = b.secret("fleet.temporal.api_key_env", name, "Temporal's API key")
 	}
 	return shared, temporalKey, err
@@ -101,8 +107,8 @@ type NodeParts struct {
 }
 
 // Node builds only the workers, for a machine that works a daemon's tickets. It
-// reads no secret but their model's key and their registries' tokens, and refuses
-// a state directory that is a daemon's.
+// reads no secret but the fleet's, their model's key and their registries' tokens,
+// and refuses a state directory that is a daemon's.
 func (f *File) Node(opts Options) (*NodeParts, error) {
 	if _, err := os.Stat(f.Database()); err == nil {
 		return nil, f.origin.errorAt("state_dir", f.StateDir+" is a daemon's state", "Give the node a folder of its own, with --state-dir.")
@@ -111,6 +117,9 @@ func (f *File) Node(opts Options) (*NodeParts, error) {
 		return nil, err
 	}
 	b := f.newBuilder(opts)
+	if _, _, err := f.Fleet.secrets(b); err != nil { // so that they are kept from workers
+		return nil, err
+	}
 	mirror, err := f.Workers.mirror(b)
 	if err != nil {
 		return nil, err

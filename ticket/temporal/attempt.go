@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -18,6 +17,9 @@ import (
 const (
 	movedNotice = "You have moved to another machine. Your directory was rebuilt from its last checkpoint, with your commits and your uncommitted and untracked files. " +
 		"Your processes, ignored files, changes inside submodules and all outside the directory are gone, and your last command may be undone. Check before you go on."
+	behindNotice = "You have moved to another machine, and your directory could not be saved before that. All that you did since you were told so is gone, " +
+		"unless you handed it over with a report. So are your processes and ignored files. Check before you go on."
+	emptyNotice     = "Your earlier directory is gone, and this one is new. It holds only what you had handed over with a report. Check before you go on."
 	restartedNotice = "You were interrupted, and your processes are gone. Check your directory before you repeat anything."
 	// maxNeeds is how many of the mirror's commits a checkpoint builds on. What
 	// only older ones reach, it holds itself.
@@ -50,6 +52,8 @@ func (n *Node) attempt(ctx context.Context, c claim) error {
 	if err := workspace.CheckID(c.Ticket); err != nil {
 		return err
 	}
+	d, _, leave := n.approach(c.Ticket) // from the claim on, the directory looks stale until it is marked
+	defer leave()
 	claiming, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	var g grant
@@ -70,7 +74,7 @@ func (n *Node) attempt(ctx context.Context, c claim) error {
 	defer a.lose(nil)
 	watching.Go(func() { stop(a.watch(c.job, stop)) })
 
-	result := a.work(working, g)
+	result := d.through(working, func() error { return a.work(working, g) })
 	why := cmp.Or(context.Cause(a.leased), context.Cause(ctx))
 	rel := release{Abandoned: result != nil && why != nil, Failure: failureOf(result)}
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(c.Timeout, rpcPatience))
@@ -111,16 +115,11 @@ func (a *attempt) work(ctx context.Context, g grant) (err error) {
 		}
 	}()
 	n, id := a.node, a.link.ticket
-	leave, err := n.occupy(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer leave()
 	mark, err := readMark(n.markFile(id))
 	if err != nil {
 		return err
 	}
-	current := mark != "" && mark == g.Previous && n.cfg.Workspaces.Has(id)
+	current := g.continues(mark) && n.cfg.Workspaces.Has(id)
 	// Until it is whole, a new directory bears a mark that no lease has.
 	if mark = "unfinished"; current {
 		mark = g.Lease
@@ -137,23 +136,34 @@ func (a *attempt) work(ctx context.Context, g grant) (err error) {
 	}
 	if !current {
 		if err := a.restore(ctx, local.Checkout, g.Checkpoint != nil); err != nil {
-			return &source.Fault{Err: fmt.Errorf("restore the directory of ticket %s: %w", id, err),
-				Fix: "If this lasts, move the ticket's checkpoint out of the daemon's state, and it goes on from its branch."}
+			return unusable(id, fmt.Errorf("restore the directory of ticket %s: %w", id, err))
 		}
 		if err := writeMark(n.markFile(id), g.Lease); err != nil {
 			return err
 		}
 	}
-	switch {
-	case !current && g.Checkpoint != nil:
-		err = a.Notify(ctx, movedNotice)
-	case g.Interrupted:
-		err = a.Notify(ctx, restartedNotice)
-	}
-	if err != nil {
+	if err := a.orient(ctx, g, current); err != nil {
 		return err
 	}
 	return n.cfg.Executor.Run(ctx, local, a)
+}
+
+// orient tells the worker of whatever is not as it left it.
+func (a *attempt) orient(ctx context.Context, g grant, current bool) error {
+	switch {
+	case current && g.Interrupted:
+		return a.Notify(ctx, restartedNotice)
+	case current:
+		return nil
+	case g.Behind:
+		return a.Notify(ctx, behindNotice)
+	case g.Checkpoint != nil:
+		return a.Notify(ctx, movedNotice)
+	}
+	if said, err := a.Transcript(ctx); err != nil || len(said) == 0 {
+		return err
+	}
+	return a.Notify(ctx, emptyNotice)
 }
 
 // localize fetches what an Assignment needs, and points it at the node's mirror.

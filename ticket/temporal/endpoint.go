@@ -143,22 +143,8 @@ func decode[T any](r *http.Request) (v T, err error) {
 	return v, nil
 }
 
-// stale takes the lease under which a node last used each ticket's directory,
-// and names the tickets whose directory will never be used again.
 func (e *Executor) stale(w http.ResponseWriter, r *http.Request) error {
-	return exchange(w, r, func(held map[string]string) (ids []string, _ error) {
-		for id, lease := range held {
-			if err := workspace.CheckID(id); err != nil {
-				return nil, err
-			}
-			if holder, err := readMark(e.shelf.holderFile(id)); err != nil {
-				return nil, err
-			} else if holder != lease {
-				ids = append(ids, id)
-			}
-		}
-		return ids, nil
-	})
+	return exchange(w, r, e.shelf.stale)
 }
 
 func (e *Executor) claim(w http.ResponseWriter, r *http.Request) error {

@@ -26,6 +26,7 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -196,7 +197,7 @@ func (e *Executor) workflowPrefix() string { return e.cfg.TaskQueue + "/" }
 
 // start starts the job's workflow, in place of any that an earlier daemon left.
 func (e *Executor) start(ctx context.Context, j job) (client.WorkflowRun, error) {
-	for {
+	for ; ; j.Start++ {
 		flow, err := e.cfg.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: e.workflowPrefix() + j.Ticket, TaskQueue: e.cfg.TaskQueue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
 		}, workflowName, j)
@@ -212,6 +213,9 @@ func (e *Executor) start(ctx context.Context, j job) (client.WorkflowRun, error)
 	}
 }
 
+// errStray is why a workflow completes with its turn still open.
+var errStray error = &source.Fault{Err: errors.New("a node took it to another daemon"), Fix: "Give each daemon a task queue of its own, and check the nodes' URL."}
+
 // follow returns when the workflow has closed. If that was not the run's own
 // doing, as when an operator ends it in Temporal, it finishes the run.
 func (e *Executor) follow(ctx context.Context, r *run, flow client.WorkflowRun) {
@@ -219,7 +223,7 @@ func (e *Executor) follow(ctx context.Context, r *run, flow client.WorkflowRun) 
 		err := flow.Get(ctx, nil)
 		if _, ended := errors.AsType[*sdk.WorkflowExecutionError](err); err == nil || ended || isGone(err) {
 			if r.ctx.Err() == nil {
-				r.finish(fmt.Errorf("the workflow of ticket %s ended before its turn did: %w", r.Ticket, cmp.Or(err, errReplaced)))
+				r.finish(fmt.Errorf("the workflow of ticket %s ended before its turn did: %w", r.Ticket, cmp.Or(err, errStray)))
 			}
 			return
 		}

@@ -115,9 +115,9 @@ func (a *attempt) Inputs(ctx context.Context) ([]ticket.Input, error) {
 	return ans.Inputs, err
 }
 
-// Spend implements [ticket.Host].
-func (a *attempt) Spend(ctx context.Context, u eval.Usage) error {
-	_, err := a.call(ctx, call{Method: methodSpend, Usage: u})
+// Spend implements [ticket.Host]. A call that a stop cut short is counted too.
+func (a *attempt) Spend(_ context.Context, u eval.Usage) error {
+	_, err := a.call(a.leased, call{Method: methodSpend, Usage: u})
 	return err
 }
 

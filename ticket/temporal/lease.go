@@ -2,7 +2,6 @@ package temporal
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -49,9 +49,8 @@ type run struct {
 // lease is one node's right to act for a run.
 type lease struct {
 	*run
-	grant      grant
-	generation int32
-	node       string
+	asked claim
+	grant grant
 	// live ends with the lease.
 	live context.Context
 	end  context.CancelFunc
@@ -82,9 +81,9 @@ func (r *run) claim(c claim) (grant, error) {
 	old := r.lease
 	r.mu.Unlock()
 	if old != nil {
-		if c.Generation == old.generation && c.Node == old.node && old.live.Err() == nil {
+		if c == old.asked && old.live.Err() == nil {
 			return old.grant, nil // the answer was lost
-		} else if c.Generation <= old.generation {
+		} else if !c.follows(old.asked) {
 			return grant{}, errReplaced
 		}
 		old.revoke()
@@ -92,17 +91,13 @@ func (r *run) claim(c claim) (grant, error) {
 	if !r.resumable() {
 		return grant{}, errReplaced
 	}
-	l := &lease{run: r, generation: c.Generation, node: c.Node, answers: map[int64]*promise{}, bundles: map[string]upload{}}
-	l.grant = grant{Lease: rand.Text(), Interrupted: old != nil}
+	l := &lease{run: r, asked: c, answers: map[int64]*promise{}, bundles: map[string]upload{}}
 	var err error
-	if l.grant.Checkpoint, err = r.e.shelf.describe(r.Ticket); err != nil {
+	if l.grant, err = r.e.shelf.handOut(r.Ticket); err != nil {
 		r.finish(err)
 		return grant{}, errReplaced
 	}
-	if l.grant.Previous, err = r.e.shelf.handTo(r.Ticket, l.grant.Lease); err != nil {
-		r.finish(err)
-		return grant{}, errReplaced
-	}
+	l.grant.Interrupted = old != nil
 	l.live, l.end = context.WithCancel(context.WithoutCancel(r.ctx))
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -220,8 +215,12 @@ func (l *lease) release(r release) error {
 		return errReplaced
 	}
 	l.revoke()
-	if !r.Abandoned {
-		l.finish(r.Failure.err())
+	switch {
+	case r.Abandoned:
+	case r.Failure == nil:
+		l.finish(nil)
+	default:
+		l.finish(fmt.Errorf("on the node %s: %w", source.Clip(l.asked.Node, 100), r.Failure.err()))
 	}
 	return nil
 }

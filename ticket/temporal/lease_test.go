@@ -212,7 +212,7 @@ func TestOversizedAndMalformedUploads(t *testing.T) {
 			t.Errorf("%s answered %d and %d", path, large, junk)
 		}
 	}
-	if c := must(r.shelf.describe("t1"))(t); c != nil {
-		t.Errorf("junk was kept as %+v", c)
+	if c, _, err := r.shelf.describe("t1"); c != nil || err != nil {
+		t.Errorf("junk was kept as %+v: %v", c, err)
 	}
 }

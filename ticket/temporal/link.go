@@ -38,7 +38,7 @@ func (l link) post(ctx context.Context, path string, body io.Reader) (io.ReadClo
 	req.Header.Set(leaseHeader, l.lease)
 	resp, err := l.client.Do(req)
 	if err != nil {
-		return nil, lost{fmt.Errorf("reach the daemon: %w", err)}
+		return nil, lost{&source.Fault{Err: fmt.Errorf("reach the daemon: %w", err), Fix: "Check that it runs, its URL, and that this node trusts its certificate."}}
 	}
 	if resp.StatusCode == http.StatusOK {
 		return resp.Body, nil
@@ -111,7 +111,10 @@ func persist(ctx context.Context, f func() error) error {
 			return err
 		}
 		if !pause(ctx, wait) {
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+			if why := context.Cause(ctx); !errors.Is(why, context.DeadlineExceeded) && !errors.Is(err, why) {
+				return fmt.Errorf("%w: %w", why, err)
+			}
+			return err
 		}
 	}
 }

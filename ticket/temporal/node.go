@@ -28,8 +28,9 @@ import (
 // DefaultSlots is the default of [NodeConfig.Slots].
 const DefaultSlots = 4
 
-// pruneInterval is how often a node removes the directories that it no longer needs.
-const pruneInterval = 10 * time.Minute
+// roundInterval is how often a node checks on the daemon and Temporal, and removes
+// the directories that it no longer needs.
+const roundInterval = time.Minute
 
 // NodeConfig configures a Node. All but the fields with a default are required.
 type NodeConfig struct {
@@ -68,10 +69,8 @@ type Node struct {
 	cfg  NodeConfig
 	link link
 
-	mu sync.Mutex
-	// busy has a channel for each ticket whose directory is in use, which is
-	// closed when it no longer is.
-	busy map[string]chan struct{}
+	mu    sync.Mutex
+	doors map[string]*door // by ticket
 }
 
 // NewNode returns a Node. It touches neither the network nor the disk.
@@ -98,7 +97,7 @@ func NewNode(cfg NodeConfig) (*Node, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	web := *cmp.Or(cfg.HTTPClient, http.DefaultClient)
 	web.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Node{cfg: cfg, link: link{client: &web, url: strings.TrimRight(cfg.URL, "/"), secret: cfg.Secret}, busy: map[string]chan struct{}{}}, nil
+	return &Node{cfg: cfg, link: link{client: &web, url: strings.TrimRight(cfg.URL, "/"), secret: cfg.Secret}, doors: map[string]*door{}}, nil
 }
 
 // Loopback reports whether a host's name or address is this machine's loopback.
@@ -109,8 +108,11 @@ func Loopback(host string) bool {
 
 // Run works tickets until ctx ends, then stops its workers, whose tickets go on
 // elsewhere. It first waits for Temporal and the daemon to answer, and returns an
-// error if workers can't run here or the daemon refuses the secret.
+// error if workers can't run here, or whenever the daemon refuses the secret.
 func (n *Node) Run(ctx context.Context) error {
+	if err := workspace.CheckTar(ctx); err != nil {
+		return err
+	}
 	if checker, ok := n.cfg.Executor.(ticket.Checker); ok {
 		if err := checker.Check(ctx); err != nil {
 			return err
@@ -118,10 +120,7 @@ func (n *Node) Run(ctx context.Context) error {
 	}
 	os.RemoveAll(n.scratch())
 	for said := ""; ; {
-		err := n.prune(ctx)
-		if err == nil {
-			err = reach(ctx, n.cfg.Client, n.cfg.Namespace)
-		}
+		err := n.round(ctx)
 		if err == nil {
 			break
 		} else if source.IsPermanent(err) {
@@ -140,23 +139,44 @@ func (n *Node) Run(ctx context.Context) error {
 	defer fail(nil)
 	w := worker.New(n.cfg.Client, n.cfg.TaskQueue, worker.Options{
 		Identity: n.cfg.Name, DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: n.cfg.Slots,
-		MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 2 * time.Minute, OnFatalError: fail,
+		MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 2 * time.Minute,
+		OnFatalError: func(err error) { fail(fmt.Errorf("poll Temporal: %w", err)) },
 	})
-	w.RegisterActivityWithOptions(func(ctx context.Context, j job) error { return n.activity(ctx, polling, j) }, activity.RegisterOptions{Name: activityName})
+	w.RegisterActivityWithOptions(func(ctx context.Context, j job) error {
+		err := n.activity(ctx, polling, j)
+		if err == nil {
+			return nil
+		}
+		n.cfg.Logger.Warn("gave up a ticket", "ticket", j.Ticket, "reason", source.Explain(err))
+		if errors.Is(err, errSecret) { // it would go on taking tickets from the nodes that can work them
+			fail(err)
+		}
+		return errAbandoned
+	}, activity.RegisterOptions{Name: activityName})
 	if err := w.Start(); err != nil {
 		return fmt.Errorf("poll Temporal: %w", err)
 	}
 	defer w.Stop()
 	n.cfg.Logger.Info("taking tickets", "node", n.cfg.Name, "slots", n.cfg.Slots)
-	for pause(polling, pruneInterval) {
-		if err := n.prune(polling); err != nil && polling.Err() == nil {
-			n.cfg.Logger.Warn("old directories could not be removed", "error", err)
+	for pause(polling, roundInterval) {
+		if err := n.round(polling); errors.Is(err, errSecret) {
+			fail(err)
+		} else if err != nil && polling.Err() == nil {
+			n.cfg.Logger.Warn("tickets may not reach this node", "reason", source.Explain(err))
 		}
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("poll Temporal: %w", context.Cause(polling))
+	return context.Cause(polling)
+}
+
+// round prunes, and returns an error unless the daemon and Temporal both answer.
+func (n *Node) round(ctx context.Context) error {
+	if err := n.prune(ctx); err != nil {
+		return err
+	}
+	return reach(ctx, n.cfg.Client, n.cfg.Namespace)
 }
 
 // errAbandoned is the only failure that reaches workflow history, since any other
@@ -165,53 +185,53 @@ var errAbandoned = errors.New("the node gave the ticket up: see its log")
 
 // activity is one attempt at a job. It is given up when node ends.
 func (n *Node) activity(ctx, node context.Context, j job) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	var beating sync.WaitGroup
 	defer beating.Wait()
-	defer cancel()
-	defer context.AfterFunc(node, cancel)()
+	defer cancel(nil)
+	defer context.AfterFunc(node, func() { cancel(errors.New("the node is stopping")) })()
 	beating.Go(func() {
 		for pause(ctx, j.Timeout/8) {
 			activity.RecordHeartbeat(ctx)
 		}
 	})
-	err := n.attempt(ctx, claim{job: j, Generation: activity.GetInfo(ctx).Attempt, Node: n.cfg.Name})
-	if err == nil {
-		return nil
-	}
-	n.cfg.Logger.Warn("gave up a ticket", "ticket", j.Ticket, "reason", source.Explain(err))
-	return errAbandoned
+	return n.attempt(ctx, claim{job: j, Generation: activity.GetInfo(ctx).Attempt, Node: n.cfg.Name})
 }
 
-// occupy waits until nothing else uses the ticket's directory.
-func (n *Node) occupy(ctx context.Context, id string) (leave func(), err error) {
-	for {
-		leave, other := n.tryOccupy(id)
-		if leave != nil {
-			return leave, nil
-		}
-		select {
-		case <-other:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
+// door lets one user at a time into a ticket's directory.
+type door struct {
+	// users are inside, or on their way. It is guarded by Node.mu.
+	users  int
+	inside chan struct{}
 }
 
-func (n *Node) tryOccupy(id string) (leave func(), other <-chan struct{}) {
+// approach counts a user of the ticket's directory, until leave is called.
+func (n *Node) approach(id string) (d *door, alone bool, leave func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if other := n.busy[id]; other != nil {
-		return nil, other
+	if d = n.doors[id]; d == nil {
+		d = &door{inside: make(chan struct{}, 1)}
+		n.doors[id] = d
 	}
-	left := make(chan struct{})
-	n.busy[id] = left
-	return func() {
+	d.users++
+	return d, d.users == 1, func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		delete(n.busy, id)
-		close(left)
-	}, nil
+		if d.users--; d.users == 0 {
+			delete(n.doors, id)
+		}
+	}
+}
+
+// through calls f once nobody else is inside.
+func (d *door) through(ctx context.Context, f func() error) error {
+	select {
+	case d.inside <- struct{}{}:
+		defer func() { <-d.inside }()
+		return f()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // markFile names the lease under which the ticket's directory was last used.
@@ -241,7 +261,7 @@ func (n *Node) prune(ctx context.Context) error {
 	}
 	for _, id := range stale {
 		if lease, ok := held[id]; ok {
-			if err := n.remove(id, lease); err != nil {
+			if err := n.remove(ctx, id, lease); err != nil {
 				n.cfg.Logger.Warn("an old directory could not be removed", "ticket", id, "error", err)
 			}
 		}
@@ -249,18 +269,20 @@ func (n *Node) prune(ctx context.Context) error {
 	return nil
 }
 
-// remove deletes a directory, unless it has been used since that lease.
-func (n *Node) remove(id, lease string) error {
-	leave, _ := n.tryOccupy(id)
-	if leave == nil {
+// remove deletes a directory, unless it has been used since that lease or is about to be.
+func (n *Node) remove(ctx context.Context, id, lease string) error {
+	d, alone, leave := n.approach(id)
+	defer leave()
+	if !alone {
 		return nil
 	}
-	defer leave()
-	if now, err := readMark(n.markFile(id)); err != nil || now != lease {
-		return err
-	}
-	if err := n.cfg.Workspaces.Remove(id); err != nil {
-		return err
-	}
-	return os.Remove(n.markFile(id))
+	return d.through(ctx, func() error {
+		if now, err := readMark(n.markFile(id)); err != nil || now != lease {
+			return err
+		}
+		if err := n.cfg.Workspaces.Remove(id); err != nil {
+			return err
+		}
+		return os.Remove(n.markFile(id))
+	})
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -80,14 +82,86 @@ func TestADirectoryThatCannotBeSavedIsKept(t *testing.T) {
 	check(t, r.Discard(t.Context(), "t1", c.Head))
 }
 
+func TestAWorkerIsToldWhatAMoveLost(t *testing.T) {
+	r := newRig(t)
+	c, a, b := r.repository(), r.machine(), r.machine()
+	r.step(a, c, `echo unsaved > notes; echo junk > .git/index`)
+	if got := r.step(b, c, `ls`); got != "" || r.host.count(behindNotice) != 1 || r.host.count(movedNotice) != 0 {
+		t.Errorf("the directory holds %q, and the host got %q", got, r.host.calls)
+	}
+}
+
+// As when a backup of the database is restored on a new machine.
+func TestADaemonThatLostItsCheckpoints(t *testing.T) {
+	r := newRig(t)
+	c, a, b := r.repository(), r.machine(), r.machine()
+	r.host.said = []ticket.Entry{{Text: "I wrote notes."}}
+	lose := func() {
+		check(t, os.RemoveAll(r.cfg.Dir))
+		r.shelf = &shelf{dir: r.cfg.Dir}
+		check(t, a.prune(t.Context()))
+	}
+	r.step(a, c, `echo the only copy > notes`)
+	before := r.host.count(emptyNotice)
+	lose()
+	if got := r.step(a, c, `cat notes || :`); got != "the only copy" || r.host.count(emptyNotice) != before {
+		t.Errorf("on the node that had the directory, it holds %q, and the host got %q", got, r.host.calls)
+	}
+	lose()
+	if got := r.step(b, c, `ls`); got != "" || r.host.count(emptyNotice) != before+1 {
+		t.Errorf("on another node it holds %q, and the host got %q", got, r.host.calls)
+	}
+	if check(t, a.prune(t.Context())); a.cfg.Workspaces.Has("t1") {
+		t.Error("the directory is kept, though its ticket has gone on without it")
+	}
+}
+
+func TestPruningSparesADirectoryThatIsBeingClaimed(t *testing.T) {
+	r := newRig(t)
+	c, m := r.repository(), r.machine()
+	r.interpose = func(w http.ResponseWriter, req *http.Request, endpoint http.Handler) {
+		if endpoint.ServeHTTP(w, req); req.URL.Path == pathClaim { // the answer is not sent yet
+			if err := m.prune(req.Context()); err != nil {
+				t.Log(err)
+			}
+		}
+	}
+	r.step(m, c, `echo cache > .gitignore; touch cache`)
+	if got := r.step(m, c, `ls`); got != "cache" {
+		t.Errorf("the directory holds %q", got)
+	}
+}
+
+func TestADamagedCheckpointIsNamed(t *testing.T) {
+	for _, damage := range []string{"junk", "{}\njunk"} {
+		r := newRig(t)
+		c, path := r.repository(), r.shelf.checkpointFile("t1")
+		r.step(r.machine(), c, `:`)
+		check(t, os.WriteFile(path, []byte(damage), 0o600))
+		run := r.turn(t.Context(), ticket.Assignment{Checkout: c})
+		check(t, r.machine().attempt(t.Context(), claim{job: run.job, Generation: 1}))
+		if <-run.done; run.result == nil || !strings.Contains(source.Explain(run.result), "move checkpoints/t1 out") {
+			t.Errorf("%q: %v", damage, run.result)
+		}
+	}
+}
+
+func TestANodeNeedsGNUTar(t *testing.T) {
+	m := newRig(t).machine()
+	t.Setenv("PATH", t.TempDir())
+	if err := m.Run(t.Context()); !source.IsPermanent(err) || !strings.Contains(err.Error(), "GNU tar") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAWorkersFailureIsItsResult(t *testing.T) {
 	r := newRig(t)
 	m, run := r.machine(), r.turn(t.Context(), ticket.Assignment{})
 	m.work = func(context.Context, *workspace.Workspace) error {
 		return source.Permanent(errors.New("no credit"), "Pay.")
 	}
-	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1}))
-	if <-run.done; !source.IsPermanent(run.result) || source.Explain(run.result) != "no credit. Pay." {
+	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1, Node: "kiln-2"}))
+	if <-run.done; !source.IsPermanent(run.result) || source.Explain(run.result) != "on the node kiln-2: no credit. Pay." {
 		t.Errorf("the result is %v", run.result)
 	}
 }
@@ -99,10 +173,10 @@ func TestAStoppedWorkerHasItsLastWords(t *testing.T) {
 	m.work = func(ctx context.Context, w *workspace.Workspace) error {
 		stop()
 		<-ctx.Done()
-		return errors.Join(w.Host().Record(context.WithoutCancel(ctx), ticket.Entry{Text: "goodbye"}), ctx.Err())
+		return errors.Join(w.Host().Spend(ctx, eval.Usage{Input: 1}), w.Host().Record(ctx, ticket.Entry{Text: "goodbye"}), ctx.Err())
 	}
 	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1}))
-	if !run.finished() || r.host.count("goodbye") != 1 {
+	if !run.finished() || r.host.count("spend") != 1 || r.host.count("goodbye") != 1 {
 		t.Errorf("the host got %q", r.host.calls)
 	}
 }

@@ -166,6 +166,7 @@ type host struct {
 	err    error
 	text   string
 	inputs []ticket.Input
+	said   []ticket.Entry
 	// next is where Wait gets its Assignment.
 	next chan ticket.Assignment
 }
@@ -195,11 +196,13 @@ func (h *host) Record(_ context.Context, entries ...ticket.Entry) error {
 	return h.note("record " + entries[0].Text)
 }
 
-func (h *host) Do(context.Context, ticket.Action) (string, error)  { return h.text, h.note("do") }
-func (h *host) Inputs(context.Context) ([]ticket.Input, error)     { return h.inputs, h.note("inputs") }
-func (h *host) Spend(context.Context, eval.Usage) error            { return h.note("spend") }
-func (h *host) Transcript(context.Context) ([]ticket.Entry, error) { return nil, h.note("transcript") }
-func (h *host) Notify(_ context.Context, text string) error        { return h.note("notify " + text) }
+func (h *host) Do(context.Context, ticket.Action) (string, error) { return h.text, h.note("do") }
+func (h *host) Inputs(context.Context) ([]ticket.Input, error)    { return h.inputs, h.note("inputs") }
+func (h *host) Spend(context.Context, eval.Usage) error           { return h.note("spend") }
+func (h *host) Transcript(context.Context) ([]ticket.Entry, error) {
+	return h.said, h.note("transcript")
+}
+func (h *host) Notify(_ context.Context, text string) error { return h.note("notify " + text) }
 
 func (h *host) Wait(ctx context.Context) (ticket.Assignment, error) {
 	_ = h.note("park")

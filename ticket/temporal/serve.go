@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -18,6 +19,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+	"google.golang.org/grpc/codes"
 
 	"github.com/superagent/superagent/source"
 )
@@ -48,10 +50,11 @@ func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)
 	})
 
 	var driver worker.Worker
+	var quit atomic.Bool // as a driver does when its namespace has long been missing
 	for wait := time.Duration(0); pause(ctx, wait); {
 		err := e.Check(ctx)
-		if err == nil && driver == nil {
-			driver, err = e.drive()
+		if err == nil && (driver == nil || quit.Swap(false)) {
+			driver, err = e.drive(func(error) { quit.Store(true) })
 		}
 		if wait = time.Second; err == nil {
 			wait, err = e.cfg.Timeout, errors.Join(e.sweep(ctx), e.attended())
@@ -74,8 +77,8 @@ func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)
 }
 
 // drive starts the Temporal worker for the workflows. Nodes run only activities.
-func (e *Executor) drive() (worker.Worker, error) {
-	w := worker.New(e.cfg.Client, e.cfg.TaskQueue, worker.Options{LocalActivityWorkerOnly: true})
+func (e *Executor) drive(onQuit func(error)) (worker.Worker, error) {
+	w := worker.New(e.cfg.Client, e.cfg.TaskQueue, worker.Options{LocalActivityWorkerOnly: true, OnFatalError: onQuit})
 	w.RegisterWorkflowWithOptions(turn, workflow.RegisterOptions{Name: workflowName})
 	if err := w.Start(); err != nil {
 		return nil, fmt.Errorf("poll Temporal: %w", err)
@@ -142,9 +145,11 @@ func reach(ctx context.Context, c client.Client, namespace string) error {
 	if err == nil {
 		return nil
 	}
-	fix := `Check its address and login, or start one with "temporal server start-dev".`
+	fix, status := `Check its address and TLS settings, or start one with "temporal server start-dev".`, serviceerror.ToStatus(err)
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		fix = fmt.Sprintf(`Create it with "temporal operator namespace create -n %s".`, namespace)
+	} else if status.Code() == codes.Unauthenticated || status.Code() == codes.PermissionDenied {
+		fix = fmt.Sprintf("Check the API key or the client certificate, and that it may use the namespace %s.", namespace)
 	}
-	return &source.Fault{Err: fmt.Errorf("reach Temporal: %w", err), Fix: fix}
+	return &source.Fault{Err: fmt.Errorf("reach Temporal: %s", strings.TrimSuffix(status.Message(), ".")), Fix: fix}
 }

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,11 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 // shelf is what the daemon keeps of each ticket's directory: its last
@@ -20,6 +24,34 @@ import (
 type shelf struct {
 	dir   string
 	swept sync.Once
+
+	mu   sync.Mutex
+	name string
+}
+
+// newLease returns a lease that begins with the shelf's own random name.
+func (s *shelf) newLease() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.name == "" {
+		file := filepath.Join(s.dir, "name")
+		name, err := readMark(file)
+		if err == nil && name == "" {
+			name = rand.Text()
+			err = writeMark(file, name)
+		}
+		if err != nil {
+			return "", err
+		}
+		s.name = name
+	}
+	return s.name + "." + rand.Text(), nil
+}
+
+// fromAnotherShelf reports whether mark is a lease, of another shelf than ours is.
+func fromAnotherShelf(mark, ours string) bool {
+	name, _, isLease := strings.Cut(mark, ".")
+	return isLease && !strings.HasPrefix(ours, name+".")
 }
 
 func (s *shelf) checkpointFile(id string) string { return filepath.Join(s.dir, "checkpoints", id) }
@@ -35,24 +67,64 @@ func (s *shelf) scratch() (string, error) {
 	return dir, os.MkdirAll(dir, 0o700)
 }
 
-// handTo records the ticket's new lease, and returns the one before.
-func (s *shelf) handTo(id, lease string) (previous string, err error) {
-	if previous, err = readMark(s.holderFile(id)); err != nil {
-		return "", err
+// handOut records a new lease on the ticket's directory, and says what there is of it.
+func (s *shelf) handOut(id string) (g grant, err error) {
+	if g.Checkpoint, g.Behind, err = s.describe(id); err != nil {
+		return g, err
 	}
-	return previous, writeMark(s.holderFile(id), lease)
+	if g.Previous, err = readMark(s.holderFile(id)); err != nil {
+		return g, err
+	}
+	if g.Lease, err = s.newLease(); err != nil {
+		return g, err
+	}
+	return g, writeMark(s.holderFile(id), g.Lease)
 }
 
-// describe returns nil if the ticket has no checkpoint.
-func (s *shelf) describe(id string) (*checkpoint, error) {
-	f, err := os.Open(s.checkpointFile(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+// stale takes the lease under which a node last used each ticket's directory, and
+// names the tickets that have moved or were discarded. A directory that only
+// another shelf knew may be the last copy of its work, and stays.
+func (s *shelf) stale(held map[string]string) (ids []string, _ error) {
+	ours, err := s.newLease()
+	if err != nil {
 		return nil, err
 	}
+	for id, lease := range held {
+		if err := workspace.CheckID(id); err != nil {
+			return nil, err
+		}
+		if holder, err := readMark(s.holderFile(id)); err != nil {
+			return nil, err
+		} else if holder != lease && (holder != "" || !fromAnotherShelf(lease, ours)) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+// describe returns the ticket's checkpoint, or nil, and whether its directory is
+// ahead of that.
+func (s *shelf) describe(id string) (c *checkpoint, behind bool, err error) {
+	mark, err := readMark(s.behindFile(id))
+	if err != nil {
+		return nil, false, err
+	}
+	f, err := os.Open(s.checkpointFile(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, mark != "", nil
+	} else if err != nil {
+		return nil, false, err
+	}
 	defer f.Close()
-	return readCheckpoint(f)
+	if c, err = readCheckpoint(f); err != nil {
+		return nil, false, unusable(id, err)
+	}
+	return c, mark != "", nil
+}
+
+// unusable gives the fix for a checkpoint that may be damaged.
+func unusable(id string, err error) error {
+	return &source.Fault{Err: err, Fix: "If this lasts, move checkpoints/" + id + " out of the daemon's folder for the fleet, and the ticket goes on from its branch."}
 }
 
 func readCheckpoint(f *os.File) (*checkpoint, error) {
@@ -98,15 +170,11 @@ func (s *shelf) save(id string, body io.Reader, admit func(c *checkpoint, commit
 
 // discard forgets a ticket, unless its checkpoint holds work beyond pushed.
 func (s *shelf) discard(id, pushed string) error {
-	c, err := s.describe(id)
+	c, behind, err := s.describe(id)
 	if err != nil {
 		return err
 	}
-	behind, err := readMark(s.behindFile(id))
-	if err != nil {
-		return err
-	}
-	if behind != "" || c != nil && (c.Loose || c.Tip != "" && c.Tip != pushed) {
+	if behind || c != nil && (c.Loose || c.Tip != "" && c.Tip != pushed) {
 		return ticket.ErrUnpushed
 	}
 	return errors.Join(os.RemoveAll(s.holderFile(id)), os.RemoveAll(s.checkpointFile(id)))

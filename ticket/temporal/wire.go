@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -42,16 +43,24 @@ var errReplaced = errors.New("this node no longer holds the ticket")
 type job struct {
 	Ticket string `json:"ticket"`
 	// Run names one call of Executor.Run.
-	Run     string        `json:"run"`
+	Run string `json:"run"`
+	// Start counts the Run's tries at starting its workflow. One that seemed to fail
+	// may have begun a workflow too, which the next ends.
+	Start   int           `json:"start,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 }
 
 // claim asks for the lease on a job.
 type claim struct {
 	job
-	// Generation is the activity's attempt. Only a higher one replaces a lease.
+	// Generation is the activity's attempt.
 	Generation int32  `json:"generation"`
 	Node       string `json:"node"`
+}
+
+// follows reports whether c is for a later attempt than old, and so replaces it.
+func (c claim) follows(old claim) bool {
+	return cmp.Or(cmp.Compare(c.Start, old.Start), cmp.Compare(c.Generation, old.Generation)) > 0
 }
 
 // grant answers a claim.
@@ -63,6 +72,17 @@ type grant struct {
 	Interrupted bool              `json:"interrupted,omitempty"`
 	Assignment  ticket.Assignment `json:"assignment"`
 	Checkpoint  *checkpoint       `json:"checkpoint,omitempty"`
+	// Behind reports that the last directory had work that could not be saved.
+	Behind bool `json:"behind,omitempty"`
+}
+
+// continues reports whether the directory that a node last used under the lease
+// mark is the one to go on with. A daemon that has lost its shelf has no better.
+func (g grant) continues(mark string) bool {
+	if g.Previous == "" {
+		return g.Checkpoint == nil && fromAnotherShelf(mark, g.Lease)
+	}
+	return mark == g.Previous
 }
 
 // checkpoint describes a saved directory. It is the first line of its file.

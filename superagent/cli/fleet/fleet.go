@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ import (
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/cli"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/doctor"
 	"github.com/superagent/superagent/ticket/temporal"
 )
 
@@ -83,8 +85,10 @@ func (d *daemon) build(ctx context.Context, file *config.File, opts config.Optio
 	if err != nil {
 		return nil, err
 	}
-	parts.Config.Secrets.Add(secret)
-	parts.Config.Secrets.Add(apiKey)
+	parts.Config.Secrets.Add(secret, apiKey)
+	for _, v := range doctor.Variables(file) { // also those that only nodes use
+		parts.Config.Secrets.Add(strings.TrimSpace(opts.Getenv(v.Name)))
+	}
 	const name = "fleet"
 	parts.Config.Services = append(parts.Config.Services, superagent.Service{Name: name, Run: func(ctx context.Context, e *superagent.Engine) error {
 		l, err := listen(ctx)
