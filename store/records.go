@@ -83,6 +83,13 @@ const (
 	Wrong Mark = "wrong"
 )
 
+// MarkCount is how many of the Decisions that matched a rule carry each Mark.
+type MarkCount struct {
+	Rule  string `json:"rule"`
+	Right int    `json:"right"`
+	Wrong int    `json:"wrong"`
+}
+
 // Decision is one evaluation's record.
 type Decision struct {
 	ID   string    `json:"id"`

@@ -31,6 +31,9 @@ type Reader interface {
 	Triggers(ctx context.Context, q TriggerQuery) ([]Trigger, error)
 	Threads(ctx context.Context, q ThreadQuery) ([]Thread, error)
 	Decisions(ctx context.Context, q DecisionQuery) ([]Decision, error)
+	// Marks returns the count of each rule that has a marked Decision, in the
+	// order of their names.
+	Marks(ctx context.Context) ([]MarkCount, error)
 	Tickets(ctx context.Context, q TicketQuery) ([]ticket.Ticket, error)
 	Inputs(ctx context.Context, q InputQuery) ([]ticket.Input, error)
 	Entries(ctx context.Context, q EntryQuery) ([]ticket.Entry, error)

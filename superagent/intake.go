@@ -17,6 +17,9 @@ import (
 // lookupSize is the most ids that go into one query.
 const lookupSize = 500
 
+// batches holds room for Put's copy of a Batch, which would be a fifth of its garbage.
+var batches = sync.Pool{New: func() any { return new([]source.Trigger) }}
+
 // listen runs one Source from its stored position.
 func (e *Engine) listen(ctx context.Context, s source.Source) error {
 	// A list that can't be resolved is shown only once the Source works:
@@ -64,7 +67,13 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 		return err
 	}
 	e := k.e
-	triggers := make([]source.Trigger, 0, len(b.Triggers))
+	room, _ := batches.Get().(*[]source.Trigger)
+	triggers := slices.Grow(*room, len(b.Triggers))
+	defer func() {
+		clear(triggers)
+		*room = triggers[:0]
+		batches.Put(room)
+	}()
 	for _, t := range b.Triggers {
 		if err := t.Validate(); err != nil {
 			e.SetProblem(k.name+" events", source.Permanent(err, "The event was skipped. Give each Trigger an ID and a Thread.ID."))
@@ -101,8 +110,8 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 func (x *tx) receive(sourceName string, triggers []source.Trigger) {
 	ids := make([]string, len(triggers))
 	threads := make([]source.ThreadKey, 0, len(triggers))
-	for i, t := range triggers {
-		ids[i], threads = t.ID, append(threads, t.Threads()...)
+	for i := range triggers {
+		ids[i], threads = triggers[i].ID, append(threads, triggers[i].Threads()...)
 	}
 	seen := map[string]bool{}
 	for _, t := range read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Source: sourceName, IDs: ids}) {

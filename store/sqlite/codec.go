@@ -80,42 +80,54 @@ func (t *table[T]) upsert(identity string, extra ...string) string {
 
 // put runs a statement on a record's values, followed by extra, each of which
 // is a [driver.Value].
-func (t *table[T]) put(tx session, statement string, record T, extra ...any) (sql.Result, error) {
+func (t *table[T]) put(tx session, statement string, record T, extra ...any) error {
+	e := t.encoder()
+	defer t.encoders.Put(e)
+	if err := e.add(&record, extra...); err != nil {
+		return err
+	}
+	return tx.runArgs(statement, e.args)
+}
+
+// encoder returns one without arguments, which goes back to t.encoders after use.
+func (t *table[T]) encoder() *encoder[T] {
 	e, ok := t.encoders.Get().(*encoder[T])
 	if !ok {
 		e = new(encoder[T])
 		e.columns = t.columns(&e.record)
 	}
-	defer t.encoders.Put(e)
-	e.record = record
-	values, err := take(e.values[:0], e.columns)
-	if err != nil {
-		return nil, err
-	}
-	e.values, e.args = append(values, extra...), e.args[:0]
-	for i, v := range e.values {
-		e.args = append(e.args, driver.NamedValue{Ordinal: i + 1, Value: v})
-	}
-	return tx.execValues(statement, e.args)
+	e.args = e.args[:0]
+	return e
 }
 
-// list returns the records of a statement that selects t.reading.
-func (t *table[T]) list(tx session, statement string, args ...any) ([]T, error) {
-	var records []T
+// add appends a record's values and then extra to the arguments.
+func (e *encoder[T]) add(record *T, extra ...any) (err error) {
+	e.record = *record
+	e.values, err = take(e.values[:0], e.columns)
+	e.args = arguments(arguments(e.args, e.values), extra)
+	return err
+}
+
+// visit calls f with each record that the rest of a statement selects. The
+// record is overwritten afterwards.
+func (t *table[T]) visit(tx session, clauses string, args []any, f func(*T)) error {
 	var record, zero T
 	dests := destinations(t.columns(&record))
-	err := tx.each(statement, args, func(rows *sql.Rows) error {
+	return tx.each("SELECT "+t.reading+" FROM "+t.name+" "+clauses, args, func(rows *sql.Rows) error {
 		record = zero
 		err := rows.Scan(dests...)
-		records = append(records, record)
+		if err == nil {
+			f(&record)
+		}
 		return err
 	})
-	return records, err
 }
 
 // all returns the records that the rest of a statement selects.
 func (t *table[T]) all(tx session, clauses string, args ...any) ([]T, error) {
-	return t.list(tx, "SELECT "+t.reading+" FROM "+t.name+" "+clauses, args...)
+	var records []T
+	err := t.visit(tx, clauses, args, func(record *T) { records = append(records, *record) })
+	return records, err
 }
 
 // serial is the field of a seq column. The database replaces zero with the next.
@@ -134,7 +146,7 @@ func take(values []any, columns []column) ([]any, error) {
 		var err error
 		switch f := c.field.(type) {
 		case *string:
-			value, *f = *f, ""
+			value, *f = boxed(values, *f), ""
 		case *bool:
 			value, *f = *f, false
 		case *int:
@@ -157,7 +169,7 @@ func take(values []any, columns []column) ([]any, error) {
 			value, err = f.take()
 		default: // a named string type
 			v := reflect.ValueOf(f).Elem()
-			value = v.String()
+			value = boxed(values, v.String())
 			v.SetZero()
 		}
 		if err != nil {
@@ -166,6 +178,17 @@ func take(values []any, columns []column) ([]any, error) {
 		values = append(values, value)
 	}
 	return values, nil
+}
+
+// boxed returns text as the next of values. Neighbouring records have much in
+// common, so the last one's value often spares an allocation.
+func boxed(values []any, text string) any {
+	if n := len(values); n < cap(values) {
+		if last := values[:n+1][n]; last == text {
+			return last
+		}
+	}
+	return text
 }
 
 func destinations(columns []column) []any {
@@ -297,12 +320,17 @@ func set[S ~string](members []S) string {
 	for _, m := range members {
 		size += hex.EncodedLen(len(m)) + len(`"",`)
 	}
-	b := append(make([]byte, 0, size), '[')
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte('[')
+	member := make([]byte, 0, 128)
 	for i, m := range members {
 		if i > 0 {
-			b = append(b, ',')
+			b.WriteByte(',')
 		}
-		b = append(hex.AppendEncode(append(b, '"'), []byte(m)), '"')
+		member = append(hex.AppendEncode(append(member[:0], '"'), []byte(m)), '"')
+		b.Write(member)
 	}
-	return string(append(b, ']'))
+	b.WriteByte(']')
+	return b.String()
 }

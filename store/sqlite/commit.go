@@ -42,6 +42,7 @@ func (s *Store) Commit(ctx context.Context, c store.Change) error {
 }
 
 func (s session) apply(c store.Change) error {
+	s.grown = map[string]bool{}
 	err := s.saveTriggers(c.Triggers)
 	// After a failure SQLite may have rolled back, so nothing more may be run.
 	saveAll(&err, "decision", c.Decisions, s.saveDecision)
@@ -55,8 +56,7 @@ func (s session) apply(c store.Change) error {
 	})
 	saveAll(&err, "version", c.Versions, func(v store.Version) (string, error) {
 		v.Seq = 0
-		_, err := versions.put(s, putVersion, v)
-		return v.Policy, err
+		return v.Policy, versions.put(s, putVersion, v)
 	})
 	saveAll(&err, "message", c.Messages, func(m deliver.Message) (string, error) {
 		m.Seq = 0
@@ -76,7 +76,10 @@ func (s session) apply(c store.Change) error {
 	if err == nil && c.Paused != nil {
 		_, err = s.exec("UPDATE settings SET paused = ?", *c.Paused)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.mergeGrown()
 }
 
 // saveAll saves records while *failure is nil. f returns the record's name.
@@ -93,14 +96,16 @@ func save[T any](tx session, t *table[T], statement, id string, record T, extra 
 	if id == "" {
 		return id, errNoIdentity
 	}
-	_, err := t.put(tx, statement, record, extra...)
-	return id, err
+	return id, t.put(tx, statement, record, extra...)
 }
 
 func (s session) saveDecision(d store.Decision) (string, error) {
 	var thread source.ThreadKey
 	if len(d.Candidate.Triggers) > 0 {
 		thread = d.Candidate.Last().Thread.Key()
+	}
+	if err := s.recount(d); err != nil {
+		return d.ID, err
 	}
 	d.Seq = 0
 	return save(s, decisions, putDecision, d.ID, d, string(thread), len(d.Tickets) > 0 || d.Outcome == eval.Accept)
@@ -119,7 +124,7 @@ func (s session) saveTicket(t ticket.Ticket) (string, error) {
 		return t.ID, err
 	}
 	for i, sub := range t.Subscriptions {
-		if _, err := subscriptions.put(s, putSubscription, subscriptionRow{t.ID, sub}, int64(i)); err != nil {
+		if err := subscriptions.put(s, putSubscription, subscriptionRow{t.ID, sub}, int64(i)); err != nil {
 			return t.ID, err
 		}
 	}

@@ -3,18 +3,20 @@ package sqlite
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 )
 
+// group is how many Triggers one statement inserts, while that many are left.
+const group = 10
+
+// With OR FAIL the rows before a refused one stay, so SQLite needs no journal
+// for the statement.
 var (
-	putTrigger = triggers.insert() + " ON CONFLICT (source, id) DO NOTHING"
-	putThread  = threads.upsert("key", "number") + ", seq = excluded.seq"
+	putTrigger = strings.Replace(triggers.insert("thread_row", "own_url"), "INSERT", "INSERT OR FAIL", 1)
+	putGroup   = putTrigger + strings.Repeat(", "+putTrigger[strings.LastIndexByte(putTrigger, '('):], group-1)
 )
 
 // stored is a Trigger, which is only read, and the seq of its row.
@@ -26,59 +28,119 @@ type stored struct {
 // saveTriggers stores Triggers, then their Threads, then the words of both. A
 // full-text index is much faster when its writes come together.
 func (s session) saveTriggers(batch []store.Trigger) error {
-	added := make([]stored, 0, len(batch))
-	for i := range batch {
-		t := &batch[i]
-		if err := t.Validate(); err != nil {
-			return source.Permanent(err, "")
-		}
-		seq, err := s.addTrigger(*t)
-		if err == nil && seq == 0 {
-			err = s.saveHandling(*t, added)
-		}
-		if err != nil {
-			return fmt.Errorf("trigger %q: %w", t.ID, err)
-		}
-		if seq != 0 {
-			added = append(added, stored{t, seq})
-		}
-	}
-	if len(added) == 0 {
+	if len(batch) == 0 {
 		return nil
 	}
-	received := int64(math.MinInt64)
-	for _, t := range added {
-		received = max(received, bound(t.Received))
+	for i := range batch {
+		if err := batch[i].Validate(); err != nil {
+			return source.Permanent(err, "")
+		}
 	}
-	if _, err := s.exec(`INSERT INTO arrivals SELECT ?1, ?2
-		WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE received >= ?1)`, received, added[0].seq); err != nil {
+	revised, err := s.reviseThreads(batch)
+	if err != nil {
 		return err
 	}
-	if err := s.refreshThreads(added); err != nil {
+	added, err := s.putTriggers(batch, revised)
+	if err != nil || len(added) == 0 {
+		return err
+	}
+	if err := s.saveRuns(added); err != nil {
+		return err
+	}
+	if err := s.saveThreads(revised); err != nil {
 		return err
 	}
 	return s.indexTriggers(added)
 }
 
-// addTrigger returns a new Trigger's Seq, and zero if it is stored already.
-func (s session) addTrigger(t store.Trigger) (int64, error) {
-	t.Seq = 0
-	result, err := triggers.put(s, putTrigger, t)
+// putTriggers inserts the new Triggers, which it returns, and changes the others.
+// It takes them for new until the unique index refuses one.
+func (s session) putTriggers(batch []store.Trigger, revised *revisions) ([]stored, error) {
+	last, err := s.lastTrigger()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	if n, err := result.RowsAffected(); n == 0 {
-		return 0, err
+	added := make([]stored, 0, len(batch))
+	for i, size := 0, group; i < len(batch); {
+		if len(batch)-i < size {
+			size = 1
+		}
+		now, err := s.insertTriggers(batch[i:i+size], revised.of[i:], last)
+		for ; last < now; i++ {
+			last++
+			added = append(added, stored{&batch[i], last})
+			revised.hear(revised.of[i], stored{&batch[i], last})
+		}
+		switch {
+		case size > 1 && (refused(err) || source.IsPermanent(err)):
+			size, err = 1, nil // which finds the one that is meant
+		case refused(err):
+			if err = s.saveHandling(batch[i], added, err); err == nil {
+				i++
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("trigger %q: %w", batch[i].ID, err)
+		}
 	}
-	return result.LastInsertId()
+	return added, nil
+}
+
+// insertTriggers inserts one Trigger or a group, which SQLite numbers on from
+// last. It returns the seq that is then the last, even if a row was refused.
+func (s session) insertTriggers(batch []store.Trigger, threads []*revision, last int64) (int64, error) {
+	e := triggers.encoder()
+	defer triggers.encoders.Put(e)
+	for i, t := range batch {
+		t.Seq = 0
+		page := pageOf(t.URL)
+		if err := e.add(&t, threads[i].row, t.URL != "" && (page == "" || page != t.Thread.URL)); err != nil {
+			return last, err
+		}
+	}
+	statement := putTrigger
+	if len(batch) == group {
+		statement = putGroup
+	}
+	switch err := s.runArgs(statement, e.args); {
+	case err == nil:
+		return last + int64(len(batch)), nil
+	case refused(err) && len(batch) == group:
+		now, failure := s.lastTrigger()
+		return now, cmp.Or(failure, err)
+	default:
+		return last, err
+	}
+}
+
+func (s session) lastTrigger() (seq int64, err error) {
+	err = s.get(&seq, "SELECT coalesce(max(seq), 0) FROM triggers")
+	return seq, err
+}
+
+func refused(err error) bool {
+	if err == nil {
+		return false
+	}
+	code, _ := resultOf(err)
+	return code == resultConstraint
+}
+
+// pageOf returns a URL without its fragment.
+func pageOf(url string) string {
+	page, _, _ := strings.Cut(url, "#")
+	return page
 }
 
 // saveHandling changes a stored Trigger, which may be one of added, whose words
-// are yet to be indexed.
-func (s session) saveHandling(t store.Trigger, added []stored) error {
-	found, err := triggers.all(s, "WHERE source = ? AND id = ?", t.Thread.Source, t.ID)
+// are yet to be indexed. If there is none, the refusal to insert it stands.
+func (s session) saveHandling(t store.Trigger, added []stored, refusal error) error {
+	found, err := triggers.all(s, "WHERE source = +? AND id = +?", t.Thread.Source, t.ID)
 	if err != nil {
 		return err
+	}
+	if len(found) == 0 {
+		return refusal
 	}
 	old := stored{&found[0], found[0].Seq}
 	was := indexable(*old.Trigger)
@@ -100,70 +162,4 @@ func (s session) saveHandling(t store.Trigger, added []stored) error {
 		err = s.indexTriggers([]stored{old})
 	}
 	return err
-}
-
-// refreshThreads brings the Threads of new Triggers up to date. A Trigger that
-// doesn't know its Thread's title or URL leaves the known one.
-func (s session) refreshThreads(added []stored) error {
-	keys := make([]source.ThreadKey, len(added))
-	for i, t := range added {
-		keys[i] = t.Thread.Key()
-	}
-	known, err := threads.all(s, "WHERE key"+inSet, set(slices.Compact(slices.Clone(keys))))
-	if err != nil {
-		return err
-	}
-	type revision struct{ before, after store.Thread }
-	revisions := make(map[source.ThreadKey]*revision, len(keys))
-	for _, t := range known {
-		revisions[t.Key()] = &revision{t, t}
-	}
-	for i, t := range added {
-		r, thread := revisions[keys[i]], t.Thread
-		if r == nil {
-			r = &revision{}
-			revisions[keys[i]] = r
-		}
-		thread.Title, thread.URL = cmp.Or(thread.Title, r.after.Title), cmp.Or(thread.URL, r.after.URL)
-		r.after = store.Thread{Thread: thread, Seq: t.seq, Active: t.Received}
-	}
-	var retitled []store.Thread
-	for i, key := range keys {
-		r := revisions[key]
-		if r.after.Seq != added[i].seq {
-			continue
-		}
-		if err := s.saveThread(r.after, r.before.Thread == r.after.Thread); err != nil {
-			return fmt.Errorf("thread %q: %w", key, err)
-		}
-		if r.after.Title != r.before.Title {
-			retitled = append(retitled, r.after)
-		}
-	}
-	return s.indexTitles(retitled)
-}
-
-// saveThread stores a Thread. If only its activity is new, most of its indexes
-// are left untouched.
-func (s session) saveThread(t store.Thread, same bool) error {
-	if !same {
-		_, err := threads.put(s, putThread, t, number(t.Thread))
-		return err
-	}
-	active, err := stamp{&t.Active}.value()
-	if err == nil {
-		_, err = s.exec("UPDATE threads SET seq = ?, active = ? WHERE key = ?", t.Seq, active, string(t.Key()))
-	}
-	return err
-}
-
-// number returns the 12 of "acme/kiln#12", or the pull request's number.
-func number(t source.Thread) string {
-	if i := strings.LastIndexByte(t.ID, '#'); i >= 0 {
-		return t.ID[i+1:]
-	}
-	if t.Pull != 0 {
-		return strconv.Itoa(t.Pull)
-	}
-	return ""
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/superagent/superagent/source"
@@ -74,8 +76,10 @@ func deleting(table, clauses string, args ...any) step {
 // pruneTriggers replaces old Triggers with their stubs. It deletes and inserts,
 // because SQLite frees no page when a row merely shrinks.
 func (s session) pruneTriggers(before int64) (bool, error) {
-	old, err := triggers.all(s, fmt.Sprintf(`INDEXED BY triggers_prunable
-		WHERE pruned = 0 AND due IS NULL AND received < ? ORDER BY received LIMIT %d`, stepRows), before)
+	old, err := triggerRows.all(s, fmt.Sprintf(`WHERE seq IN (
+		SELECT t.seq FROM runs INDEXED BY runs_prunable CROSS JOIN triggers t ON t.seq BETWEEN first AND last
+		WHERE runs.pruned = 0 AND earliest < ?1 AND t.pruned = 0 AND t.due IS NULL AND t.received < ?1
+		ORDER BY earliest LIMIT %d) ORDER BY seq`, stepRows), before)
 	if err != nil {
 		return false, err
 	}
@@ -83,21 +87,25 @@ func (s session) pruneTriggers(before int64) (bool, error) {
 		return s.compactWords()
 	}
 	for _, statement := range []string{"DELETE FROM triggers WHERE seq = ?", "DELETE FROM trigger_words WHERE docid = ?"} {
-		for i := len(old) - 1; i >= 0; i-- {
-			if _, err := s.exec(statement, old[i].Seq); err != nil {
+		for _, t := range old {
+			if err := s.run(statement, t.Seq); err != nil {
 				return false, err
 			}
 		}
 	}
-	for _, t := range old {
+	seqs := make([]string, len(old))
+	for i, t := range old {
 		stub := store.Trigger{Seq: t.Seq, Received: t.Received, Pruned: true, Handling: store.Handling{Fate: t.Fate, Ticket: t.Ticket}}
 		stub.ID, stub.Thread = t.ID, source.Thread{Source: t.Thread.Source, ID: t.Thread.ID}
 		stub.Actor = source.Actor{ID: t.Actor.ID, Kind: t.Actor.Kind, Login: t.Actor.Login}
-		if _, err := triggers.put(s, putTrigger, stub); err != nil {
+		if err := triggers.put(s, putTrigger, stub, t.threadRow, false); err != nil {
 			return false, err
 		}
+		seqs[i] = strconv.FormatInt(t.Seq, 10)
 	}
-	return true, nil
+	return true, s.run(`UPDATE runs SET pruned = 1
+		WHERE first IN (SELECT (SELECT max(r.first) FROM runs r WHERE r.first <= value) FROM json_each(?))
+		AND NOT EXISTS (SELECT 1 FROM triggers t WHERE t.seq BETWEEN first AND last AND t.pruned = 0)`, "["+strings.Join(seqs, ",")+"]")
 }
 
 // compactWords merges the index of words, which is what frees deleted ones.
@@ -168,7 +176,7 @@ func (s *Store) truncateLog(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	tx := session{ctx, conn}
+	tx := session{ctx: ctx, conn: conn}
 	defer tx.exec("PRAGMA busy_timeout = 5000") //nolint:errcheck // setting it touches no file, and can't fail
 	_, err = tx.exec("PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE)")
 	return err

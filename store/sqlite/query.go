@@ -36,8 +36,9 @@ func (q *query) when(wanted bool, access, condition string, args ...any) {
 }
 
 // equal adds the condition that a column has a value, unless that is empty.
+// Without the plus, SQLite may compile the statement again for every value.
 func (q *query) equal(access, column, value string) {
-	q.when(value != "", access, column+" = ?", value)
+	q.when(value != "", access, column+" = +?", value)
 }
 
 func (q query) clauses() (string, []any) {
@@ -67,15 +68,30 @@ func (t *table[T]) find(tx session, q query) ([]T, error) {
 	return t.all(tx, clauses, args...)
 }
 
+// linkedTriggers selects a column of the Triggers that have a URL, in any case.
+// One that is a place on its Thread's page is found through the Thread.
+func linkedTriggers(column, url string) (string, []any) {
+	return `SELECT t.` + column + ` FROM triggers t INDEXED BY triggers_url WHERE t.own_url = 1 AND t.url = +? COLLATE NOCASE
+		UNION ALL SELECT t.` + column + ` FROM thread_urls u CROSS JOIN triggers t INDEXED BY triggers_thread USING (thread_row)
+		WHERE u.url = +? AND t.url = +? COLLATE NOCASE`, []any{url, pageOf(url), url}
+}
+
 func triggerQuery(f store.TriggerQuery) query {
 	q := query{page: f.Page}
 	q.when(len(f.IDs) > 0, by("triggers_identity"), "id"+inSet, set(f.IDs))
-	q.when(f.URL != "", by("triggers_url"), "url <> '' AND url = ? COLLATE NOCASE AND url = ?", f.URL, f.URL)
-	q.equal(by("triggers_thread"), "thread", string(f.Thread))
+	if f.URL != "" {
+		seqs, args := linkedTriggers("seq", f.URL)
+		q.when(true, bySeq, "seq IN ("+seqs+") AND url = +?", append(args, f.URL)...)
+	}
+	q.when(f.Thread != "", by("triggers_thread"), "thread_row = (SELECT row FROM threads WHERE key = ?)", string(f.Thread))
 	q.when(f.Waiting, by("triggers_waiting"), "due IS NOT NULL")
-	q.equal(by("triggers_source"), "source", f.Source)
 	q.when(!f.Since.IsZero(), bySeq,
 		"received >= ? AND seq >= (SELECT seq FROM arrivals WHERE received >= ? ORDER BY received LIMIT 1)", bound(f.Since), bound(f.Since))
+	if f.Source != "" && len(q.conditions) == 0 {
+		seqs, args := sourcePage(f.Source, f.Page)
+		q.when(true, bySeq, "seq IN ("+seqs+")", args...)
+	}
+	q.equal("", "source", f.Source)
 	return q
 }
 
@@ -98,7 +114,7 @@ func decisionQuery(f store.DecisionQuery) query {
 func ticketQuery(f store.TicketQuery) query {
 	q := query{page: f.Page}
 	q.equal(by("tickets_id"), "id", f.ID)
-	q.when(f.Key != "", by("tickets_work_key"), "work_key <> '' AND work_key = ?", f.Key)
+	q.when(f.Key != "", by("tickets_work_key"), "work_key <> '' AND work_key = +?", f.Key)
 	q.when(len(f.Threads) > 0, by("tickets_id"),
 		"id IN (SELECT ticket FROM subscriptions INDEXED BY subscriptions_thread WHERE thread"+inSet+")", set(f.Threads))
 	searchTickets(&q, strings.TrimSpace(f.Search))
@@ -126,7 +142,7 @@ func entryQuery(f store.EntryQuery) query {
 	q.when(f.Timeline, by("entries_timeline"), "role = 'host'")
 	q.equal(by("entries_ticket"), "ticket", f.Ticket)
 	q.when(f.Resume, "", "role <> 'host'")
-	q.when(f.Resume && f.Ticket != "", "", "seq >= "+lastCheckpoint("?"), f.Ticket)
+	q.when(f.Resume && f.Ticket != "", "", "seq >= "+lastCheckpoint("+?"), f.Ticket)
 	q.when(f.Resume && f.Ticket == "", "", "seq >= "+lastCheckpoint("entries.ticket"))
 	return q
 }

@@ -86,13 +86,14 @@ func (s threadSearch) holds(text string) bool {
 
 // named selects the rows of the Threads that the text names, and of s.waiting.
 func (s threadSearch) named() (string, []any) {
-	return `SELECT row FROM threads WHERE id = ? COLLATE NOCASE
-		UNION ALL SELECT row FROM threads WHERE key = ?
-		UNION ALL SELECT row FROM threads WHERE url <> '' AND url = ? COLLATE NOCASE
-		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = ?
-		UNION ALL SELECT row FROM threads WHERE key IN (SELECT thread FROM triggers WHERE url <> '' AND url = ? COLLATE NOCASE)
+	linked, args := linkedTriggers("thread_row", s.text)
+	return linked + `
+		UNION ALL SELECT row FROM threads WHERE id = +? COLLATE NOCASE
+		UNION ALL SELECT row FROM threads WHERE key = +?
+		UNION ALL SELECT thread_row FROM thread_urls WHERE url = +?
+		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = +?
 		UNION ALL SELECT row FROM threads WHERE key` + inSet,
-		[]any{s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), s.text, set(s.waiting)}
+		append(args, s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), set(s.waiting))
 }
 
 // indexed finds every hit through the indexes, at a cost that grows with their number.
@@ -100,8 +101,7 @@ func (s threadSearch) indexed(q query) query {
 	rows, args := s.named()
 	if len(s.phrases) > 0 {
 		rows += ` UNION ALL SELECT docid FROM title_words WHERE words MATCH ?
-			UNION ALL SELECT row FROM threads WHERE key IN (
-				SELECT thread FROM trigger_words CROSS JOIN triggers ON seq = docid WHERE words MATCH ?)`
+			UNION ALL SELECT thread_row FROM trigger_words CROSS JOIN triggers ON seq = docid WHERE words MATCH ?`
 		args = append(args, s.match(), s.match())
 	}
 	q.when(true, bySeq, "row IN ("+rows+")", args...)
@@ -128,7 +128,7 @@ func (s threadSearch) scanned(q query, n int) query {
 	q.when(true, "", `(row IN (`+rows+`)
 		OR EXISTS (SELECT 1 FROM title_words WHERE docid = row AND `+holds+`)
 		OR EXISTS (SELECT 1 FROM triggers t INDEXED BY triggers_thread CROSS JOIN trigger_words ON docid = t.seq
-			WHERE t.thread = key AND `+holds+`))`, args...)
+			WHERE t.thread_row = row AND `+holds+`))`, args...)
 	return q
 }
 
@@ -150,29 +150,33 @@ func (s session) searchThreads(q query, search threadSearch) ([]store.Thread, er
 	// To match several words the index reads every hit of the rarest, whereas
 	// for one word it stops early. So they are first asked about one by one.
 	if each := strings.Fields(strings.Join(search.phrases, "")); len(each) > 1 && len(each) <= maxGrams {
-		if found, err := s.scanIfCommon(q, search, min(threadsPerResult*q.page.Limit, recentThreads), each...); err != nil || found != nil {
+		if found, done, err := s.shortcut(q, search, min(threadsPerResult*q.page.Limit, recentThreads), each...); done {
 			return found, err
 		}
 	}
-	if found, err := s.scanIfCommon(q, search, recentThreads, search.match()); err != nil || found != nil {
+	if found, done, err := s.shortcut(q, search, recentThreads, search.match()); done {
 		return found, err
 	}
 	return threads.find(s, search.indexed(q))
 }
 
-// scanIfCommon returns a full page from the first n Threads, or else nil. It
-// doesn't look unless each of matches is common.
-func (s session) scanIfCommon(q query, search threadSearch, n int, matches ...string) ([]store.Thread, error) {
+// shortcut ends a search if one of matches has no hit, or if all are common and
+// the first n Threads fill the page.
+func (s session) shortcut(q query, search threadSearch, n int, matches ...string) (found []store.Thread, done bool, err error) {
 	for _, match := range matches {
 		var hits int
-		if err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
-			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), match); err != nil || hits < commonHits {
-			return nil, err
+		switch err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
+			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), match); {
+		case err != nil:
+			return nil, true, err
+		case hits == 0:
+			search.phrases = nil
+			found, err := threads.find(s, search.indexed(q))
+			return found, true, err
+		case hits < commonHits:
+			return nil, false, nil
 		}
 	}
-	found, err := threads.find(s, search.scanned(q, n))
-	if len(found) < q.page.Limit {
-		return nil, err
-	}
-	return found, err
+	found, err = threads.find(s, search.scanned(q, n))
+	return found, err != nil || len(found) == q.page.Limit, err
 }

@@ -1,11 +1,13 @@
 package sqlite
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/ticket"
 )
 
 // A search without a limit always goes through the index, so it says what the
@@ -45,4 +47,30 @@ func TestCommonSearchesPageThroughEveryHit(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A search looks in every segment of an index, and each commit adds one.
+func TestIndexesKeepFewSegments(t *testing.T) {
+	s := opened(t, Memory)
+	const commits = 47 // which would leave 17
+	for n := range commits {
+		c := intake(n, 1)
+		c.Triggers, c.Tickets = c.Triggers[:1], []ticket.Ticket{{ID: fmt.Sprint(n), Title: "needle"}}
+		c.Triggers[0].Text = "needle"
+		check(t, s.Commit(t.Context(), c))
+	}
+	for _, index := range []string{"trigger_words", "title_words", "ticket_grams"} {
+		var segments int
+		if check(t, s.writer.Get(&segments, "SELECT count(*) FROM "+index+"_segdir")); segments > 8 {
+			t.Errorf("%s has %d segments", index, segments)
+		}
+	}
+	foundThreads, err := s.Threads(t.Context(), store.ThreadQuery{Search: "needle"})
+	check(t, err)
+	foundTickets, err := s.Tickets(t.Context(), store.TicketQuery{Search: "needle"})
+	check(t, err)
+	if len(foundThreads) != commits || len(foundTickets) != commits {
+		t.Errorf("found %d Threads and %d tickets", len(foundThreads), len(foundTickets))
+	}
+	sound(t, s)
 }

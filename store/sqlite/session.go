@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"syscall"
 
 	"github.com/jmoiron/sqlx"
@@ -19,24 +20,45 @@ import (
 type session struct {
 	ctx  context.Context
 	conn *sqlx.Conn
+	// grown names the full-text indexes that a Change has added to.
+	grown map[string]bool
 }
 
 func (s session) exec(statement string, args ...any) (sql.Result, error) {
 	return s.conn.ExecContext(context.Background(), statement, args...)
 }
 
-// execValues is exec for values that the driver takes as they are. It spares
-// database/sql's copy of them, which for a wide row is most of the garbage.
-func (s session) execValues(statement string, values []driver.NamedValue) (result sql.Result, err error) {
-	err = s.conn.Raw(func(conn any) error {
-		execer, ok := conn.(driver.ExecerContext)
+// run is a faster exec, for a statement that returns no rows and for values that
+// are each a [driver.Value].
+func (s session) run(statement string, values ...any) error {
+	return s.runArgs(statement, arguments(make([]driver.NamedValue, 0, len(values)), values))
+}
+
+func arguments(args []driver.NamedValue, values []any) []driver.NamedValue {
+	for _, v := range values {
+		args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: v})
+	}
+	return args
+}
+
+// runArgs spares database/sql's copy of the arguments. It asks for a query,
+// which the driver binds and steps in one call into C, whereas an Exec takes a
+// call for each argument.
+func (s session) runArgs(statement string, args []driver.NamedValue) error {
+	return s.conn.Raw(func(conn any) error {
+		queryer, ok := conn.(driver.QueryerContext)
 		if !ok {
 			return errors.ErrUnsupported
 		}
-		result, err = execer.ExecContext(context.Background(), statement, values)
-		return err
+		rows, err := queryer.QueryContext(context.Background(), statement, args)
+		if err != nil {
+			return err
+		}
+		if err := rows.Next(nil); !errors.Is(err, io.EOF) {
+			return errors.Join(err, rows.Close())
+		}
+		return rows.Close()
 	})
-	return result, err
 }
 
 // change runs a statement and returns the number of rows that it changed.
@@ -78,7 +100,7 @@ func transact(ctx context.Context, db *sqlx.DB, begin string, f func(session) er
 		return explain(err)
 	}
 	defer conn.Close()
-	s := session{ctx, conn}
+	s := session{ctx: ctx, conn: conn}
 	if _, err := s.exec(begin); err != nil {
 		return explain(err)
 	}
@@ -119,6 +141,7 @@ func read[T any](ctx context.Context, s *Store, subject string, f func(session) 
 const (
 	resultCorrupt      = 11
 	resultFull         = 13
+	resultConstraint   = 19
 	resultNotADatabase = 26
 )
 

@@ -16,7 +16,7 @@ func handlingColumns(h *store.Handling) []column {
 	}
 }
 
-var triggers = newTable("triggers", func(t *store.Trigger) []column {
+func triggerColumns(t *store.Trigger) []column {
 	return append([]column{
 		{"seq", serial{&t.Seq}}, {"source", &t.Thread.Source}, {"id", &t.ID}, {"thread_id", &t.Thread.ID},
 		{"received", &t.Received}, {"pruned", &t.Pruned}, {"kind", &t.Kind}, {"scope", &t.Scope},
@@ -26,14 +26,38 @@ var triggers = newTable("triggers", func(t *store.Trigger) []column {
 		{"thread_title", &t.Thread.Title}, {"thread_url", &t.Thread.URL}, {"thread_author", &t.Thread.Author},
 		{"ref", &t.Ref}, {"url", &t.URL}, {"text", &t.Text},
 	}, handlingColumns(&t.Handling)...)
-})
+}
 
-var threads = newTable("threads", func(t *store.Thread) []column {
+// triggerRow is a Trigger and the row of its Thread.
+type triggerRow struct {
+	store.Trigger
+	threadRow int64
+}
+
+var (
+	triggers    = newTable("triggers", triggerColumns)
+	triggerRows = newTable("triggers", func(t *triggerRow) []column {
+		return append(triggerColumns(&t.Trigger), column{"thread_row", &t.threadRow})
+	})
+)
+
+func threadColumns(t *store.Thread) []column {
 	return []column{
 		{"source", &t.Source}, {"id", &t.ID}, {"seq", &t.Seq}, {"active", &t.Active}, {"title", &t.Title},
 		{"url", &t.URL}, {"author", &t.Author}, {"repository", &t.Repository}, {"chat", &t.Chat}, {"pull", &t.Pull},
 	}
-})
+}
+
+// threadRow is a Thread and the number by which other tables know it.
+type threadRow struct {
+	store.Thread
+	row int64
+}
+
+var (
+	threads    = newTable("threads", threadColumns)
+	threadRows = newTable("threads", func(t *threadRow) []column { return append(threadColumns(&t.Thread), column{"row", &t.row}) })
+)
 
 var decisions = newTable("decisions", func(d *store.Decision) []column {
 	return []column{
@@ -41,6 +65,10 @@ var decisions = newTable("decisions", func(d *store.Decision) []column {
 		{"would_accept", &d.WouldAccept}, {"mark", &d.Mark}, {"reason", &d.Reason}, {"policy_version", &d.Version},
 		{"prompts_version", &d.Prompts}, {"input_tokens", &d.Usage.Input}, {"output_tokens", &d.Usage.Output},
 	}
+})
+
+var marks = newTable("marks", func(m *store.MarkCount) []column {
+	return []column{{"rule", &m.Rule}, {"rights", &m.Right}, {"wrongs", &m.Wrong}}
 })
 
 var tickets = newTable("tickets", func(t *ticket.Ticket) []column {

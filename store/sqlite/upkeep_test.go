@@ -22,6 +22,9 @@ func sound(t *testing.T, s *Store) {
 	if check(t, s.writer.Get(&verdict, "PRAGMA integrity_check")); verdict != "ok" {
 		t.Errorf("integrity check: %s", verdict)
 	}
+	for _, index := range []string{"trigger_words", "title_words", "ticket_grams"} {
+		run(t, s, "INSERT INTO "+index+" ("+index+") VALUES ('integrity-check')")
+	}
 }
 
 func TestPruneReturnsSpace(t *testing.T) {

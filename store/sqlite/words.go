@@ -3,6 +3,7 @@ package sqlite
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -76,9 +77,8 @@ func indexable(t store.Trigger) bool { return admitted(t) && t.Due.IsZero() }
 
 // indexTriggers adds the words of the indexable Triggers, which are in order.
 func (s session) indexTriggers(batch []stored) error {
-	// The index is kept newest first, and takes rows fastest in that order.
-	for i := len(batch) - 1; i >= 0; i-- {
-		if t := batch[i]; indexable(*t.Trigger) {
+	for _, t := range batch {
+		if indexable(*t.Trigger) {
 			if err := s.addWords("trigger_words", t.seq, t.Body()); err != nil {
 				return err
 			}
@@ -87,38 +87,23 @@ func (s session) indexTriggers(batch []stored) error {
 	return nil
 }
 
+// addWords indexes a text. Within a commit, write and delete in the order of
+// docids: each step back makes the index write a segment.
 func (s session) addWords(index string, docid int64, text string) (err error) {
 	if w := words(text); w != "" {
-		_, err = s.exec("INSERT INTO "+index+" (docid, words) VALUES (?, ?)", docid, w)
+		s.grown[index] = true
+		err = s.run("INSERT INTO "+index+" (docid, words) VALUES (?, ?)", docid, w)
 	}
 	return err
 }
 
-func (s session) indexTitles(batch []store.Thread) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	keys := make([]string, len(batch))
-	for i, t := range batch {
-		keys[i] = string(t.Key())
-	}
-	var titles []struct {
-		Row     int64
-		Title   string
-		Indexed bool
-	}
-	if err := s.selectAll(&titles, `SELECT row, title, EXISTS (SELECT 1 FROM title_words WHERE docid = row) AS "indexed"
-		FROM threads WHERE key`+inSet+" ORDER BY row DESC", set(keys)); err != nil {
-		return err
-	}
-	for _, t := range titles {
-		if t.Indexed {
-			if _, err := s.exec("DELETE FROM title_words WHERE docid = ?", t.Row); err != nil {
-				return err
-			}
-		}
-		if err := s.addWords("title_words", t.Row, t.Title); err != nil {
-			return err
+// mergeGrown does a bounded share of merging the indexes that have grown. Each
+// commit adds a segment, and a search looks in all of them. Left alone, SQLite
+// would keep sixteen of each size, and then merge those in one commit, however large.
+func (s session) mergeGrown() error {
+	for index := range s.grown {
+		if err := s.run("INSERT INTO "+index+" ("+index+") VALUES (?)", "merge=64,3"); err != nil {
+			return fmt.Errorf("merge %s: %w", index, err)
 		}
 	}
 	return nil
@@ -136,6 +121,7 @@ func (s session) indexTicket(t ticket.Ticket) error {
 	}
 	// The spaces at the end give the last two characters a gram to start.
 	tokens := strings.Join(grams(text+" "+id+" "+url+"  "), " ")
+	s.grown["ticket_grams"] = true
 	_, err = s.exec(`INSERT OR REPLACE INTO ticket_grams (docid, grams, folded, folded_id, folded_url)
 		VALUES ((SELECT seq FROM tickets WHERE id = ?), ?, ?, ?, ?)`, t.ID, tokens, text, id, url)
 	return err

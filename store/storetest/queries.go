@@ -238,3 +238,31 @@ func (s suite) roundsAndTallies() {
 		must(s, s.db.Tallies, hour(1)))
 	equal(s, "number of Tallies", 4, len(must(s, s.db.Tallies, hour(0))))
 }
+
+func (s suite) marks() {
+	decision := func(id string, mark store.Mark, rules ...string) store.Decision {
+		return store.Decision{ID: id, Time: at(0), Mark: mark, Decision: eval.Decision{Rules: rules}}
+	}
+	counts := func(want ...store.MarkCount) {
+		s.Helper()
+		equal(s, "marks", want, s.dump().Marks)
+	}
+	c := store.Change{Decisions: []store.Decision{
+		decision("a", store.Wrong, "typo", "flaky", "typo"), decision("b", "", "docs"), decision("c", store.Right), decision("d", "", "flaky"),
+	}}
+	for i := range 600 {
+		c.Decisions = append(c.Decisions, decision(fmt.Sprint(i), store.Right, "flaky"))
+	}
+	s.commit(c)
+	s.commit(store.Change{Decisions: c.Decisions[:9]})
+	counts(store.MarkCount{Rule: "flaky", Right: 600, Wrong: 1}, store.MarkCount{Rule: "typo", Wrong: 1})
+
+	// The stored Decision's rules count, since only its Mark changes.
+	s.commit(store.Change{Decisions: []store.Decision{
+		decision("a", ""), decision("b", store.Right, "other"), decision("b", store.Wrong), decision("0", store.Wrong),
+	}})
+	want := []store.MarkCount{{Rule: "docs", Wrong: 1}, {Rule: "flaky", Right: 599, Wrong: 1}}
+	counts(want...)
+	s.prune(store.Retention{Triggers: at(1)})
+	counts(want...)
+}

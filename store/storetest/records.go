@@ -14,7 +14,7 @@ import (
 )
 
 // stored returns what an empty Store holds after c, whose Triggers each have
-// their own Thread.
+// their own Thread, and whose Decisions are marked if they have rules, each their own.
 func stored(c store.Change) sample.Dump {
 	d := sample.Dump{
 		State:    store.State{Paused: c.Paused != nil && *c.Paused, Positions: c.Positions, Pins: c.Pins, Rosters: c.Rosters},
@@ -23,6 +23,12 @@ func stored(c store.Change) sample.Dump {
 	}
 	for _, t := range c.Triggers {
 		d.Threads = append(d.Threads, store.Thread{Thread: t.Thread, Active: t.Received})
+	}
+	for _, decision := range c.Decisions {
+		count := map[store.Mark]int{decision.Mark: 1}
+		for _, rule := range decision.Rules {
+			d.Marks = append(d.Marks, store.MarkCount{Rule: rule, Right: count[store.Right], Wrong: count[store.Wrong]})
+		}
 	}
 	return d
 }
@@ -118,6 +124,7 @@ func (s suite) replace() {
 	c.Triggers[0].Handling, c.Triggers[0].Text, c.Triggers[0].Thread.Title = store.Handling{Fate: store.Accepted}, "edited", "edited"
 	want.Triggers[0].Handling = c.Triggers[0].Handling
 	c.Decisions[0].Mark, c.Decisions[0].Reason, want.Decisions[0].Mark = "", "edited", ""
+	want.Marks = want.Marks[len(want.Decisions[0].Rules):]
 	c.Inputs[0].Read, c.Inputs[0].Text, want.Inputs[0].Read = false, "edited", false
 	c.Tickets[0] = ticket.Ticket{ID: c.Tickets[0].ID, Mandate: c.Tickets[0].Mandate, Subscriptions: c.Tickets[0].Subscriptions[1:]}
 	seq := want.Tickets[0].Seq

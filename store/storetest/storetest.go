@@ -35,7 +35,8 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"OverlappingBatches", suite.overlappingBatches}, {"Atomic", suite.atomic}, {"WholeChanges", suite.wholeChanges},
 		{"Paging", suite.paging}, {"TriggerQuery", suite.triggerQuery}, {"ManyKeys", suite.manyKeys},
 		{"ThreadQuery", suite.threadQuery}, {"CommonWords", suite.commonWords}, {"DecisionQuery", suite.decisionQuery},
-		{"TicketQuery", suite.ticketQuery}, {"InputQuery", suite.inputQuery}, {"EntryQuery", suite.entryQuery},
+		{"Marks", suite.marks}, {"Links", suite.links}, {"SourcePages", suite.sourcePages}, {"MixedBatches", suite.mixedBatches},
+		{"PruneInPasses", suite.pruneInPasses}, {"TicketQuery", suite.ticketQuery}, {"InputQuery", suite.inputQuery}, {"EntryQuery", suite.entryQuery},
 		{"MessageQuery", suite.messageQuery}, {"RoundsAndTallies", suite.roundsAndTallies},
 		{"PruneTriggers", suite.pruneTriggers}, {"PruneTranscripts", suite.pruneTranscripts}, {"Backup", suite.backup},
 	} {

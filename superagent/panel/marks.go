@@ -16,9 +16,8 @@ type decisionsPage struct {
 	List[store.Decision]
 	// Rules is set on the observe log and the list of marks.
 	Rules []ruleRecord
-	// Marks is how many the records count, and More reports that there are older ones.
-	Marks int
-	More  bool
+	// Marked is set with Rules if some Decision has a mark.
+	Marked bool
 }
 
 // ruleRecord counts the marks on the Decisions that a rule matched.
@@ -32,21 +31,19 @@ func (p *Panel) decisions(r *http.Request, _ view, c Cursor) (d decisionsPage, e
 	if d.List, err = p.read.Decisions(r.Context(), f); err != nil || !f.WouldAccept && !f.Marked {
 		return d, err
 	}
-	marked, err := p.read.Decisions(r.Context(), DecisionFilter{Marked: true, Cursor: Cursor{Limit: MaxLimit}})
-	d.Marks, d.More = len(marked.Items), marked.Next != 0
+	counts, err := p.read.store.Marks(r.Context())
+	if err != nil {
+		return d, err
+	}
 	for _, rule := range p.engine.Policy().Rules {
 		record := ruleRecord{Rule: rule}
-		for _, m := range marked.Items {
-			switch {
-			case !slices.Contains(m.Rules, rule.Name):
-			case m.Mark == store.Right:
-				record.Right++
-			default:
-				record.Wrong++
-			}
+		if i := slices.IndexFunc(counts, func(m store.MarkCount) bool { return m.Rule == rule.Name }); i >= 0 {
+			record.Right, record.Wrong = counts[i].Right, counts[i].Wrong
 		}
 		d.Rules = append(d.Rules, record)
 	}
+	marked, err := p.read.store.Decisions(r.Context(), store.DecisionQuery{Marked: true, Page: store.Page{Limit: 1}})
+	d.Marked = len(marked) > 0
 	return d, err
 }
 

@@ -19,7 +19,8 @@ var Epoch = time.Date(2026, 3, 14, 9, 26, 53, 589793238, time.UTC)
 
 // Full returns a Change with two records of every kind. Every field that JSON
 // carries is set, each to its own value, so a field that a type gains later is
-// covered too. The Triggers are not pruned, and each Hour is a whole one.
+// covered too. The Triggers are not pruned, each Mark is a real one,
+// and each Hour is a whole one.
 func Full() store.Change {
 	var c store.Change
 	new(filler).fill(reflect.ValueOf(&c).Elem(), "")
@@ -27,6 +28,7 @@ func Full() store.Change {
 		c.Triggers[i].Pruned = false
 		c.Tallies[i].Hour = Epoch.Truncate(time.Hour).Add(time.Duration(i) * time.Hour)
 	}
+	c.Decisions[0].Mark, c.Decisions[1].Mark = store.Right, store.Wrong
 	return c
 }
 
@@ -81,6 +83,7 @@ type Dump struct {
 	Triggers  []store.Trigger
 	Threads   []store.Thread
 	Decisions []store.Decision
+	Marks     []store.MarkCount
 	Tickets   []ticket.Ticket
 	Inputs    []ticket.Input
 	Entries   []ticket.Entry
@@ -93,7 +96,7 @@ type Dump struct {
 // Read returns all that r holds.
 func Read(ctx context.Context, r store.Reader) (Dump, error) {
 	var d Dump
-	var errs [11]error
+	var errs [12]error
 	all := store.Page{Oldest: true}
 	d.State, errs[0] = r.State(ctx)
 	d.Triggers, errs[1] = r.Triggers(ctx, store.TriggerQuery{Page: all})
@@ -106,5 +109,6 @@ func Read(ctx context.Context, r store.Reader) (Dump, error) {
 	d.Versions, errs[8] = r.Versions(ctx, all)
 	d.Rounds, errs[9] = r.Rounds(ctx, "")
 	d.Tallies, errs[10] = r.Tallies(ctx, time.Time{})
+	d.Marks, errs[11] = r.Marks(ctx)
 	return d, errors.Join(errs[:]...)
 }

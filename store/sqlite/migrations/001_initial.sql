@@ -7,7 +7,8 @@ CREATE TABLE triggers (
     source        TEXT NOT NULL,
     id            TEXT NOT NULL,
     thread_id     TEXT NOT NULL,
-    thread        TEXT AS (source || ':' || thread_id),
+    thread_row    INTEGER NOT NULL, -- threads.row
+    own_url       INTEGER NOT NULL, -- url is set, and is not on the page at thread_url
     received      INTEGER,
     pruned        INTEGER NOT NULL,
     fate          TEXT NOT NULL,
@@ -39,11 +40,20 @@ CREATE TABLE triggers (
     detail        TEXT
 );
 CREATE UNIQUE INDEX triggers_identity ON triggers (source, id);
-CREATE INDEX triggers_source ON triggers (source);
-CREATE INDEX triggers_thread ON triggers (thread);
-CREATE INDEX triggers_url ON triggers (url COLLATE NOCASE) WHERE url <> '';
+CREATE INDEX triggers_thread ON triggers (thread_row);
+CREATE INDEX triggers_url ON triggers (url COLLATE NOCASE) WHERE own_url = 1;
 CREATE INDEX triggers_waiting ON triggers (seq) WHERE due IS NOT NULL;
-CREATE INDEX triggers_prunable ON triggers (received) WHERE pruned = 0 AND due IS NULL;
+
+-- At most 200 consecutive Triggers that one commit stored for one Source.
+CREATE TABLE runs (
+    first    INTEGER PRIMARY KEY, -- triggers.seq
+    last     INTEGER NOT NULL,
+    source   TEXT NOT NULL,
+    earliest INTEGER NOT NULL, -- time of receipt
+    pruned   INTEGER NOT NULL  -- all of them are
+);
+CREATE INDEX runs_source ON runs (source);
+CREATE INDEX runs_prunable ON runs (earliest) WHERE pruned = 0;
 
 -- A row for each commit that raised the latest time of receipt, with its first
 -- Trigger. It turns "received since" into a range of seq, even after the clock
@@ -72,8 +82,14 @@ CREATE TABLE threads (
 CREATE UNIQUE INDEX threads_key ON threads (key);
 CREATE INDEX threads_seq ON threads (seq);
 CREATE INDEX threads_id ON threads (id COLLATE NOCASE);
-CREATE INDEX threads_url ON threads (url COLLATE NOCASE) WHERE url <> '';
 CREATE INDEX threads_number ON threads (number) WHERE number <> '';
+
+-- Every URL that a Thread has had. It leads to the Triggers without own_url.
+CREATE TABLE thread_urls (
+    url        TEXT NOT NULL COLLATE NOCASE,
+    thread_row INTEGER NOT NULL,
+    PRIMARY KEY (url, thread_row)
+) WITHOUT ROWID;
 
 -- The docids are triggers.seq, threads.row and tickets.seq.
 CREATE VIRTUAL TABLE trigger_words USING fts4(words, matchinfo=fts3, order=desc);
@@ -106,6 +122,14 @@ CREATE INDEX decisions_outcome ON decisions (outcome);
 CREATE INDEX decisions_would_accept ON decisions (seq) WHERE would_accept = 1;
 CREATE INDEX decisions_marked ON decisions (seq) WHERE mark <> '';
 CREATE INDEX decisions_prunable ON decisions (time) WHERE has_ticket = 0 AND mark = '';
+
+-- How many of the Decisions that matched each rule carry each mark.
+CREATE TABLE marks (
+    rule   TEXT NOT NULL PRIMARY KEY,
+    rights INTEGER NOT NULL,
+    wrongs INTEGER NOT NULL,
+    detail TEXT
+) WITHOUT ROWID;
 
 CREATE TABLE tickets (
     seq           INTEGER PRIMARY KEY,
@@ -311,10 +335,13 @@ DROP TABLE inputs;
 DROP TABLE subscriptions;
 DROP TABLE mandates;
 DROP TABLE tickets;
+DROP TABLE marks;
 DROP TABLE decisions;
 DROP TABLE ticket_grams;
 DROP TABLE title_words;
 DROP TABLE trigger_words;
+DROP TABLE thread_urls;
 DROP TABLE threads;
 DROP TABLE arrivals;
+DROP TABLE runs;
 DROP TABLE triggers;
