@@ -41,6 +41,20 @@ func TestInterruptedWorkerContinuesWithItsTranscriptAndANote(t *testing.T) {
 	}
 }
 
+func TestShutdownIsNoFailureOfAWorker(t *testing.T) {
+	lifeTest(t, superagent.Config{}, func(t *testing.T, l *life) {
+		const workers = 16
+		for n := range workers {
+			l.open(fmt.Sprint("thread-", n))
+		}
+		for range 20 {
+			if l.restart(); len(l.running()) != workers {
+				t.Fatalf("%d of %d workers went on at once; the others wait as if they had failed", len(l.running()), workers)
+			}
+		}
+	})
+}
+
 // lifeDialogue asks one question, and ends once it has the answer.
 var lifeDialogue = ticket.ExecutorFunc(func(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
 	if lifeHas(a.Inputs, "the first") {

@@ -63,9 +63,12 @@ func (e *Engine) grantSlot(id string) {
 	if e.ctx == nil {
 		return
 	}
-	ctx, cancel := context.WithCancelCause(e.ctx)
+	// Shutdown is read from the parent of the Executor's context. The job's own is
+	// a sibling, which may end later, and the turn would then count as failed.
+	engine := e.ctx
+	ctx, cancel := context.WithCancelCause(engine)
 	r := &turn{e: e, id: id, cancel: cancel, granted: make(chan struct{}, 1)}
-	if e.start(job{working, id}, func(engine context.Context) error { return r.run(ctx, engine) }) {
+	if e.start(job{working, id}, func(context.Context) error { return r.run(ctx, engine) }) {
 		e.turns[id] = r
 	} else {
 		cancel(nil)
