@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,7 +43,10 @@ func children(t *testing.T, work string) func() int {
 	eventually(t, "the children start", func() bool {
 		data, _ := os.ReadFile(filepath.Join(work, "pids"))
 		pids = strings.Fields(string(data))
-		return len(pids) == 3
+		return len(pids) == 3 && !slices.ContainsFunc(pids, func(pid string) bool {
+			stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+			return !strings.Contains(string(stat), "(sleep) S ") // in the midst of an exec, it shows no environment
+		})
 	})
 	return func() (n int) {
 		for _, pid := range pids {
@@ -94,7 +98,9 @@ func TestCase22_EveryProcessEnds(t *testing.T) {
 func TestNothingOutlivesTheDaemon(t *testing.T) {
 	const variable = "WORKSPACE_TEST_DAEMON"
 	if dir := os.Getenv(variable); dir != "" {
-		check(t, must(plain(t, dir).Start(t.Context(), shell(stubborn+"sleep 1000", nil)))(t).Wait())
+		c := shell("read -r go; "+stubborn+"sleep 1000", nil)
+		c.Stdin = strings.NewReader("\n") // which comes once the watchdog knows of the command
+		check(t, must(plain(t, dir).Start(t.Context(), c))(t).Wait())
 		return
 	}
 	needsLinux(t)
