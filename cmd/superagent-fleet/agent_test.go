@@ -21,7 +21,7 @@ func TestARealAgentMovesToAnotherNode(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	f.startTemporal()
-	f.Configure(fmt.Sprintf("workers: {agent: {preset: codex, command: %q}}", command))
+	f.Configure(fmt.Sprintf("workers: {agent: {preset: codex, command: %q}}\nfleet: {timeout: 1m}", command))
 	shell := func(command string) llmtest.Reply {
 		return llmtest.Call("exec_command", llmtest.Args{"cmd": command, "yield_time_ms": 30_000})
 	}

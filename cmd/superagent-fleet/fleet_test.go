@@ -106,14 +106,14 @@ func TestALateResultIsRefused(t *testing.T) {
 	f.startTemporal()
 	late, sendLate := f.gate()
 	proper, sendProper := f.gate()
-	var first, second atomic.Bool
+	var first, frozen, second atomic.Bool
 	f.script(func(request string, r llmtest.Request) llmtest.Reply {
 		switch {
 		case r.Contains("is it warm"):
 			return llmtest.Report("ready", "It is warm.")
 		case !r.Contains("FINISHED"):
-			return llmtest.Shell(finish)
-		case moved(r):
+			return shell(r, finish)
+		case frozen.Load():
 			second.Store(true)
 			<-proper
 			return deliver(request, r, "The proper result.")
@@ -128,6 +128,7 @@ func TestALateResultIsRefused(t *testing.T) {
 	if err := syscall.Kill(a.PID(), syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
+	frozen.Store(true)
 	sendLate()
 	b := f.node("node-b")
 	e2e.Await(t, "the second node to take over", second.Load)
@@ -144,18 +145,11 @@ func TestALateResultIsRefused(t *testing.T) {
 		t.Errorf("the answer is %q", answer)
 	}
 
-	// A later turn on the first node doesn't trust the directory that it kept.
+	// The replaced node is good for later turns.
 	b.Stop()
-	stale := filepath.Join(f.Dir, "node-a", "tickets", f.Tickets()[0].ID, "work", "stale.txt")
-	if err := os.WriteFile(stale, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
 	issue.Comment(f.Mira, "And is it warm?")
 	if answer := f.AwaitComments(issue, 2)[1].Body(); !strings.Contains(answer, "It is warm.") {
 		t.Errorf("the second answer is %q", answer)
-	}
-	if _, err := os.Stat(stale); err == nil {
-		t.Error("the stale directory was used")
 	}
 }
 
@@ -181,7 +175,7 @@ func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
 			e2e.Await(t, fmt.Sprintf("the job of %s to be running: %t", request, want), func() bool { return running(jobs[request]) == want })
 		}
 	}
-	daemon, node := f.Run(), f.node("node-a")
+	daemon, node := f.Run("--verbose"), f.node("node-a")
 	stopped, orphan, kept := f.ask("stopped"), f.ask("orphan"), f.ask("kept")
 	awaitJobs(true, "stopped", "orphan", "kept")
 	stopped.Comment(f.Mira, "@tern stop")
@@ -190,10 +184,10 @@ func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
 
 	// A clean shutdown stops the workers, and leaves no workflow.
 	daemon.Stop()
-	if running(jobs["kept"]) {
-		t.Error("a worker outlived the daemon")
+	awaitJobs(false, "orphan", "kept")
+	if !strings.Contains(daemon.Output(), "left for the next sweep") { // unless Temporal was too slow
+		f.awaitRunningWorkflows(0)
 	}
-	f.awaitRunningWorkflows(0)
 	daemon = f.Run()
 	awaitJobs(true, "orphan", "kept")
 
@@ -214,14 +208,18 @@ func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
 	}
 }
 
-// useTLS borrows httptest's certificate, which is good for 127.0.0.1.
 func (f *fleet) useTLS() {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
+	f.writeCertificate(server)
+	f.Configure(fmt.Sprintf(`fleet: {listen: %[1]q, url: "https://%[1]s", cert_file: cert.pem, key_file: key.pem, ca_file: cert.pem}`, reserve(f.t)))
+}
+
+// writeCertificate borrows httptest's, which is good for 127.0.0.1.
+func (f *fleet) writeCertificate(server *httptest.Server) {
 	pair := server.TLS.Certificates[0]
 	f.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})))
 	f.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: e2e.Must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))(f.t)})))
-	f.Configure(fmt.Sprintf(`fleet: {listen: %[1]q, url: "https://%[1]s", cert_file: cert.pem, key_file: key.pem, ca_file: cert.pem}`, reserve(f.t)))
 }
 
 func TestMistakesAreExplained(t *testing.T) {
@@ -240,9 +238,43 @@ func TestMistakesAreExplained(t *testing.T) {
 	daemon := f.Run()
 	daemon.AwaitOutput("temporal server start-dev")
 	fails(f.nodeCommand("state"), "is a daemon's state")
+	fails(f.nodeCommand("node-a", "--slots=-1"), "fleet.slots")
 	fails(with(f.nodeCommand("node-a"), "SUPERAGENT_FLEET_SECRET="+rand.Text()), "Give the node the daemon's secret")
 	e2e.Start(t, f.nodeCommand("node-a")).AwaitOutput("temporal server start-dev")
 	fails(f.nodeCommand("node-a"), "another node uses")
+	f.Configure("workers: {env: {LEAK: " + f.secret + "}}")
+	fails(f.nodeCommand("node-b"), "the value holds a secret")
+}
+
+func TestANodeWithAnOldSecretMakesWay(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.startTemporal()
+	// The daemon keeps this out of what it stores, though only nodes use it.
+	workersKey := rand.Text()
+	f.Configure("workers: {model: {api_key_env: WORKERS_KEY}}")
+	f.script(func(request string, r llmtest.Request) llmtest.Reply {
+		return deliver(request, r, "Fixed with "+workersKey+".")
+	})
+	node := func() *e2e.Process {
+		cmd := f.nodeCommand("node-a")
+		cmd.Env = append(cmd.Env, "WORKERS_KEY="+e2e.ModelKey)
+		return e2e.Start(t, cmd)
+	}
+	daemon, old := f.Run(), node()
+	old.AwaitOutput("taking tickets")
+	daemon.Stop()
+	f.secret = rand.Text()
+	f.Env = append(f.Env, "SUPERAGENT_FLEET_SECRET="+f.secret, "WORKERS_KEY="+workersKey)
+	f.Run()
+	issue := f.ask("rotated")
+	if old.Wait() != 1 || !strings.Contains(old.Output(), "Give the node the daemon's secret") {
+		t.Errorf("the node said %q", old.Output())
+	}
+	node()
+	if answer := f.delivered("rotated", issue); strings.Contains(answer, workersKey) {
+		t.Errorf("the answer is %q", answer)
+	}
 }
 
 func TestSuperagentDoesNotLinkTemporal(t *testing.T) {

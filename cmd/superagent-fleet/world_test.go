@@ -3,15 +3,19 @@ package main_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -45,11 +49,22 @@ type fleet struct {
 // its uncommitted files.
 type beginning struct{ node, word string }
 
-// reserve returns a loopback address that was free a moment ago.
+// reserve returns a loopback address that a program can listen on, and that nothing
+// else is given until the test ends. Linux allows that of a socket that is bound
+// and doesn't listen.
 func reserve(t *testing.T) string {
-	l := e2e.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer l.Close()
-	return l.Addr().String()
+	if runtime.GOOS != "linux" {
+		t.Skip("needs Linux's sockets and /proc")
+	}
+	socket := e2e.Must(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0))(t)
+	syscall.CloseOnExec(socket)
+	t.Cleanup(func() { _ = syscall.Close(socket) })
+	err := errors.Join(syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, ok := e2e.Must(syscall.Getsockname(socket))(t).(*syscall.SockaddrInet4)
+	if err != nil || !ok {
+		t.Fatal("reserve a port:", err)
+	}
+	return fmt.Sprint("127.0.0.1:", bound.Port)
 }
 
 func newFleet(t *testing.T) *fleet {
@@ -106,13 +121,14 @@ func (f *fleet) ask(request string) *githubtest.Issue {
 var (
 	requestPattern = regexp.MustCompile(`kiln-request-(\w+)`)
 	begunPattern   = regexp.MustCompile(`BEGUN on (node-\w+) with (\w+)`)
+	jobPattern     = regexp.MustCompile(`(?:still running, as job (\d+)|job (\d+) is still running)`)
 )
 
 const (
 	// begin leaves a commit, a staged file, a changed one and an untracked one.
 	begin = `word=$(od -An -N8 -tx8 /dev/urandom | tr -d ' '); echo "$word" | tee committed.txt > changed.txt; git add .; git commit -qm Begin
 echo "$word" > staged.txt; git add staged.txt; echo "$word" >> changed.txt; echo "$word" > untracked.txt
-echo "BEGUN on $(pwd | grep -o 'node-[a-z]*') with $word"; env`
+env; echo "BEGUN on $(pwd | grep -o 'node-[a-z]*') with $word"`
 	finish = `git add -A; git commit -qm Finish; echo FINISHED`
 )
 
@@ -121,10 +137,25 @@ func (f *fleet) script(next func(request string, r llmtest.Request) llmtest.Repl
 	f.Model.SetScript(llmtest.Roles(e2e.Router(), func(r llmtest.Request) llmtest.Reply {
 		request := requestPattern.FindStringSubmatch(r.Messages[1].Content)[1]
 		if !f.noteBeginning(request, r) {
-			return llmtest.Shell(begin)
+			return shell(r, begin)
 		}
 		return next(request, r)
 	}))
+}
+
+// shell runs a command, or waits for it if a slow machine has made it a job.
+func shell(r llmtest.Request, command string) llmtest.Reply {
+	for _, m := range slices.Backward(r.Messages) {
+		if m.Role != "tool" {
+			continue
+		}
+		if found := jobPattern.FindStringSubmatch(m.Content); found != nil {
+			job, _ := strconv.Atoi(found[1] + found[2])
+			return llmtest.Call("job_wait", llmtest.Args{"job": job})
+		}
+		break
+	}
+	return llmtest.Shell(command)
 }
 
 // noteBeginning reports whether the conversation holds what begin printed.
@@ -149,7 +180,7 @@ func (f *fleet) recorded(text string) bool {
 // deliver commits what is left, and reports.
 func deliver(request string, r llmtest.Request, message string) llmtest.Reply {
 	if !r.Contains("FINISHED") {
-		return llmtest.Shell(finish)
+		return shell(r, finish)
 	}
 	return llmtest.Ready(message, "Fix "+request, "The fix.")
 }
