@@ -121,10 +121,16 @@ func TestATicketShowsItsStuckMessage(t *testing.T) {
 	}
 }
 
-func TestAnAgentThatNobodyMayAskIsNotHealthy(t *testing.T) {
+func TestHealthyMeansNothingIsStuckAndSomeoneMayAsk(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.SetProblem("model", nil)
+	if strings.Contains(w.get("/"), "Healthy") {
+		t.Error("healthy with a stuck message")
+	}
+	if err := w.client.Dismiss(t.Context(), w.stuck.Key); err != nil {
+		t.Fatal(err)
+	}
 	wantText(t, w.get("/"), "Healthy")
 	if err := w.Apply(t.Context(), policy.Policy{}, w.Prompts()); err != nil {
 		t.Fatal(err)
