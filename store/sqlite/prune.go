@@ -73,13 +73,22 @@ func deleting(table, clauses string, args ...any) step {
 	}
 }
 
+// oldTriggers selects a step's Triggers. Without NOT INDEXED, SQLite would read
+// every Trigger to build an index of its own.
+var oldTriggers = fmt.Sprintf(`WHERE seq IN (
+	SELECT t.seq FROM runs INDEXED BY runs_prunable CROSS JOIN triggers t NOT INDEXED ON t.seq BETWEEN first AND last
+	WHERE runs.pruned = 0 AND earliest < ?1 AND t.pruned = 0 AND t.due IS NULL AND t.received < ?1
+	ORDER BY earliest LIMIT %d) ORDER BY seq`, stepRows)
+
+// closeRuns marks the runs of a list of seqs, if they have nothing left to prune.
+const closeRuns = `UPDATE runs SET pruned = 1
+	WHERE first IN (SELECT (SELECT max(r.first) FROM runs r WHERE r.first <= value) FROM json_each(?))
+	AND NOT EXISTS (SELECT 1 FROM triggers t NOT INDEXED WHERE t.seq BETWEEN first AND last AND t.pruned = 0)`
+
 // pruneTriggers replaces old Triggers with their stubs. It deletes and inserts,
 // because SQLite frees no page when a row merely shrinks.
 func (s session) pruneTriggers(before int64) (bool, error) {
-	old, err := triggerRows.all(s, fmt.Sprintf(`WHERE seq IN (
-		SELECT t.seq FROM runs INDEXED BY runs_prunable CROSS JOIN triggers t ON t.seq BETWEEN first AND last
-		WHERE runs.pruned = 0 AND earliest < ?1 AND t.pruned = 0 AND t.due IS NULL AND t.received < ?1
-		ORDER BY earliest LIMIT %d) ORDER BY seq`, stepRows), before)
+	old, err := triggerRows.all(s, oldTriggers, before)
 	if err != nil {
 		return false, err
 	}
@@ -103,9 +112,7 @@ func (s session) pruneTriggers(before int64) (bool, error) {
 		}
 		seqs[i] = strconv.FormatInt(t.Seq, 10)
 	}
-	return true, s.run(`UPDATE runs SET pruned = 1
-		WHERE first IN (SELECT (SELECT max(r.first) FROM runs r WHERE r.first <= value) FROM json_each(?))
-		AND NOT EXISTS (SELECT 1 FROM triggers t WHERE t.seq BETWEEN first AND last AND t.pruned = 0)`, "["+strings.Join(seqs, ",")+"]")
+	return true, s.run(closeRuns, "["+strings.Join(seqs, ",")+"]")
 }
 
 // compactWords merges the index of words, which is what frees deleted ones.
