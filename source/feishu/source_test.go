@@ -25,7 +25,10 @@ func TestConformance(t *testing.T) {
 		w := newWorld(t, feishutest.Config{PageSize: 2})
 		root, said := w.dev.Say(w.oskar, text("A topic")), map[string]*feishutest.Message{}
 		return sourcetest.Harness{
-			New: func() source.Source { return w.source() },
+			New: func() source.Source {
+				w.Disconnect() // or the server may give an event to the last Source's connection
+				return w.source()
+			},
 			Emit: func(word string) {
 				if tick(); len(said)%2 == 0 {
 					said[word] = w.dev.Say(w.mira, text(word))
