@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -48,6 +50,18 @@ type editArguments struct {
 	Old  string `json:"old_string" jsonschema:"the exact text to replace, without line numbers"`
 	New  string `json:"new_string"`
 	All  bool   `json:"replace_all,omitempty" jsonschema:"replace every match; otherwise there must be exactly one"`
+}
+
+// UnmarshalJSON refuses a call without new_string, which would delete the match.
+func (a *editArguments) UnmarshalJSON(data []byte) error {
+	var given struct {
+		New *string `json:"new_string"`
+	}
+	if json.Unmarshal(data, &given) == nil && given.New == nil {
+		return errors.New(`new_string is missing; to delete the text, give ""`)
+	}
+	type fields editArguments
+	return json.Unmarshal(data, (*fields)(a))
 }
 
 func (f files) tools() []ticket.Tool {
@@ -116,21 +130,30 @@ func (f files) read(a readArguments) (string, error) {
 	}
 	first, count, limit := max(a.Offset, 1), cmp.Or(max(a.Limit, 0), defaultLines), f.limit()
 	var page strings.Builder
+	var caveat string
 	for n := 1; ; n++ {
 		raw, more, err := r.ReadLine()
 		switch {
 		case errors.Is(err, io.EOF) && page.Len() == 0:
 			return fmt.Sprintf("[the file has %d lines]", n-1), nil
 		case errors.Is(err, io.EOF):
-			return page.String(), nil
+			return page.String() + caveat, nil
 		case err != nil:
 			return "", err
 		case n >= first:
-			line := fmt.Sprintf("%d\t%s\n", n, source.Clip(string(raw), maxLine))
+			text := string(raw)
+			if n == 1 {
+				text = strings.TrimPrefix(text, bom)
+			}
+			shown := source.Visible(source.Clip(text, maxLine))
+			line := fmt.Sprintf("%d\t%s\n", n, shown)
 			if n > first && (n-first >= count || page.Len()+len(line) > limit) {
-				return page.String() + fmt.Sprintf("[more follows: continue at offset %d]", n), nil
+				return page.String() + caveat + fmt.Sprintf("[more follows: continue at offset %d]", n), nil
 			}
 			page.WriteString(line)
+			if caveat == "" && shown != text {
+				caveat = fmt.Sprintf("[line %d is not shown exactly: it is very long, or has invisible or undecodable characters. Use edit_file, since write_file would lose them]\n", n)
+			}
 		}
 		for more { // the rest of a very long line
 			_, more, _ = r.ReadLine()
@@ -154,10 +177,20 @@ func (f files) rewrite(path string, flag int, change func(old string) (string, e
 	if err != nil {
 		return err
 	}
-	if _, err := file.WriteAt([]byte(text), 0); err != nil {
+	if err := overwrite(file, []byte(text)); err != nil { // as on a full disk
+		if overwrite(file, old) != nil {
+			return fmt.Errorf("%w; %s may be damaged", err, path)
+		}
+		return fmt.Errorf("%w; %s is unchanged", err, path)
+	}
+	return file.Close()
+}
+
+func overwrite(file *os.File, content []byte) error {
+	if _, err := file.WriteAt(content, 0); err != nil {
 		return err
 	}
-	return errors.Join(file.Truncate(int64(len(text))), file.Close())
+	return file.Truncate(int64(len(content)))
 }
 
 // write keeps a replaced file's line ends and byte order mark, which the model
@@ -167,6 +200,9 @@ func (f files) write(a writeArguments) (string, error) {
 		text := a.Content
 		if text == "" && old != "" {
 			return "", fmt.Errorf("content is empty, so %s is unchanged; to empty it, use shell", a.Path)
+		}
+		if !utf8.ValidString(old) && strings.Contains(text, "\uFFFD") {
+			return "", fmt.Errorf("%s is not UTF-8, and the content has U+FFFD in place of its bytes, so it is unchanged; use edit_file or shell", a.Path)
 		}
 		if usesCRLF(old, 0) {
 			text = toCRLF(text)

@@ -32,6 +32,7 @@ type host struct {
 	haltAt   int                      // the Spend that halts, from 1
 	onRecord func(ticket.Entry) error // may refuse an entry, as a crash would
 	onWait   func()
+	checkout *ticket.Checkout // of the turns after the first
 
 	mu      sync.Mutex
 	entries []ticket.Entry
@@ -105,6 +106,7 @@ func (h *host) Wait(ctx context.Context) (ticket.Assignment, error) {
 		h.onWait()
 	}
 	next := assignment
+	next.Checkout = h.checkout
 	for ; len(next.Inputs) == 0 && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		next.Inputs = must(h.Inputs(ctx))
 	}

@@ -34,7 +34,8 @@ type session struct {
 	tools []ticket.Tool
 	specs []llm.Tool
 
-	head  []llm.Message // the system prompt and the brief, which always stay
+	task  ticket.Assignment
+	head  []llm.Message // its system prompt and brief, which always stay
 	items []item
 	seen  map[int64]bool // the Inputs that the transcript holds
 	// unread are Inputs taken from the host but not yet in the transcript,
@@ -58,7 +59,8 @@ func (s *session) outputLimit() int { return min(maxOutput, s.cfg.Model.InputTok
 
 // turn takes steps until a report ends the turn or the model calls no tool.
 func (s *session) turn(ctx context.Context, a ticket.Assignment) error {
-	s.head = []llm.Message{{Role: llm.RoleSystem, Content: a.System()}, {Role: llm.RoleUser, Content: a.Brief()}}
+	s.task = a
+	s.fitHead()
 	s.unread, s.reported = slices.Clone(a.Inputs), ""
 	for s.reported == "" {
 		if _, err := s.poll(ctx); err != nil {
@@ -109,12 +111,15 @@ func (s *session) interrupted() bool {
 
 // perform runs calls in order, and records each result as it comes.
 func (s *session) perform(ctx context.Context, calls []llm.Call) error {
+	jobs := s.shell.last
 	for i, call := range calls {
 		switch {
 		case s.reported != "":
 			return s.record(ctx, results(calls[i:], "Not run: your report had ended the turn.")...)
 		case s.interrupted(): // a report would mark the Input read before the model saw it
 			return s.record(ctx, results(calls[i:], "Not run: a new message arrived. Read it first.")...)
+		case s.shell.last != jobs && reportsReady(call): // which would kill the job
+			return s.record(ctx, results(calls[i:], "Not run: a command of this reply became a job. See how it ends first.")...)
 		}
 		text, err := s.call(ctx, call)
 		if refusal, ok := errors.AsType[ticket.Refusal](err); ok {
@@ -129,6 +134,13 @@ func (s *session) perform(ctx context.Context, calls []llm.Call) error {
 		}
 	}
 	return nil
+}
+
+func reportsReady(call llm.Call) bool {
+	var r struct {
+		Status ticket.Status `json:"status"`
+	}
+	return call.Name == "report" && json.Unmarshal([]byte(call.Arguments), &r) == nil && r.Status == ticket.Ready
 }
 
 func (s *session) call(ctx context.Context, call llm.Call) (string, error) {
@@ -179,7 +191,8 @@ func (s *session) ask(ctx context.Context) (llm.Response, error) {
 		switch {
 		case errors.Is(err, llm.ErrOverflow) && overflows < maxOverflows:
 			overflows++
-			if s.ceiling = req.Tokens(); s.room() < minRoom {
+			s.ceiling = req.Tokens()
+			if s.fitHead(); s.room() < minRoom {
 				return resp, err
 			}
 			continue
