@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,6 +21,8 @@ const (
 	// gitTimeout ends a git that the directory's content makes hang.
 	gitTimeout = 10 * time.Minute
 	origin     = "refs/remotes/origin/"
+	// alternatesFile names the mirror whose objects the directory borrows.
+	alternatesFile = ".git/objects/info/alternates"
 	// maxListed is how many paths a message to the worker names.
 	maxListed = 20
 )
@@ -59,9 +62,18 @@ func (w *Workspace) plainGit() git {
 		with("commit.gpgSign", "false").with("log.showSignature", "false").with("merge.verifySignatures", "false").
 		with("rerere.enabled", "false").with("pull.twohead", "ort").with("rebase.updateRefs", "false")
 	if c := w.checkout; c != nil {
-		g = g.with("user.name", c.Agent.Name).with("user.email", c.Agent.Email)
+		g.config = slices.Concat(g.config, identity(c.Agent))
 	}
 	return g
+}
+
+// identity returns the settings that make commits the agent's. Models often set
+// user.name and user.email out of habit, and the other two pairs outrank those.
+func identity(agent ticket.Identity) (config [][2]string) {
+	for _, role := range []string{"user", "author", "committer"} {
+		config = append(config, [2]string{role + ".name", agent.Name}, [2]string{role + ".email", agent.Email})
+	}
+	return config
 }
 
 // git returns a git that runs none of the programs that the repository's
@@ -92,33 +104,49 @@ func disarm(ctx context.Context, g git) (git, error) {
 	return g, err
 }
 
-// clone makes the repository, and resets to Head in the given mode. It is what
-// git clone --shared does, less the mirror's refs, and in two processes.
-func (w *Workspace) clone(ctx context.Context, mode string) error {
+// checkOut fills an empty work directory, and returns what the worker must know.
+func (w *Workspace) checkOut(ctx context.Context) (notice string, err error) {
+	spared, err := w.clone(ctx, "--hard", w.checkout.Head)
+	if err != nil {
+		return "", err
+	}
+	return w.checkOutAgain(ctx, w.withLFS(w.plainGit()), spared)
+}
+
+// clone makes the repository, and resets to head in the given mode. It is what
+// git clone --shared does, less the mirror's refs, and in two processes. It
+// returns what spareLineEnds does.
+func (w *Workspace) clone(ctx context.Context, mode, head string) (spared []string, err error) {
 	c, g := w.checkout, w.plainGit()
 	if err := g.withEnv("GIT_WORK_TREE="+w.layout.Work, "GIT_DIR="+filepath.Join(w.layout.Work, ".git")).
 		do(ctx, "init", "--quiet", "--template=", "--initial-branch="+c.Branch); err != nil {
-		return err
+		return nil, err
 	}
-	err := w.inWork(func(root *os.Root) error {
+	err = w.inWork(func(root *os.Root) error {
 		config, err := root.ReadFile(".git/config")
 		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-		config = fmt.Appendf(config, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n", quote(c.Agent.Name), quote(c.Agent.Email))
+		for _, kv := range identity(c.Agent) {
+			section, key, _ := strings.Cut(kv[0], ".")
+			config = fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key, quote(kv[1]))
+		}
 		return errors.Join(err, put(root, ".git/config", config), w.borrow(root),
 			put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
-			put(root, ".git/"+heads+c.Branch, []byte(c.Head+"\n")),
+			put(root, ".git/"+heads+c.Branch, []byte(head+"\n")),
 			put(root, ".git/"+origin+c.Base, []byte(c.BaseCommit+"\n")))
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w.state.Mirror, w.state.Branch, w.state.Head, w.state.Agent = c.Mirror, c.Branch, c.Head, c.Agent
+	w.state.Mirror, w.state.Branch, w.state.Head, w.state.Agent = c.Mirror, c.Branch, head, c.Agent
 	w.state.LFS, w.state.Submodules = false, nil
-	return w.withLFS(g).do(ctx, "reset", "--quiet", mode, c.Head, "--")
+	if err := w.withLFS(g).do(ctx, "reset", "--quiet", mode, head, "--"); err != nil {
+		return nil, err
+	}
+	return w.spareLineEnds(ctx, g)
 }
 
 func (w *Workspace) borrow(root *os.Root) error {
-	return put(root, ".git/objects/info/alternates", alternates(w.checkout.Mirror))
+	return put(root, alternatesFile, alternates(w.checkout.Mirror))
 }
 
 // put writes a new file in place of whatever had its name.
@@ -132,6 +160,11 @@ func put(root *os.Root, name string, content []byte) error {
 // has reports whether the work directory holds name.
 func (w *Workspace) has(name string) bool {
 	return w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err }) == nil
+}
+
+// lacks reports that name is certainly not in the work directory.
+func (w *Workspace) lacks(name string) bool {
+	return errors.Is(w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err }), fs.ErrNotExist)
 }
 
 // operation names the git command that was left half done, if one was.

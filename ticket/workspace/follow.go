@@ -46,11 +46,18 @@ func workersToFix(err error) error {
 
 func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
 	c := w.checkout
-	if !w.has(".git") {
-		return "Your directory's .git was missing, so it was made anew from your branch as the host has it. Your files were left alone: check `git status`.",
-			w.clone(ctx, "--mixed")
+	if w.lacks(".git/objects") {
+		head := c.Head
+		if w.state.Head != "" && w.state.Head != c.Head { // the files are from before the move
+			head = cmp.Or(w.state.Stuck, c.From)
+		}
+		if _, err := w.clone(ctx, "--mixed", head); err != nil {
+			return "", err
+		}
+		notice = "Your directory's .git was missing, so it was made anew from your branch as the host has it. Your files were left alone: check `git status`.\n\n"
 	}
-	if w.state.Mirror != c.Mirror { // the state directory was moved
+	anew := w.lacks(alternatesFile)         // as after git init
+	if anew || w.state.Mirror != c.Mirror { // the state directory was moved
 		if err := w.inWork(w.borrow); err != nil {
 			return "", err
 		}
@@ -60,17 +67,33 @@ func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if w.state.Agent != c.Agent {
-		err := cmp.Or(g.do(ctx, "config", "--replace-all", "user.name", c.Agent.Name), g.do(ctx, "config", "--replace-all", "user.email", c.Agent.Email))
-		if err != nil {
-			return "", err
+	if anew || w.state.Agent != c.Agent {
+		for _, kv := range identity(c.Agent) {
+			if err := g.do(ctx, "config", "--replace-all", kv[0], kv[1]); err != nil {
+				return "", err
+			}
 		}
 		w.state.Agent = c.Agent
 	}
 	if err := g.do(ctx, "update-ref", origin+c.Base, c.BaseCommit); err != nil {
 		return "", err
 	}
-	return w.step(ctx, g)
+	moved, err := w.step(ctx, g)
+	return strings.TrimSpace(notice + moved), err
+}
+
+// mendedGit is git for the middle of a turn, in which the worker may have
+// deleted the repository. What the worker must then know is a Refusal.
+func (w *Workspace) mendedGit(ctx context.Context) (git, error) {
+	if w.lacks(alternatesFile) {
+		notice, err := w.refresh(ctx)
+		if err = cmp.Or(err, w.save()); err != nil {
+			return git{}, err
+		} else if notice != "" {
+			return git{}, ticket.Refusal(notice)
+		}
+	}
+	return w.git(ctx)
 }
 
 // step puts the worker's commits on the Checkout's branch and Head. If it can't,

@@ -15,8 +15,9 @@ import (
 // with three additions:
 //
 //   - A Ready report is refused while something is uncommitted, a merge or
-//     rebase is half done, or the directory lacks the branch's Head. Otherwise
-//     it carries a bundle of the new commits, if there are any.
+//     rebase is half done, the directory lacks the branch's Head, the work is
+//     not at HEAD, or a commit of the base was rewritten. Otherwise it carries a
+//     bundle of the new commits, if there are any.
 //   - An Update merges the base branch, and describes the result.
 //   - Wait brings the directory in step with the next Assignment.
 func (w *Workspace) Host() ticket.Host { return host{w.host, w} }
@@ -46,7 +47,7 @@ func (h host) Report(ctx context.Context, r ticket.Report) error {
 // bundle returns the path of a bundle of the new commits, or none without any.
 func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	c := w.checkout
-	g, err := w.git(ctx)
+	g, err := w.mendedGit(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -56,12 +57,20 @@ func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	if _, err := w.step(ctx, g); err != nil {
 		return "", err
 	}
+	if err := w.rejoin(ctx, g); err != nil {
+		return "", err
+	}
 	if err := w.checkSubmodules(ctx); err != nil {
 		return "", err
 	}
-	span := []string{"HEAD", "^" + c.Head, "^" + c.BaseCommit}
-	newest, err := g.run(ctx, append(append([]string{"rev-list", "--topo-order", "--max-count=1"}, span...), "--")...)
-	if err != nil || newest == "" || newest == c.From {
+	span := []string{"HEAD", "^" + c.Head, "^" + c.BaseCommit, "--"}
+	newest, err := g.run(ctx, append([]string{"rev-list", "--topo-order", "--max-count=1"}, span...)...)
+	if err != nil || newest == c.From {
+		return "", err
+	} else if newest == "" {
+		return "", w.checkNothingLeft(ctx, g)
+	}
+	if err := w.checkFork(ctx, g); err != nil {
 		return "", err
 	}
 	if err := w.checkNested(ctx); err != nil {
@@ -88,7 +97,7 @@ func (h host) Do(ctx context.Context, a ticket.Action) (string, error) {
 	}
 	h.w.mu.Lock()
 	defer h.w.mu.Unlock()
-	g, err := h.w.git(ctx)
+	g, err := h.w.mendedGit(ctx)
 	if err == nil {
 		err = h.w.settled(ctx, g, "no")
 	}

@@ -45,20 +45,21 @@ func TestImportRefuses(t *testing.T) {
 		{`c .GitHub/Workflows/ci.yml x`, "workflows"},
 		{`ln -s elsewhere .github; git add .; git commit -qm Link`, "workflows"},
 		{`c b.txt b 'Closes #9'`, "unrelated issue"},
-		{`git checkout -q --orphan other; git commit -qm Root`, "no history"},
+		{`git checkout -q --orphan other; git commit -qm Root`, "lacks commit"},
 		{`head -c 80000 /dev/urandom > big; git add big; git commit -qm Big`, "70000 bytes"},
 		{`head -c 80000 /dev/zero > big; git add big; git commit -qm Big`, "big is over the limit of 70000 bytes for one file"},
 		{`head -c 800000 /dev/zero > big; git add big; git commit -qm Big`, "700000 bytes"},
-		{`git reset -q $(git cat-file commit HEAD | sed 's/<.*>/nobody/' | git hash-object -t commit -w --literally --stdin)`, "git's checks"},
+		{`c b.txt b; git reset -q $(git cat-file commit HEAD | sed 's/<.*>/nobody/' | git hash-object -t commit -w --literally --stdin)`, "git's checks"},
 	} {
-		k.run(`git checkout -qf --detach ` + w.base + `; ` + tt.script)
+		k.run(`git checkout -qf -B ` + branch + ` ` + w.base + `; ` + tt.script)
 		err := k.ready()
 		refused(t, err, tt.want)
 		equal(t, strings.Contains(err.Error(), secret), false)
 	}
 	w.sh(`git bundle create -q ../good HEAD; cd ..; ln -s good link; mkfifo fifo; echo text > text; head -c 120 good > cut`)
-	for name, want := range map[string]string{"link": "regular", "fifo": "regular", "person": "regular", "text": "not a git bundle", "cut": "git's checks"} {
-		_, err := w.mirror.Import(t.Context(), kiln, ticket.Import{Ticket: "t1", Bundle: w.dir + "/" + name})
+	w.sh(`git checkout -q --orphan other; git commit -qm Root; git bundle create -q ../orphan HEAD`)
+	for name, want := range map[string]string{"link": "regular", "fifo": "regular", "person": "regular", "text": "not a git bundle", "cut": "git's checks", "orphan": "no history"} {
+		_, err := w.mirror.Import(t.Context(), kiln, ticket.Import{Ticket: "t1", Bundle: w.dir + "/" + name, Known: k.known})
 		refused(t, err, want)
 	}
 	equal(t, files(), before)

@@ -198,7 +198,11 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 		})
 	}
 	if c != nil {
-		if err := w.clone(ctx, "--hard"); err != nil {
+		notice, err := w.checkOut(ctx)
+		if err == nil && notice != "" {
+			err = w.host.Notify(ctx, notice)
+		}
+		if err != nil {
 			return false, err
 		}
 	}
