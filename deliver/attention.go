@@ -74,17 +74,6 @@ type Draft struct {
 	Previous string
 }
 
-var (
-	linkPattern = regexp.MustCompile(`https?://\S+`)
-	hashPattern = regexp.MustCompile(`\b[0-9a-f]{7,64}\b`)
-	codePattern = regexp.MustCompile("```|~~~|(?m:^\\n(?: {4}|\\t)\\S)")
-	pathPattern = regexp.MustCompile(`(?:^|[\s(` + "`" + `])(?:\.{1,2}|~)?/[\w.-]+/[\w.-]+|[\w.-]+[/\\][\w./\\-]*\w\.[A-Za-z]\w{0,7}\b|` +
-		`\b(?:src|cmd|pkg|lib|internal|docs|tests?)/[\w-]+|` +
-		`\b[\w-]+\.(?:go|py|rs|rb|java|kt|swift|c|h|cc|cpp|cs|php|tsx?|jsx|sh|sql|md|txt|json|ya?ml|toml|css|html)\b|\b[a-z][\w-]*\.js\b`)
-	countPattern = regexp.MustCompile(`(?i)\b\d+(?:\s*/\s*\d+)?\s+(?:[a-z-]+\s+){0,2}(?:tests?|specs?|assertions?)\b|\b\d+(?:\s*/\s*\d+)?\s+(?:passed|passing|failed|failing)\b|` +
-		`\btests?\s*[:(]?\s*\d+|\d+\s*[个项条]\p{Han}{0,2}(?:测试|用例)`)
-)
-
 // Object returns why a Draft may not go out, or nil if it may.
 func Object(d Draft) *Objection {
 	text := strings.TrimSpace(d.Text)
@@ -113,27 +102,11 @@ func Object(d Draft) *Objection {
 	case d.Chat && words > MaxChatWords:
 		return object(RuleShort, "The message has %d words, and chat allows %d. Cut each clause that the reader doesn't need.", words, MaxChatWords)
 	case d.Chat && d.Announces:
-		if what := detail(linkPattern.ReplaceAllString(text, "")); what != "" {
+		if what := detail(text); what != "" {
 			return object(RulePlain, "The announcement holds %s. That belongs in the pull request's body.", what)
 		}
 	}
 	return nil
-}
-
-// detail names the first thing in text that an announcement may not hold.
-func detail(text string) string {
-	isHash := func(s string) bool { return strings.ContainsAny(s, "0123456789") && strings.ContainsAny(s, "abcdef") }
-	switch {
-	case codePattern.MatchString(text):
-		return "a code block"
-	case slices.ContainsFunc(hashPattern.FindAllString(text, -1), isHash):
-		return "a commit hash"
-	case pathPattern.MatchString(text):
-		return "a file path"
-	case countPattern.MatchString(text):
-		return "a test count"
-	}
-	return ""
 }
 
 // QuietUntil returns when a Thread may next be written to, given when its
@@ -217,9 +190,14 @@ func runs(s string) []string {
 	return out
 }
 
-var sentencePattern = regexp.MustCompile(`^.*?(?:[.!?](?:\s|$)|[。！？]|\n|$)`)
+var (
+	// leadPattern matches the headings and the list mark before a text's first sentence.
+	leadPattern     = regexp.MustCompile(`^(?:#+ .*\n\s*)*(?:(?:[-*]|\d+[.)]) +)?`)
+	sentencePattern = regexp.MustCompile(`^(?:\b(?i:e\.g|i\.e|vs)\.|[:：]\s*\n|.)*?(?:[.!?][*_")]*(?:\s|$)|[。！？]\**|\n|$)`)
+)
 
 // FirstSentence returns the first sentence of text, cut to fit a chat.
 func FirstSentence(text string) string {
-	return eval.CutWords(strings.TrimSpace(sentencePattern.FindString(strings.TrimSpace(text))), MaxChatWords)
+	sentence := sentencePattern.FindString(leadPattern.ReplaceAllString(strings.TrimSpace(text), ""))
+	return eval.CutWords(strings.Join(strings.Fields(sentence), " "), MaxChatWords)
 }

@@ -100,7 +100,11 @@ func TestLeak(t *testing.T) {
 }
 
 func TestFirstSentence(t *testing.T) {
-	for text, want := range map[string]string{"Fixed in 1.2. Upgrade.": "Fixed in 1.2.", "已修复。请升级。": "已修复。", "one\ntwo": "one", "": ""} {
+	for text, want := range map[string]string{
+		"Fixed in 1.2. Upgrade.": "Fixed in 1.2.", "已修复。请升级。": "已修复。", "one\ntwo": "one", "": "",
+		"Some flags, e.g. `-v`, do that. Try it.": "Some flags, e.g. `-v`, do that.", "**Already fixed.** See above.": "**Already fixed.**",
+		"## Result\n\n1. It is fixed.\n2. Upgrade.": "It is fixed.", "Why:\nit is intended. Sorry.": "Why: it is intended.", "# Intended": "# Intended",
+	} {
 		if got := deliver.FirstSentence(text); got != want {
 			t.Errorf("FirstSentence(%q) = %q", text, got)
 		}

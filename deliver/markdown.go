@@ -22,17 +22,21 @@ type Allowed struct {
 	Closes []string
 }
 
-const zeroWidthSpace = "\u200b"
+const (
+	zeroWidthSpace = "\u200b"
+	maxLinks       = 1000
+)
 
 var (
 	closingPattern = regexp.MustCompile(`(?i)(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?:[\s\p{Zs}:*_~<>\\\[(]|&lt;|&#58;|\[[^\[\]\n]*\]\()*?` +
 		`(?:((?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+)|https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+))`)
-	mentionPattern = regexp.MustCompile(`://[^\s<>()\[\]]*|@[A-Za-z0-9](?:[\w\\-]|/[\w\\])*`)
-	markupPattern  = regexp.MustCompile("\\\\\\\\|<https?://[\\w./:?=%#+-]*>|\\\\?(?:[<`]|~~~+|!\\[)|\\]:|&#?\\w+;")
+	mentionPattern = regexp.MustCompile(`://[^\s<>()\[\]` + cjkMarks + `]*|@[A-Za-z0-9](?:[\w\\-]|/[\w\\])*`)
+	markupPattern  = regexp.MustCompile("\\\\\\\\|<https?://[\\w./:?=%#&~,+-]*>|\\\\?(?:[<`]|~~~+|!\\[)|\\]:|&#?\\w+;")
 	markerPattern  = regexp.MustCompile(`(?i)<!--(\s*superagent)`)
 	tablePattern   = regexp.MustCompile(`(?m)^[ \t>|:-]*(?:-[ \t:]*\||\|[ \t:]*-)[ \t|:-]*$`)
 	drawnPattern   = regexp.MustCompile(`(?i)^(?:mermaid|geojson|topojson|stl|math|suggestion)|&`)
 	fencePattern   = regexp.MustCompile("^ {0,3}(`{3,}|~{3,})")
+	deepPattern    = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|(?:[-+*]|\d+[.)])[ \t])){100}`)
 
 	// codeFinder knows no HTML and no reference definitions, since Inert leaves none.
 	codeFinder = parser.NewParser(
@@ -60,10 +64,16 @@ var (
 //
 // Code that every parser reads alike is left as it is, but for a delivery
 // marker or a closing keyword: a squash merge copies the text into a commit
-// message, where code is no shelter.
+// message, where code is no shelter. In a text with over 1,000 links, or with
+// quotes and lists 100 deep, nothing counts as code: parsing those takes
+// quadratic time.
 func Inert(markdown string, allow Allowed) string {
 	src := strings.TrimRight(strings.TrimLeft(source.Visible(markdown), "\n"), " \t\n")
-	src = closeFence(allow.unclose(src))
+	src = allow.unclose(src)
+	if strings.Count(src, "](") > maxLinks || deepPattern.MatchString(src) {
+		return allow.prose(src)
+	}
+	src = closeFence(src)
 	var b strings.Builder
 	at := 0
 	for _, c := range findCode(src) {
@@ -231,7 +241,7 @@ type code struct {
 // takes for code.
 func findCode(src string) []code {
 	var found []code
-	tables, end := tablePattern.MatchString(src), 0
+	tabled, end := nearTables(src), 0
 	add := func(c code) {
 		if c.from = max(c.from, end); c.from < c.to {
 			found, end = append(found, c), c.to
@@ -244,7 +254,7 @@ func findCode(src string) []code {
 		switch n := n.(type) {
 		case *ast.CodeBlock:
 			// A list may start right after a table, and then owns what is indented.
-			if lines := n.Lines(); lines.Len() > 0 && !tables {
+			if lines := n.Lines(); lines.Len() > 0 && tabled == nil {
 				add(code{from: lines.At(0).Start, to: lines.At(lines.Len() - 1).Stop})
 			}
 		case *ast.FencedCodeBlock:
@@ -252,13 +262,26 @@ func findCode(src string) []code {
 				add(c)
 			}
 		case *ast.CodeSpan:
-			if c, ok := spanCode(src, n, end, tables); ok {
+			if c, ok := spanCode(src, n, end, tabled); ok {
 				add(c)
 			}
 		}
 		return ast.WalkContinue, nil
 	})
 	return found
+}
+
+// nearTables marks each byte of src that no empty line parts from a table. It
+// returns nil if there is no table.
+func nearTables(src string) []bool {
+	if !tablePattern.MatchString(src) {
+		return nil
+	}
+	near := make([]bool, 0, len(src))
+	for block := range strings.SplitAfterSeq(src, "\n\n") {
+		near = append(near, slices.Repeat([]bool{tablePattern.MatchString(block)}, len(block))...)
+	}
+	return near
 }
 
 func fencedCode(src string, n *ast.FencedCodeBlock) []code {
@@ -293,7 +316,7 @@ func closesFence(src string, n ast.Node, end int) bool {
 }
 
 // spanCode refuses a span that a line break or a table's cells could cut.
-func spanCode(src string, n *ast.CodeSpan, after int, tables bool) (code, bool) {
+func spanCode(src string, n *ast.CodeSpan, after int, tabled []bool) (code, bool) {
 	content, ok := n.FirstChild().(*ast.Text)
 	if !ok || n.ChildCount() != 1 {
 		return code{}, false
@@ -305,7 +328,7 @@ func spanCode(src string, n *ast.CodeSpan, after int, tables bool) (code, bool) 
 		return code{}, false
 	}
 	span, lead := src[c.from:c.to], src[after:c.from]
-	if strings.Contains(span, "\n") || tables && strings.Contains(strings.ReplaceAll(span, `\|`, ""), "|") {
+	if strings.Contains(span, "\n") || tabled != nil && tabled[c.from] && strings.Contains(strings.ReplaceAll(span, `\|`, ""), "|") {
 		return code{}, false
 	}
 	word := strings.ToLower(lead[strings.LastIndexAny(lead, " \t\n")+1:])

@@ -45,6 +45,9 @@ var inertCases = []struct{ in, want string }{
 	{"http://a.example/` @b `", "http://a.example/ ` @b `"},
 	{"```mermaid\nA\n```", "```text mermaid\nA\n```"},
 	{"a\r\nb\r\n", "a\nb"},
+	{"Run `a | b`.\n\nx | y\n-|-\n`c|d` | e\n\nOr `f || g`.", "Run `a | b`.\n\nx | y\n-|-\n&#96;c|d&#96; | e\n\nOr `f || g`."},
+	{"见 https://a.example/b，请@mira-k 和@oskar9 看", "见 https://a.example/b，请@mira-k 和@\u200boskar9 看"},
+	{"<https://a.example/~b?c=1&d=2,3>", "<https://a.example/~b?c=1&d=2,3>"},
 }
 
 var inertAllowed = deliver.Allowed{Mentions: []string{"mira-k"}, Closes: []string{"#12"}}
@@ -57,6 +60,16 @@ func TestInert(t *testing.T) {
 	}
 	if got, want := deliver.InertLine("Fix #3\nfor @a in List<T>", inertAllowed), "Fix issue #3 for @\u200ba in List<T>"; got != want {
 		t.Errorf("InertLine = %q, want %q", got, want)
+	}
+}
+
+// Parsing these would take quadratic time.
+func TestInertTakesNothingForCodeInTangledText(t *testing.T) {
+	for _, tangle := range []string{strings.Repeat("> ", 101), strings.Repeat("1. ", 101), strings.Repeat("[a](", 1001)} {
+		in := tangle + "`@team`\n\n```\n<img src=x> fixes #3"
+		if checkInert(t, in); strings.Contains(deliver.Inert(in, deliver.Allowed{}), "`") {
+			t.Errorf("%.12q was parsed", tangle)
+		}
 	}
 }
 
