@@ -71,6 +71,9 @@ type Pull struct {
 	ForkURL string
 	// Conflicts reports that it is known not to merge cleanly.
 	Conflicts bool
+	// Computing reports that the Forge has yet to find that out, as it has for a
+	// while after either branch moves.
+	Computing bool
 	AutoMerge bool
 }
 

@@ -116,6 +116,9 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 func (x *tx) rouse(t *ticket.Ticket, trusted bool) {
 	t.Status, t.Message = "", ""
 	t.Turn.ByPerson, t.Turn.Nudged, t.Turn.Failures, t.Turn.Fetches = true, false, 0, 0
+	if t.Work.Stalled {
+		t.Work.Since = x.now // they may have just approved the checks, or run them again
+	}
 	t.Work.Fixes, t.Work.Dropped, t.Work.Stalled = 0, "", false
 	if trusted && t.Hold == ticket.HoldTicketTokens {
 		t.Hold, t.Allowance = "", t.Usage.Total()

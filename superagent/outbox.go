@@ -13,8 +13,8 @@ import (
 
 const (
 	sendTimeout = 5 * time.Minute
-	// sendGrace lets a send in flight finish at shutdown, so that its outcome
-	// is known.
+	// sendGrace lets a send in flight finish after a stop or a shutdown, so that
+	// its outcome is known.
 	sendGrace = 3 * time.Second
 	// maxUnclear is how many attempts a Message of unknown fate gets before it
 	// goes to the operator: about half an hour's worth.
@@ -48,8 +48,19 @@ func (e *Engine) send(ctx context.Context, key string) error {
 		return err
 	}
 
-	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
+	patient, cancel := e.graceful(ctx)
 	defer cancel()
+	failure := e.guard(func() error { return e.transmit(patient, &m) })
+	return e.update(ctx, func(x *tx) error {
+		x.sent(m, failure)
+		return nil
+	})
+}
+
+// graceful returns the context for a call whose outcome has to be known. It
+// ends sendGrace after ctx does.
+func (e *Engine) graceful(ctx context.Context) (context.Context, context.CancelFunc) {
+	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
 	e.group.Go(func() {
 		select {
 		case <-ctx.Done():
@@ -58,11 +69,7 @@ func (e *Engine) send(ctx context.Context, key string) error {
 		case <-patient.Done():
 		}
 	})
-	failure := e.guard(func() error { return e.transmit(patient, &m) })
-	return e.update(ctx, func(x *tx) error {
-		x.sent(m, failure)
-		return nil
-	})
+	return patient, cancel
 }
 
 // transmit hands m to its Channel, and keeps m.Unclear true to the facts.

@@ -294,21 +294,30 @@ func (x *tx) awaitChecks(t *ticket.Ticket) {
 	w.Marked = time.Time{}
 }
 
-// propose opens the ticket's pull request, as a draft.
+// propose opens the ticket's pull request, as a draft. One that a stop was too
+// late to prevent is recorded all the same.
 func (d *delivery) propose(ctx context.Context) error {
 	t, w := d.t, d.t.Work
 	p := deliver.Proposal{
 		Repository: t.Repository, Branch: w.Branch, Base: w.Base, Title: w.Title, Body: w.Body,
 		Key: w.Key, Disclosure: d.words.disclosure, Origin: origin(t),
 	}
-	pull, err := d.cfg.Forge.Open(ctx, p)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	patient, cancel := d.graceful(ctx)
+	defer cancel()
+	pull, err := d.cfg.Forge.Open(patient, p)
 	if err != nil {
 		return err
 	}
-	return d.commit(ctx, func(x *tx, t *ticket.Ticket) {
+	return d.updateTicket(ctx, t.ID, func(x *tx, t *ticket.Ticket) error {
 		t.Work.Pull = d.cleanThread(pull.Thread)
 		t.Subscribe(t.Work.Pull, false)
 		x.note(t, "Opened the draft %s.", cmp.Or(pull.Thread.URL, pull.Thread.ID))
-		x.awaitChecks(t)
+		if t.Live() {
+			x.awaitChecks(t)
+		}
+		return nil
 	})
 }

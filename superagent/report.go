@@ -95,7 +95,7 @@ func (x *tx) report(r *turn, t *ticket.Ticket, report ticket.Report, head string
 			w.Stalled = true
 		}
 	case ticket.Dropped:
-		x.excuse(t, m.Text, func(s *ticket.Subscription) bool { return s.Unanswered || x.unheeded(r, t, s) })
+		x.excuse(t, deliver.Result, m.Text, func(s *ticket.Subscription) bool { return s.Unanswered || x.unheeded(r, t, s) })
 		w.Phase, w.Result = "", ""
 		x.end(t, ticket.Abandoned)
 	case ticket.Ready:
@@ -208,19 +208,25 @@ func (x *tx) reply(t *ticket.Ticket, text string) {
 // giveUpFix returns a pull request to the host as it is. The next look shows
 // whether the fix is still needed.
 func (x *tx) giveUpFix(w *ticket.Work, why string) {
-	w.Phase, w.Dropped = ticket.Checking, cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
+	w.Phase, w.Since, w.Dropped = ticket.Checking, x.now, cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
 }
 
 // dropWithPull handles a dropped report while the ticket has commits on their
 // way or in review, and returns what is left unsaid of why.
 func (x *tx) dropWithPull(r *turn, t *ticket.Ticket, why string) string {
-	switch w := &t.Work; {
-	case w.Phase == ticket.Fixing:
+	w := &t.Work
+	if w.Phase == ticket.Fixing {
 		if x.giveUpFix(w, why); w.Bounced && (w.Announced || w.Foreign) {
 			w.Result = w.Dropped
 		}
 		return ""
-	case w.Phase == ticket.InReview && x.excuse(t, why, func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }):
+	}
+	kind, matters := deliver.Result, func(s *ticket.Subscription) bool { return !s.Unanswered }
+	if w.Phase != ticket.InReview { // the announcement is still to come, and answers what was said before it
+		askers, _ := x.askedSince(r, t)
+		kind, matters = deliver.Reply, func(s *ticket.Subscription) bool { return slices.Contains(askers, s) }
+	}
+	if x.excuse(t, kind, why, func(s *ticket.Subscription) bool { return matters(s) && x.unheeded(r, t, s) }) {
 		return ""
 	}
 	return why
@@ -228,11 +234,11 @@ func (x *tx) dropWithPull(r *turn, t *ticket.Ticket, why string) string {
 
 // excuse says in one sentence why nothing was done, on each Thread that awaits
 // a result and matches. It reports whether there was one.
-func (x *tx) excuse(t *ticket.Ticket, why string, match func(*ticket.Subscription) bool) (told bool) {
+func (x *tx) excuse(t *ticket.Ticket, kind deliver.Kind, why string, match func(*ticket.Subscription) bool) (told bool) {
 	sentence := cmp.Or(deliver.FirstSentence(why), x.e.words.dropped)
 	for _, s := range owed(t) {
 		if match(s) {
-			x.tell(t, s, deliver.Message{Kind: deliver.Result, Text: sentence})
+			x.tell(t, s, deliver.Message{Kind: kind, Text: sentence})
 			told = true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
@@ -330,7 +331,7 @@ func (x *tx) remind(r *turn, t *ticket.Ticket) {
 	unheeded := func(s *ticket.Subscription) bool { return !s.Unanswered && x.unheeded(r, t, s) }
 	switch {
 	case t.Turn.Nudged:
-		x.excuse(t, "", unheeded)
+		x.excuse(t, deliver.Result, "", unheeded)
 	case slices.ContainsFunc(owed(t), func(s *ticket.Subscription) bool { return r.status == "" && !s.Unanswered || unheeded(s) }):
 		t.Turn.Nudged = true
 		x.note(t, "The turn left a follow-up unanswered, so the worker was nudged.")

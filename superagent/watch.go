@@ -142,7 +142,8 @@ func (d *delivery) resolveFindings(ctx context.Context, pull deliver.Pull) error
 func (d *delivery) readChecks(ctx context.Context, pull deliver.Pull) (s sighting, err error) {
 	t, w, forge := d.t, d.t.Work, d.cfg.Forge
 	s = sighting{conflicts: pull.Conflicts && !w.Foreign && pull.Head == w.Head, outlook: deliver.Wait}
-	if w.Phase == ticket.Fixing {
+	// A conflict is over only once the Forge says so.
+	if w.Phase == ticket.Fixing || w.Conflict != "" && (pull.Computing || pull.Head != w.Head) {
 		return s, nil
 	}
 	if s.ci.Checks, err = forge.Checks(ctx, t.Repository, w.Head); err != nil {
@@ -226,7 +227,7 @@ func (x *tx) advance(t *ticket.Ticket, s sighting) {
 // passed handles green checks: the pull request is marked ready, then announced.
 func (x *tx) passed(t *ticket.Ticket, s sighting) {
 	w := &t.Work
-	if w.Phase == ticket.InReview {
+	if w.Conflict = ""; w.Phase == ticket.InReview {
 		return
 	}
 	w.Since = x.now

@@ -99,7 +99,8 @@ type Work struct {
 	// Bounced reports that the commits that Result speaks of went back to the
 	// worker unpushed.
 	Bounced bool `json:"bounced,omitempty"`
-	// Conflict is the head at which the worker was last told of a conflict.
+	// Conflict is the head at which the worker was last told of a conflict,
+	// until the pull request is green and known to be free of it.
 	Conflict  string    `json:"conflict,omitempty"`
 	AutoMerge bool      `json:"auto_merge,omitempty"`
 	Findings  []Finding `json:"findings,omitempty"`

@@ -235,7 +235,7 @@ func (f *Forge) convert(repo github.Repo, p *gh.PullRequest) deliver.Pull {
 	case p.GetState() == "closed":
 		pull.State = deliver.PullClosed
 	default:
-		pull.Conflicts = p.Mergeable != nil && !p.GetMergeable()
+		pull.Conflicts, pull.Computing = p.Mergeable != nil && !p.GetMergeable(), p.Mergeable == nil
 	}
 	if pull.Fork && p.GetMaintainerCanModify() {
 		pull.ForkURL = p.GetHead().GetRepo().GetCloneURL()

@@ -45,7 +45,7 @@ func TestCase16_ExistingPullIsAdopted(t *testing.T) {
 	got, pull := must(w.forge.Open(t.Context(), proposal)), w.repo.Pull(2)
 	want := deliver.Pull{
 		Thread: source.Thread{Source: "github", ID: "acme/kiln#2", Title: "Fix issue #9 for @\u200ball", URL: pull.URL(), Author: fmt.Sprint(w.tern.ID()), Repository: "acme/kiln", Pull: 2},
-		Node:   pull.NodeID(), State: deliver.PullOpen, Draft: true, Branch: "agent/fix", Head: pull.HeadSHA(), Ref: "refs/pull/2/head", Base: "main",
+		Node:   pull.NodeID(), State: deliver.PullOpen, Draft: true, Branch: "agent/fix", Head: pull.HeadSHA(), Ref: "refs/pull/2/head", Base: "main", Computing: true,
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(w.repo.Pulls()) != 1 {
 		t.Errorf("%d pull requests:\n%s", len(w.repo.Pulls()), diff)
