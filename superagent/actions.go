@@ -182,7 +182,7 @@ func (r *turn) updateBase(ctx context.Context, t *ticket.Ticket) (string, error)
 	if err != nil {
 		return "", err
 	}
-	base, err := e.cfg.Mirror.Snapshot(ctx, t.Repository, branchRef(t.Work.Base))
+	base, err := e.base(ctx, t.Repository, branchRef(t.Work.Base))
 	if err != nil {
 		return "", err
 	}

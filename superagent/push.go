@@ -133,6 +133,9 @@ func (d *delivery) push(ctx context.Context) error {
 	} else if err != nil || held {
 		return err
 	}
+	if err := d.checkBase(ctx); err != nil || d.t.Work.Phase != ticket.Pushing {
+		return err
+	}
 	t, w := d.t, d.t.Work
 	remote, err := d.remote(ctx, t.Repository)
 	if err != nil {

@@ -108,6 +108,8 @@ type survey struct {
 	supplies ticket.Supplies
 	// onDefault reports that base was asked for as the default branch.
 	onDefault bool
+	// uprooted reports that base has dropped the commit at which the branch starts.
+	uprooted bool
 }
 
 func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err error) {
@@ -145,7 +147,10 @@ func (e *Engine) survey(ctx context.Context, t *ticket.Ticket) (s *survey, err e
 	if s.remote, err = e.fetch(ctx, t.Repository, since, extra...); err != nil {
 		return nil, err
 	}
-	if s.base, err = e.cfg.Mirror.Snapshot(ctx, t.Repository, baseRef); err != nil {
+	if s.base, err = e.base(ctx, t.Repository, baseRef); err != nil {
+		return nil, err
+	}
+	if s.uprooted, err = e.uprooted(ctx, t, s.base.Commit); err != nil {
 		return nil, err
 	}
 	if s.onDefault = baseRef == "HEAD"; tipRef != "" {
@@ -205,6 +210,8 @@ func (x *tx) checkout(t *ticket.Ticket, s *survey) *ticket.Checkout {
 		x.leaveBranch(t) // it was merged by hand, and deleted
 	case s.tip != "" && s.tip != w.Head:
 		x.adopt(t, s.tip)
+	case s.uprooted:
+		x.replant(t, s.base)
 	}
 	if w.Branch == "" {
 		before := *w
@@ -261,6 +268,12 @@ func (x *tx) inherit(t *ticket.Ticket, before ticket.Work, pull deliver.Pull) {
 // maxFormer is how many of a branch's earlier heads are remembered.
 const maxFormer = 64
 
+// withFormer adds to a branch's earlier heads.
+func withFormer(former []string, heads ...string) []string {
+	former = slices.Compact(append(former, heads...))
+	return slices.DeleteFunc(former[max(len(former)-maxFormer, 0):], func(head string) bool { return head == "" })
+}
+
 // adopt takes in that the ticket's branch is at tip on the remote: by a push of
 // the host's whose outcome it never learned, or by someone else's. Commits that
 // waited to be pushed then go back to the worker.
@@ -270,8 +283,7 @@ func (x *tx) adopt(t *ticket.Ticket, tip string) {
 		x.landed(t)
 		return
 	}
-	w.Former = slices.Compact(append(w.Former, w.From, w.Head))
-	w.Former = slices.DeleteFunc(w.Former[max(len(w.Former)-maxFormer, 0):], func(head string) bool { return head == "" })
+	w.Former = withFormer(w.Former, w.From, w.Head)
 	w.Head, w.Kept, w.Pushed, w.Since, w.Attempt = tip, tip, true, x.now, ticket.Attempt{}
 	w.Marked = time.Time{}
 	x.note(t, "Someone else moved the branch to %.12s.", tip)
