@@ -21,6 +21,7 @@ func TestSnapshot(t *testing.T) {
 	w.publish(`c .github/workflows/b.yaml 'types: [ready_for_review]'; c docs/guide.md "$(seq 20000)"`)
 	s := must(w.mirror.Snapshot(t.Context(), kiln, "refs/heads/main"))(t)
 	equal(t, s.OnReady && len(s.Instructions) == 32<<10, true)
+	mentions(t, s.Instructions, "The rest of AGENTS.md is left out")
 	s = must(w.mirror.Snapshot(t.Context(), kiln, w.base))(t)
 	equal(t, s.Workflows || s.Instructions != "" || s.Branch != "", false)
 

@@ -21,8 +21,11 @@ import (
 const (
 	workflowsDir    = ".github/workflows"
 	maxInstructions = 32 << 10
-	// maxRead is how much of AGENTS.md or a workflow file is looked at.
-	maxRead = 256 << 10
+	// maxRead is how much of a workflow file is looked at, and maxParsed how
+	// much of AGENTS.md: parsing some Markdown takes quadratic time.
+	maxRead   = 256 << 10
+	maxParsed = 2 * maxInstructions
+	cutNotice = "\n[The rest of AGENTS.md is left out. Search the file for what bears on your work.]"
 )
 
 var readyTrigger = regexp.MustCompile(`(?m)^[^#\n]*\bready_for_review\b`)
@@ -102,7 +105,10 @@ func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, erro
 		switch {
 		case o.kind != "blob":
 		case names[o.index] == agents:
-			s.Instructions = source.Clip(r.git.redact(shown(content)), maxInstructions)
+			s.Instructions = r.git.redact(shown(content[:min(len(content), maxParsed)]))
+			if len(s.Instructions) > maxInstructions || len(content) > maxParsed {
+				s.Instructions = source.Clip(s.Instructions, maxInstructions-len(cutNotice)) + cutNotice
+			}
 		case readyTrigger.Match(content):
 			s.OnReady = true
 		}
@@ -117,6 +123,9 @@ var htmlComment = regexp.MustCompile(`(?s)<!--.*?(-->|$)`)
 // characters, and comments outside code.
 func shown(markdown []byte) string {
 	src := []byte(source.Visible(string(markdown)))
+	if !bytes.Contains(src, []byte("<!--")) {
+		return string(bytes.TrimSpace(src))
+	}
 	var out bytes.Buffer
 	at := 0
 	strip := func(start, stop int) {
