@@ -65,8 +65,9 @@ func TestIdlePollUsesNoQuota(t *testing.T) {
 	w.config.WantCI = func() bool { return true }
 	w.run()
 	pull.Comment(w.mira, "@tern go")
+	w.expect(0, "message! mira-k: @tern go")
 	pull.Review(w.mira, githubtest.Commented, "Hm", githubtest.Inline{Path: "a.go", Body: "this"})
-	w.expect(0, "message! mira-k: @tern go", "reviewed mira-k: Hm")
+	w.expect(1, "reviewed mira-k: Hm")
 	used := w.QuotaUsed()
 	w.Advance(time.Hour)
 	w.polls(15)
@@ -182,6 +183,7 @@ func TestCase10_BotByType(t *testing.T) {
 	plain := must(w.AddUser(githubtest.UserConfig{Login: "helper", Kind: githubtest.Bot}))
 	w.run()
 	pull.Comment(plain, "hi")
+	w.expect(0, "message helper: hi") // or a poll under way could find the review first
 	w.Advance(time.Second)
 	pull.Review(bot, githubtest.Commented, "Two things", githubtest.Inline{Path: "a.go", Body: "one"}, githubtest.Inline{Path: "a.go", Body: "two"})
 	got := w.expect(0, "message helper: hi", "reviewed reviewer[bot]: Two things")
