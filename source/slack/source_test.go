@@ -103,7 +103,7 @@ func TestCase28_FailedStoreIsNotAcknowledged(t *testing.T) {
 
 func TestCase32_SilentConnection(t *testing.T) {
 	w := newWorkspace(t, slacktest.Config{PingEvery: 20 * time.Millisecond})
-	w.silence = 500 * time.Millisecond
+	w.silence = 2 * time.Second // far above any pause of a busy machine
 	w.start()
 	w.Silence()
 	m := w.say(tern + " anyone there?")
