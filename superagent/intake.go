@@ -95,7 +95,7 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 		for _, id := range b.Changed {
 			x.lookAgain(source.Key(k.name, id))
 		}
-		if p := (store.Position{Source: k.name, Position: b.Position}); p.Position != "" && !slices.Contains(e.agenda.state.Positions, p) {
+		if p := (store.Position{Source: k.name, Position: b.Position}); p.Position != "" && p.Position != e.agenda.position(k.name) {
 			x.change.Positions = []store.Position{p}
 		}
 		return nil

@@ -159,12 +159,16 @@ func put(root *os.Root, name string, content []byte) error {
 
 // has reports whether the work directory holds name.
 func (w *Workspace) has(name string) bool {
-	return w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err }) == nil
+	return w.lstat(name) == nil
 }
 
 // lacks reports that name is certainly not in the work directory.
 func (w *Workspace) lacks(name string) bool {
-	return errors.Is(w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err }), fs.ErrNotExist)
+	return errors.Is(w.lstat(name), fs.ErrNotExist)
+}
+
+func (w *Workspace) lstat(name string) error {
+	return w.inWork(func(root *os.Root) error { _, err := root.Lstat(name); return err })
 }
 
 // operation names the git command that was left half done, if one was.

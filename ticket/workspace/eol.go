@@ -48,5 +48,5 @@ func (w *Workspace) checkOutAgain(ctx context.Context, g git, paths []string) (n
 	}
 	return "These files were committed with line ends that .gitattributes forbids. So that they stay out of your change, .git/info/attributes " +
 			"stops git from converting them. Empty that file only if the request is to normalize them." + list(paths),
-		g.reading(strings.NewReader(strings.Join(paths, "\x00"))).do(ctx, "checkout-index", "--index", "-z", "--stdin")
+		g.reading(joinZ(paths)).do(ctx, "checkout-index", "--index", "-z", "--stdin")
 }
