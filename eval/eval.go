@@ -6,11 +6,18 @@ package eval
 
 import (
 	"context"
+	"errors"
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 )
+
+// ErrOutage marks a failure of the model's provider that has nothing to do with
+// one request: it is down, limits the rate, refuses the key or the model's name,
+// or the account is empty. An Executor's error that wraps it holds the ticket
+// until the provider is back, and never fails it.
+var ErrOutage = errors.New("the model is unavailable")
 
 // Evaluator assesses one Candidate. It routes and does nothing else. It must
 // be safe for concurrent use, and it makes one attempt: the caller retries.
@@ -109,6 +116,8 @@ type Usage struct {
 	Output int64 `json:"output,omitempty"`
 	// Cached is the part of Input that the provider served from its cache.
 	Cached int64 `json:"cached,omitempty"`
+	// USD is what the tokens cost, in dollars.
+	USD float64 `json:"usd,omitempty"`
 	// Estimated reports that some of the count was not measured.
 	Estimated bool `json:"estimated,omitempty"`
 }
@@ -118,5 +127,11 @@ func (u Usage) Total() int64 { return u.Input + u.Output }
 
 // Add returns the sum of two counts.
 func (u Usage) Add(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.Cached + v.Cached, u.Estimated || v.Estimated}
+	return Usage{
+		Input:     u.Input + v.Input,
+		Output:    u.Output + v.Output,
+		Cached:    u.Cached + v.Cached,
+		USD:       u.USD + v.USD,
+		Estimated: u.Estimated || v.Estimated,
+	}
 }
