@@ -119,6 +119,10 @@ func (c *Client) InputTokens() int {
 	return d.window - d.output()
 }
 
+// TakesImages reports whether the model reads images. It is true until the
+// provider shows otherwise.
+func (c *Client) TakesImages() bool { return !c.current().noImages }
+
 // Complete calls the model once. It doesn't retry a failure, but it does repeat
 // a request in another form when the provider refuses one of its fields.
 //

@@ -21,6 +21,7 @@ type dialect struct {
 	noJSON        bool // it refuses response_format
 	needReasoning bool // it wants reasoning_content even where it sent none
 	noReasoning   bool // it refuses the reasoning that a transcript holds
+	noImages      bool // its model reads only text
 }
 
 // form is the part of a dialect that shows in a request.

@@ -22,6 +22,9 @@ const (
 type Message struct {
 	Role    Role   `json:"role"`
 	Content string `json:"content,omitempty"`
+	// Images are a user's or a tool's. Where the model refuses one, the Client
+	// sends a note that says so in its place.
+	Images []Image `json:"images,omitempty"`
 	// Calls are an assistant's. Each needs a RoleTool Message in answer.
 	Calls []Call `json:"calls,omitempty"`
 	// CallID names the Call that a RoleTool Message answers.
@@ -90,7 +93,7 @@ func (r Request) Tokens() int {
 
 // Tokens estimates the size of the Message without a tokenizer.
 func (m Message) Tokens() int {
-	n := messageOverhead + estimate(m.Content) + m.Reasoning.tokens()
+	n := messageOverhead + estimate(m.Content) + len(m.Images)*imageTokens + m.Reasoning.tokens()
 	for _, c := range m.Calls {
 		n += messageOverhead + estimate(c.Name) + estimate(c.Arguments)
 	}
