@@ -1,5 +1,5 @@
 // Package feishu connects Superagent to Feishu and Lark. A [Source] receives
-// messages over the official SDK's long connection, so it needs no public
+// messages over Feishu's long connection, so it needs no public
 // address, and reads the chats' history for what it missed. A [Client] is the
 // REST client that the Source shares with the Channel in deliver/feishu.
 package feishu
@@ -186,7 +186,7 @@ func (c *Client) do(ctx context.Context, r request) (body []byte, err error) {
 		if token, err = c.token(ctx); err != nil {
 			return nil, err
 		}
-		body, err = c.exchange(ctx, r, token)
+		body, err = c.exchange(ctx, c.url(r), r, token)
 		switch code := Code(err); {
 		case code == codeBadToken, code == codeNoToken:
 			c.tokens.Forget("")
@@ -216,7 +216,7 @@ func (c *Client) token(ctx context.Context) (string, error) {
 			Secret string `json:"app_secret"`
 		}{c.cfg.AppID, c.cfg.AppSecret})
 		r.harmless = true
-		body, err := c.exchange(ctx, r, "")
+		body, err := c.exchange(ctx, c.url(r), r, "")
 		if err != nil {
 			return "", 0, err
 		}
@@ -231,11 +231,13 @@ func (c *Client) token(ctx context.Context) (string, error) {
 	})
 }
 
+func (c *Client) url(r request) string { return c.cfg.BaseURL + "/open-apis/" + r.path }
+
 // exchange makes one attempt.
-func (c *Client) exchange(ctx context.Context, r request, token string) ([]byte, error) {
+func (c *Client) exchange(ctx context.Context, address string, r request, token string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, r.method, c.cfg.BaseURL+"/open-apis/"+r.path, bytes.NewReader(r.body))
+	req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, source.Permanent(fmt.Errorf("feishu: %s: %w", r.op, err), "")
 	}
@@ -277,7 +279,7 @@ func (c *Client) setClock(sent time.Time, h http.Header) {
 	c.skew.Store(int64(skew))
 }
 
-// redact removes the app's secret from text that Feishu or its SDK wrote.
+// redact removes the app's secret from text that Feishu wrote.
 func (c *Client) redact(text string) string {
 	return strings.ReplaceAll(text, c.cfg.AppSecret, "[secret]")
 }

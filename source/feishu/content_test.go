@@ -2,7 +2,6 @@ package feishu
 
 import (
 	"encoding/json"
-	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -85,13 +84,6 @@ func TestStopSurvivesAnySpacing(t *testing.T) {
 		if !(source.Trigger{Text: text, Addressed: addressed}).IsStop() {
 			t.Errorf("%q is no stop", text)
 		}
-	}
-}
-
-// The SDK's constructor would have printed a line, through the Config it sets.
-func TestDispatcherIsQuiet(t *testing.T) {
-	if d := newDispatcher(); !reflect.ValueOf(d.Config).IsNil() {
-		t.Error("the SDK's private fields have changed")
 	}
 }
 

@@ -42,6 +42,7 @@ const (
 	fixCredentials = "Check the app id and secret under Credentials & Basic Info in the developer console, and that the base URL is Feishu's or Lark's, whichever holds the app."
 	fixBot         = "Add the Bot feature to the app in the developer console, and publish a version."
 	fixScope       = "Grant the permission under Permissions & Scopes in the developer console, and publish a version. docs/feishu.md lists them."
+	fixConnections = "Stop the other programs that connect as this app."
 	fixShare       = "Add the app to the document as a reader, or paste the text."
 )
 
@@ -117,15 +118,4 @@ func (r request) unreachable(err error) error {
 		return &source.Fault{Err: err, Fix: "Check the network and the base URL."}
 	}
 	return r.unclear(err)
-}
-
-// backoff returns the pause after the given number of failures in a row.
-func backoff(base time.Duration, failures int, err error) time.Duration {
-	const passing, lasting = 6, 10 // doublings: from 1 s, about one and 17 minutes
-	fault, _ := source.FaultOf(err)
-	limit := passing
-	if fault.Permanent {
-		limit = lasting
-	}
-	return max(base<<min(failures, limit), fault.RetryAfter)
 }

@@ -94,9 +94,14 @@ func (m message) said() bool {
 	return m.ID != "" && m.Sender.ID != "" && m.Type != "system" && !m.Deleted
 }
 
+var errOtherEvent = errors.New("the event is no message")
+
 // decodeEvent reads an im.message.receive_v1 event.
 func decodeEvent(payload []byte) (m message, direct bool, err error) {
 	var e struct {
+		Header struct {
+			Type string `json:"event_type"`
+		} `json:"header"`
 		Event struct {
 			Sender struct {
 				ID   openID `json:"sender_id"`
@@ -110,7 +115,10 @@ func decodeEvent(payload []byte) (m message, direct bool, err error) {
 			} `json:"message"`
 		} `json:"event"`
 	}
-	if err := json.Unmarshal(payload, &e); err != nil {
+	err = json.Unmarshal(payload, &e)
+	if e.Header.Type != "im.message.receive_v1" {
+		return m, false, errOtherEvent
+	} else if err != nil {
 		return m, false, err
 	}
 	in := e.Event.Message

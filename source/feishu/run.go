@@ -2,35 +2,35 @@ package feishu
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"net"
 	"sync"
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/catchup"
+	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
-// Feishu wants an event acknowledged within 3 s. These are the shares of that
-// for a catch-up under way to finish, and for the look-ups.
-const orderBudget, lookupBudget = time.Second, time.Second
+const (
+	// Feishu wants an event acknowledged within 3 s. These are the shares of that
+	// for a catch-up under way to finish, and for the look-ups.
+	orderBudget, lookupBudget = time.Second, time.Second
+	// steady is how long a connection must last to clear the count of failures.
+	steady = time.Minute
+)
 
-// run is one call of [Source.Run].
-type run struct {
+// session is one call of [Source.Run].
+type session struct {
 	*Source
-	self Bot
-	sink source.Sink
-	// behind asks for a catch-up.
-	behind chan struct{}
-
-	mu       sync.Mutex
-	position position // as stored
-	// settled is closed when the catch-up after the latest connection ends.
-	settled chan struct{}
+	self   Bot
+	sink   source.Sink
+	reader *catchup.Reader
 }
 
 // Run keeps a long connection open until ctx ends, and catches up each time it
-// connects. It reports on the parts "connection", "chats" and "chat ID". It
+// connects. It reports on the parts "connection", "catch-up" and "chat ID". It
 // returns early only if it can't learn who the bot is, or can't store where a
 // first start begins.
 func (s *Source) Run(ctx context.Context, stored string, sink source.Sink) error {
@@ -38,86 +38,80 @@ func (s *Source) Run(ctx context.Context, stored string, sink source.Sink) error
 	if err != nil {
 		return err
 	}
-	r := &run{Source: s, self: self, sink: sink, behind: make(chan struct{}, 1)}
-	if json.Unmarshal([]byte(stored), &r.position) != nil || r.position.Start <= 0 {
-		if stored != "" {
-			s.log.Warn("the stored position can't be read, so reading begins at now")
-		}
-		now := millisOf(s.client.Now())
-		if err := r.put(ctx, nil, func(p *position) { *p = position{Start: now, Listed: now} }); err != nil {
-			return err
-		}
+	r := &session{Source: s, self: self, sink: sink}
+	r.reader, err = catchup.New(ctx, catchup.Config{
+		Service: r, Sink: sink, Logger: s.log, Interval: catchUpInterval, Retry: s.retry, MaxThreads: maxThreads, ThreadLife: threadLife,
+	}, stored)
+	if err != nil {
+		return err
 	}
 	var group sync.WaitGroup
-	group.Go(func() { r.keepUp(ctx) })
+	group.Go(func() { r.reader.Run(ctx) })
 	r.stayConnected(ctx)
 	group.Wait()
 	return ctx.Err()
 }
 
-// put stores Triggers together with a change of the position.
-func (r *run) put(ctx context.Context, triggers []source.Trigger, change func(*position)) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	next := r.position.clone()
-	change(&next)
-	if err := r.sink.Put(ctx, source.Batch{Triggers: triggers, Position: next.String()}); err != nil {
-		return fmt.Errorf("feishu: store messages: %w", err)
+// stayConnected connects, and again whenever the connection ends.
+func (r *session) stayConnected(ctx context.Context) {
+	for failures := 0; ctx.Err() == nil; failures++ {
+		began := time.Now()
+		err := r.listen(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > steady {
+			failures = 0
+		}
+		r.sink.Health("connection", explainLoss(err))
+		chatkit.Sleep(ctx, chatkit.Backoff(r.retry, failures, nil))
 	}
-	r.position = next
-	return nil
 }
 
-// state returns the position, which must not be changed, and r.settled.
-func (r *run) state() (position, chan struct{}) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.position, r.settled
+// listen holds one connection, and returns why it ended.
+func (r *session) listen(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conn, err := r.client.connect(ctx)
+	if err != nil {
+		return err
+	}
+	r.log.Debug("the long connection is open")
+	r.sink.Health("connection", nil)
+	r.reader.Missed()
+	return conn.serve(ctx, r.receive)
 }
 
-func (r *run) askCatchUp() {
-	select {
-	case r.behind <- struct{}{}:
-	default:
+func explainLoss(cause error) error {
+	err := fmt.Errorf("feishu: the long connection is down: %w", cause)
+	if source.IsPermanent(err) {
+		return err
 	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return &source.Fault{Err: err, Fix: "Feishu went silent. The connection is being reopened; if this lasts, check the network."}
+	}
+	return &source.Fault{Err: err, Fix: "The connection is being reopened; if this lasts, check the network."}
 }
 
 // receive handles one event. Only a nil error acknowledges it.
-func (r *run) receive(ctx context.Context, payload []byte) error {
+func (r *session) receive(ctx context.Context, payload []byte) error {
 	m, direct, err := decodeEvent(payload)
-	if err != nil {
+	if errors.Is(err, errOtherEvent) {
+		return nil
+	} else if err != nil {
 		r.log.Warn("an event can't be read, and is left to a catch-up", "error", err)
-		r.askCatchUp()
+		r.reader.Missed()
 		return nil // sending it again would not help
 	}
-	p, settled := r.state()
-	if !m.said() || m.Created > 0 && m.Created < p.Start.less(minSkew) {
+	if !m.said() || m.Created > 0 && m.Created.time().Before(r.reader.Cursor(m.Chat).Start.Add(-minSkew)) {
 		return nil
 	}
-	if settled != nil { // a stop must not overtake the request that it stops
-		select {
-		case <-settled:
-		case <-ctx.Done():
-		case <-time.After(orderBudget):
-		}
-	}
+	// A stop must not overtake the request that it stops.
+	patience, cancel := context.WithTimeout(ctx, orderBudget)
+	defer cancel()
+	r.reader.Wait(patience)
+
 	lookups, cancel := context.WithTimeout(ctx, lookupBudget)
 	defer cancel()
-	if err = r.store(ctx, []source.Trigger{r.trigger(lookups, r.self, m, direct)}, direct); err != nil {
-		r.askCatchUp()
-	}
-	return err
-}
-
-// store hands over one chat's Triggers, and remembers their Threads.
-func (r *run) store(ctx context.Context, triggers []source.Trigger, direct bool) error {
-	return r.put(ctx, triggers, func(p *position) {
-		for i, t := range triggers {
-			// In a direct chat, a stop outside any topic means all of them.
-			if direct && t.ID == t.Thread.ID && t.IsStop() {
-				triggers[i].Also = slices.DeleteFunc(p.mark(t.Thread.Chat).recent(), func(id string) bool { return id == t.ID })
-			}
-			p.note(t, direct)
-		}
-	})
+	return r.reader.Receive(ctx, []source.Trigger{r.trigger(lookups, r.self, m, direct)}, direct)
 }

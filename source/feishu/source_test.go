@@ -3,6 +3,7 @@ package feishu_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -246,7 +247,7 @@ func TestLogsHoldNoSecretAndNoMessage(t *testing.T) {
 	w.Disconnect()
 	w.trigger(w.dev.Say(w.mira, text("confidential")))
 	stop()
-	for word, want := range map[string]bool{"Lark SDK: connected": true, feishutest.AppSecret: false, "ticket": false, "confidential": false} {
+	for word, want := range map[string]bool{"the long connection is open": true, feishutest.AppSecret: false, "ticket": false, "confidential": false} {
 		if strings.Contains(log.String(), word) != want {
 			t.Errorf("that the log holds %q should be %v:\n%s", word, want, log.String())
 		}
@@ -259,5 +260,48 @@ func TestTopicThatIsGoneHoldsNothingBack(t *testing.T) {
 	w.Inject(feishutest.Fault{Match: "container_id_type=thread", Status: http.StatusBadRequest, Code: 230073})
 	if w.start(); len(w.Requests("container_id_type=thread")) == 0 {
 		t.Error("the topic was not tried")
+	}
+}
+
+func TestAnEventMayComeInSeveralFrames(t *testing.T) {
+	w := newWorld(t, feishutest.Config{FrameSize: 100})
+	w.start()
+	long := strings.Repeat("word ", 200) + "end"
+	m := w.dev.Say(w.mira, text(long))
+	if acks := w.acks(m, 1); acks[0] != http.StatusOK || w.trigger(m).Text != long {
+		t.Errorf("the answers are %v, and the Trigger is %+v", acks, w.trigger(m))
+	}
+}
+
+func TestAReleasedPositionIsRead(t *testing.T) {
+	w := newWorld(t, feishutest.Config{})
+	start := time.Now().UnixMilli() - 1
+	direct := w.Direct(w.mira)
+	old := w.dev.Say(w.mira, text("@Tern fix it", w.bot))
+	w.Advance(30 * 24 * time.Hour)
+	read := start + (29 * 24 * time.Hour).Milliseconds()
+	stored := fmt.Sprintf(`{"start":%d,"listed":%d,"chats":{%q:{"read":%[2]d,"threads":{%[4]q:%[1]d}},%[5]q:{"read":%[2]d,"direct":true}}}`, start, read, w.dev.ID, old.ID, direct.ID)
+	if err := w.sink.Put(t.Context(), source.Batch{Position: stored}); err != nil {
+		t.Fatal(err)
+	}
+	reply, private := old.Reply(w.mira, text("and the docs")), direct.Say(w.mira, text("status?"))
+	w.start()
+	w.trigger(reply)
+	if w.trigger(private).Scope != source.ScopeDirect || w.sink.Received(old.ID) > 0 {
+		t.Errorf("the Triggers are %+v", w.sink.Triggers())
+	}
+}
+
+func TestRefusedConnectionsSayWhatToDo(t *testing.T) {
+	for code, want := range map[int]string{1000040350: "other programs", 1000040345: "secret", 1: "being reopened"} {
+		t.Run(want, func(t *testing.T) {
+			w := newWorld(t, feishutest.Config{})
+			w.Inject(feishutest.Fault{Match: "/callback/ws/endpoint", Status: http.StatusOK, Code: code})
+			w.launch()
+			w.await("ill health", func() bool { return w.sink.Parts()["connection"] != nil })
+			if got := source.Explain(w.sink.Parts()["connection"]); !strings.Contains(got, want) {
+				t.Errorf("the error is %s", got)
+			}
+		})
 	}
 }

@@ -1,12 +1,13 @@
 package github
 
 import (
-	"container/list"
 	"context"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
 const (
@@ -41,24 +42,22 @@ type cache struct {
 	mu      sync.Mutex
 	size    int
 	free    int
-	order   list.List // of *cached, newest first
-	entries map[string]*list.Element
+	entries *simplelru.LRU[string, *cached]
 }
 
 func newCache(size int) *cache {
-	return &cache{size: size, free: size, entries: map[string]*list.Element{}}
+	c := &cache{size: size, free: size}
+	c.entries, _ = simplelru.NewLRU(size/entryOverhead, func(_ string, old *cached) { c.free += old.size() }) // the count is positive
+	return c
 }
 
 func (c *cache) get(key string) *cached {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.entries[key]
-	if e == nil {
-		return nil
+	entry, ok := c.entries.Get(key)
+	if ok {
+		entry.used = time.Now()
 	}
-	c.order.MoveToFront(e)
-	entry := e.Value.(*cached)
-	entry.used = time.Now()
 	return entry
 }
 
@@ -71,15 +70,18 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.entries[key]; old != nil {
-		c.remove(old)
-	}
+	c.entries.Remove(key)
 	if entry.size() > c.size {
 		return // it would only push out everything else
 	}
-	c.entries[key], c.free = c.order.PushFront(entry), c.free-entry.size()
-	for c.order.Len() > 0 && (c.free < 0 || time.Since(c.order.Back().Value.(*cached).used) > cacheAge) {
-		c.remove(c.order.Back())
+	c.entries.Add(key, entry)
+	c.free -= entry.size()
+	for {
+		_, oldest, _ := c.entries.GetOldest()
+		if oldest == entry || c.free >= 0 && time.Since(oldest.used) <= cacheAge {
+			return
+		}
+		c.entries.RemoveOldest()
 	}
 }
 
@@ -88,15 +90,9 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 func (c *cache) retire(path string, began time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for key, e := range c.entries {
-		if e.Value.(*cached).used.Before(began) && strings.Contains(key, path) {
-			c.remove(e)
+	for _, entry := range c.entries.Values() {
+		if entry.used.Before(began) && strings.Contains(entry.key, path) {
+			c.entries.Remove(entry.key)
 		}
 	}
-}
-
-func (c *cache) remove(e *list.Element) {
-	entry := c.order.Remove(e).(*cached)
-	delete(c.entries, entry.key)
-	c.free += entry.size()
 }

@@ -134,10 +134,10 @@ func TestCacheIsBounded(t *testing.T) {
 	for _, key := range []string{"a", "b", "c", "a", "d"} {
 		c.put(key, nil, []byte("x"))
 	}
-	if c.get("b") != nil || c.get("a") == nil || len(c.entries) != 3 {
+	if c.get("b") != nil || c.get("a") == nil || c.entries.Len() != 3 {
 		t.Errorf("kept %v", c.entries)
 	}
-	if c.put("a", nil, make([]byte, c.size)); c.get("a") != nil || len(c.entries) != 2 {
+	if c.put("a", nil, make([]byte, c.size)); c.get("a") != nil || c.entries.Len() != 2 {
 		t.Errorf("after a response that can't fit, kept %v", c.entries)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/superagent/superagent/source"
 )
 
@@ -37,12 +39,12 @@ type watch struct {
 	start     time.Time
 	delivered atomic.Pointer[time.Time]
 	wake      chan struct{}
+	// heads has the pull request of each head commit that a delivery showed.
+	heads *lru.Cache[string, int]
 
 	mu sync.Mutex
 	// next is the poll that deliveries are waiting for.
 	next *wanted
-	// heads has the pull request of each head commit that a delivery showed.
-	heads map[string]int
 }
 
 // wanted is a poll that was asked for. Once done is closed, err is why what it
@@ -58,7 +60,8 @@ type wanted struct {
 func (s *Source) admit(ctx context.Context, book *ledger) (*session, func()) {
 	live := &session{sink: book.sink, ended: ctx.Done(), watches: map[Repo]*watch{}}
 	for _, repo := range s.repos {
-		live.watches[repo] = &watch{start: book.cursor(repo).Start, wake: make(chan struct{}, 1), heads: map[string]int{}}
+		heads, _ := lru.New[string, int](maxHeads) // the size is positive
+		live.watches[repo] = &watch{start: book.cursor(repo).Start, wake: make(chan struct{}, 1), heads: heads}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,17 +117,9 @@ func (w *watch) pause(ctx context.Context, interval time.Duration, eager bool) *
 	return next
 }
 
-func (w *watch) noteHead(commit string, number int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.heads) >= maxHeads {
-		clear(w.heads)
-	}
-	w.heads[commit] = number
-}
+func (w *watch) noteHead(commit string, number int) { w.heads.Add(commit, number) }
 
 func (w *watch) pullAt(commit string) int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.heads[commit]
+	number, _ := w.heads.Get(commit)
+	return number
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -66,7 +65,7 @@ type Source struct {
 	label    string
 	log      *slog.Logger
 	created  time.Time
-	witness  witness
+	witness  *witness
 
 	mu   sync.Mutex
 	live *session // while Run polls
@@ -96,7 +95,7 @@ func NewSource(cfg Config) (*Source, error) {
 	s := &Source{
 		client: cfg.Client, mention: mention, shared: cfg.Shared, wantCI: cfg.WantCI,
 		label: cmp.Or(strings.TrimSpace(cfg.Label), DefaultLabel), log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
-		created: time.Now(), witness: witness{seed: maphash.MakeSeed(), seen: map[string]testimony{}},
+		created: time.Now(), witness: newWitness(),
 	}
 	for _, name := range cfg.Repositories {
 		repo, err := ParseRepo(name)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	gh "github.com/google/go-github/v66/github"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // maxWitnessed bounds the Threads whose opening post is remembered.
@@ -20,7 +21,12 @@ type witness struct {
 	seed maphash.Seed
 
 	mu   sync.Mutex
-	seen map[string]testimony // by Thread
+	seen *lru.Cache[string, testimony] // by Thread
+}
+
+func newWitness() *witness {
+	seen, _ := lru.New[string, testimony](maxWitnessed) // the size is positive
+	return &witness{seed: maphash.MakeSeed(), seen: seen}
 }
 
 type testimony struct {
@@ -35,14 +41,13 @@ func (w *witness) see(thread string, p *post) testimony {
 	now := testimony{fingerprint: maphash.Comparable(w.seed, p.wording), since: p.updated}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	old, known := w.seen[thread]
-	if now.changed = known; known && old.fingerprint == now.fingerprint {
+	old, known := w.seen.Get(thread)
+	now.changed = known
+	if known && old.fingerprint == now.fingerprint {
 		now = old
 	}
-	if !known && len(w.seen) >= maxWitnessed {
-		clear(w.seen)
-	}
-	w.seen[thread], p.stood = now, now.since
+	w.seen.Add(thread, now)
+	p.stood = now.since
 	return now
 }
 

@@ -73,7 +73,7 @@ func (r *session) listen(ctx context.Context) error {
 		default:
 			if next.Type == socketmode.EventTypeHello {
 				r.health(ctx, partConnection, nil)
-				r.missed()
+				r.reader.Missed()
 			} else if next.Request != nil {
 				r.receive(ctx, socket, next.Request.EnvelopeID, next.Request.Payload)
 			}
@@ -98,9 +98,7 @@ func (r *session) receive(ctx context.Context, socket *socketmode.Client, envelo
 		r.log.Warn("an unreadable Slack envelope was skipped", "envelope", source.Clip(envelope, 80))
 	}
 	if triggers := r.heard(ctx, &body.Event); len(triggers) > 0 {
-		if err := r.put(ctx, triggers, nil); err != nil {
-			r.health(ctx, partCatchUp, err)
-			r.missed()
+		if r.reader.Receive(ctx, triggers, isDirect(body.Event.Channel)) != nil {
 			return
 		}
 	}
@@ -139,18 +137,16 @@ func (r *session) heard(ctx context.Context, e *event) []source.Trigger {
 // a catch-up has yet to reach, so that a stop isn't stored ahead of the request
 // that it stops. If they can't be had in time, they come with the catch-up.
 func (r *session) overtaken(ctx context.Context, chat string, m *message) []source.Trigger {
-	r.mu.Lock()
-	p, current := r.position, r.closed == r.gaps
-	r.mu.Unlock()
 	root := m.root()
 	if root == m.TS {
 		root = ""
 	}
-	if root == "" && !isDirect(chat) || current && p.Behind[chat] == "" {
+	if root == "" && !isDirect(chat) || !r.reader.Behind(chat) {
 		return nil
 	}
-	thread, _ := r.client.messages(ctx, chat, root, p.since(chat))
-	return r.unseen(ctx, r.self, chat, p, slices.DeleteFunc(thread, func(other *message) bool { return !m.TS.after(other.TS) }))
+	cursor := r.reader.Cursor(chat)
+	thread, _ := r.client.messages(ctx, chat, root, tsOf(cursor.After))
+	return r.unseen(ctx, cursor, slices.DeleteFunc(thread, func(other *message) bool { return !m.TS.after(other.TS) }))
 }
 
 // line dials for slack-go and watches its connections, since slack-go doesn't
@@ -178,7 +174,8 @@ func (l *line) dialer() *websocket.Dialer {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.conn = conn; l.closed {
+		l.conn = conn
+		if l.closed {
 			return nil, cmp.Or(conn.Close(), net.ErrClosed)
 		}
 		return &watched{Conn: conn, line: l}, nil
@@ -189,7 +186,8 @@ func (l *line) dialer() *websocket.Dialer {
 func (l *line) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed = true; l.conn != nil {
+	l.closed = true
+	if l.conn != nil {
 		_ = l.conn.Close() // slack-go may have closed it
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/internal/catchup"
 	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
@@ -76,7 +76,9 @@ func NewSource(cfg Config) (*Source, error) {
 	case cfg.Silence < 0 || cfg.CatchUpEvery < 0:
 		return nil, errors.New("slack: Silence and CatchUpEvery can't be negative")
 	}
-	cfg.Name, cfg.Silence, cfg.CatchUpEvery = cmp.Or(cfg.Name, DefaultName), cmp.Or(cfg.Silence, DefaultSilence), cmp.Or(cfg.CatchUpEvery, DefaultCatchUpEvery)
+	cfg.Name = cmp.Or(cfg.Name, DefaultName)
+	cfg.Silence = cmp.Or(cfg.Silence, DefaultSilence)
+	cfg.CatchUpEvery = cmp.Or(cfg.CatchUpEvery, DefaultCatchUpEvery)
 	s := &Source{cfg: cfg, client: cfg.Client, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), chats: map[string]string{}}
 	for _, chat := range cfg.Chats {
 		if !idPattern.MatchString(chat.ID) {
@@ -93,79 +95,35 @@ func (s *Source) Name() string { return s.cfg.Name }
 // session is one call of Run.
 type session struct {
 	*Source
-	self Identity
-	sink source.Sink
-	// wake asks for a catch-up.
-	wake chan struct{}
-
-	mu sync.Mutex // held while a Batch is stored, so that positions stay in order
-	// position is the one that was last stored.
-	position position
-	// gaps counts the times that events may have been missed, and closed is its
-	// value when the last whole catch-up began.
-	gaps, closed int
+	self   Identity
+	sink   source.Sink
+	reader *catchup.Reader
 }
 
 // Run implements source.Source. It reconnects by itself, and returns early only
 // when it can't begin or Slack refuses the app-level token.
 func (s *Source) Run(ctx context.Context, stored string, sink source.Sink) error {
-	r := &session{Source: s, sink: sink, wake: make(chan struct{}, 1), gaps: 1}
-	if err := r.begin(ctx, stored); err != nil {
+	r, err := s.begin(ctx, stored, sink)
+	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.listen(running) })
-	group.Go(func() error { r.keepUp(running); return nil })
-	err := group.Wait()
+	group.Go(func() error { r.reader.Run(running); return nil })
+	err = group.Wait()
 	return cmp.Or(ctx.Err(), err)
 }
 
-func (r *session) begin(ctx context.Context, stored string) (err error) {
-	var now time.Time
-	if r.self, now, err = r.client.identify(ctx); err != nil {
-		return err
+func (s *Source) begin(ctx context.Context, stored string, sink source.Sink) (*session, error) {
+	self, _, err := s.client.identify(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if r.position, err = parsePosition(stored); err == nil {
-		return nil
-	}
-	if stored != "" {
-		r.log.Warn("the stored Slack position is unreadable, so reading begins at now", "error", err)
-	}
-	return r.put(ctx, nil, func(p *position) { *p = position{Start: tsOf(now), Since: tsOf(now)} })
-}
-
-// put stores triggers together with the position, which move may change.
-func (r *session) put(ctx context.Context, triggers []source.Trigger, move func(*position)) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	next := r.position.clone()
-	changed := next.follow(triggers)
-	for i, t := range triggers {
-		triggers[i].Also = next.stopped(t)
-	}
-	if move != nil {
-		move(&next)
-	}
-	batch := source.Batch{Triggers: triggers}
-	if changed || move != nil {
-		batch.Position = next.String()
-	}
-	if err := r.sink.Put(ctx, batch); err != nil {
-		return fmt.Errorf("store Slack messages: %w", err)
-	}
-	r.position = next
-	return nil
-}
-
-// missed notes that events may have gone unseen, and asks for a catch-up.
-func (r *session) missed() {
-	r.mu.Lock()
-	r.gaps++
-	r.mu.Unlock()
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	r := &session{Source: s, self: self, sink: sink}
+	r.reader, err = catchup.New(ctx, catchup.Config{
+		Service: r, Sink: sink, Logger: s.log, Interval: s.cfg.CatchUpEvery, Retry: firstRetry, MaxThreads: maxThreads, ThreadLife: threadLife,
+	}, upgradePosition(stored))
+	return r, err
 }
 
 // health reports on a part of the Source, unless it is only shutting down.

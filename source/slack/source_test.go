@@ -210,7 +210,7 @@ func TestPositionNeverPassesTheUnseen(t *testing.T) {
 			stop := w.start()
 			w.say("live")
 			w.expect("plain", "live")
-			w.until("a problem", func() bool { return errors.Join(w.Parts()[random], w.Parts()["catch-up"]) != nil })
+			w.until("a problem", func() bool { return errors.Join(w.Parts()["chat "+random], w.Parts()["catch-up"]) != nil })
 			stop()
 			w.Heal()
 			w.start()
@@ -238,7 +238,7 @@ func TestStopDoesNotOvertakeItsRequest(t *testing.T) {
 	}
 	w.expect("@tern delete it", "@tern stop")
 	w.Heal()
-	w.until("recovery", func() bool { return w.Parts()[dev] == nil })
+	w.until("recovery", func() bool { return w.Parts()["chat "+dev] == nil })
 }
 
 func TestRefusedTokensEndRunWithAFix(t *testing.T) {
@@ -264,4 +264,19 @@ func TestPast(t *testing.T) {
 			t.Errorf("got %+v, want %q", got, want)
 		}
 	}
+}
+
+func TestAReleasedPositionIsRead(t *testing.T) {
+	w := newWorkspace(t, slacktest.Config{})
+	ancient := w.Record(message{Channel: dev, User: mira, Text: "ancient", TS: ago(500 * time.Hour)})
+	w.Record(message{Channel: dev, User: mira, Text: "stored before", TS: ago(3 * time.Hour)})
+	w.Record(message{Channel: random, User: mira, Text: "behind", TS: ago(3 * time.Hour)})
+	w.Record(reply(ancient, "followed"))
+	stored := fmt.Sprintf(`{"start":%q,"since":%q,"behind":{%q:%q},"threads":{%q:%q}}`,
+		ago(1000*time.Hour), ago(time.Hour), random, ago(4*time.Hour), slack.ThreadID(dev, ancient.TS), ancient.TS)
+	if err := w.Put(t.Context(), source.Batch{Position: stored}); err != nil {
+		t.Fatal(err)
+	}
+	w.start()
+	w.expect("followed", "behind")
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -26,22 +28,22 @@ type printer struct {
 
 	policy  func() policy.Policy
 	version string
-	// said holds the last line about each record, and older the generation
-	// before, which bounds the memory of a long run.
-	said, older map[string]string
+	// said holds the last line about each record.
+	said *lru.Cache[string, string]
 	// problems holds each failing subject's cause.
 	problems map[string]string
 }
 
 const (
-	remembered = 4096 // records in one generation of printer.said
+	remembered = 8192 // records in printer.said
 	maxDetail  = 300  // bytes of a title or a reason
 	// maxAttachment is how much is printed of an attachment that nobody received.
 	maxAttachment = 16 << 10
 )
 
 func newPrinter(out, errOut io.Writer, current func() policy.Policy) *printer {
-	return &printer{out: out, errOut: errOut, policy: current, version: current().Version(), said: map[string]string{}, problems: map[string]string{}}
+	said, _ := lru.New[string, string](remembered) // the size is positive
+	return &printer{out: out, errOut: errOut, policy: current, version: current().Version(), said: said, problems: map[string]string{}}
 }
 
 func (p *printer) print(e superagent.Event) {
@@ -73,13 +75,10 @@ func (p *printer) once(at time.Time, record, line string) {
 	if line == "" {
 		return
 	}
-	if cmp.Or(p.said[record], p.older[record]) != line {
+	if last, _ := p.said.Peek(record); last != line {
 		writeLine(p.out, at, line)
 	}
-	if len(p.said) >= remembered {
-		p.older, p.said = p.said, map[string]string{}
-	}
-	p.said[record] = line
+	p.said.Add(record, line)
 }
 
 // problem prints one line for one cause, however many subjects it breaks: a bad

@@ -32,6 +32,8 @@ type Config struct {
 	// PingInterval, in whole seconds, is what clients are told. They give a
 	// silent connection up after twice that and 5 s. It defaults to 2 minutes.
 	PingInterval time.Duration
+	// FrameSize is the most bytes of an event in one frame. It defaults to 1 MiB.
+	FrameSize int
 	// PageSize, if set, caps each page of a listing.
 	PageSize int
 }

@@ -1,10 +1,12 @@
 package feishutest
 
 import (
+	"cmp"
 	"encoding/json"
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -102,10 +104,14 @@ func (s *Server) push(payload string, m *Message) {
 			c.pending[id] = m
 		}
 	})
-	if c != nil {
-		c.write(&larkws.Frame{Service: 1, Method: int32(larkws.FrameTypeData), Payload: []byte(payload), Headers: []larkws.Header{
+	if c == nil {
+		return
+	}
+	parts := slices.Collect(slices.Chunk([]byte(payload), cmp.Or(s.cfg.FrameSize, 1<<20)))
+	for i, part := range parts {
+		c.write(&larkws.Frame{Service: 1, Method: int32(larkws.FrameTypeData), Payload: part, Headers: []larkws.Header{
 			{Key: larkws.HeaderType, Value: string(larkws.MessageTypeEvent)}, {Key: larkws.HeaderMessageID, Value: id},
-			{Key: larkws.HeaderSum, Value: "1"}, {Key: larkws.HeaderSeq, Value: "0"},
+			{Key: larkws.HeaderSum, Value: strconv.Itoa(len(parts))}, {Key: larkws.HeaderSeq, Value: strconv.Itoa(i)},
 		}})
 	}
 }

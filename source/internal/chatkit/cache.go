@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/superagent/superagent/source"
 )
 
@@ -13,8 +15,8 @@ const maxCached = 10_000
 // Cache keeps a bounded number of values, each for as long as its loader says.
 // Its zero value is empty. It is safe for concurrent use.
 type Cache[V any] struct {
-	mu      sync.Mutex
-	entries map[string]*entry[V]
+	setUp   sync.Once
+	entries *lru.Cache[string, *entry[V]]
 }
 
 type entry[V any] struct {
@@ -26,7 +28,11 @@ type entry[V any] struct {
 // Get returns key's value. Callers take turns to load a missing one, and a
 // failure is not kept. ctx ends only the wait for a turn.
 func (c *Cache[V]) Get(ctx context.Context, key string, load func() (V, time.Duration, error)) (value V, err error) {
-	e := c.entry(key)
+	e := &entry[V]{lock: make(chan struct{}, 1)}
+	c.all().ContainsOrAdd(key, e)
+	if kept, ok := c.all().Get(key); ok {
+		e = kept
+	}
 	select {
 	case e.lock <- struct{}{}:
 	default:
@@ -47,21 +53,10 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load func() (V, time.Dur
 	return value, err
 }
 
-func (c *Cache[V]) entry(key string) *entry[V] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.entries[key] == nil {
-		if c.entries == nil || len(c.entries) >= maxCached {
-			c.entries = map[string]*entry[V]{}
-		}
-		c.entries[key] = &entry[V]{lock: make(chan struct{}, 1)}
-	}
-	return c.entries[key]
-}
-
 // Forget drops key's value.
-func (c *Cache[V]) Forget(key string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.entries, key)
+func (c *Cache[V]) Forget(key string) { c.all().Remove(key) }
+
+func (c *Cache[V]) all() *lru.Cache[string, *entry[V]] {
+	c.setUp.Do(func() { c.entries, _ = lru.New[string, *entry[V]](maxCached) }) // the size is positive
+	return c.entries
 }

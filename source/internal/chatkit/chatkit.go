@@ -30,7 +30,9 @@ func Window[M any](messages []M, w source.Window) []M {
 func Dialer(client *http.Client, handshake time.Duration) *websocket.Dialer {
 	d := &websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: handshake, NetDialContext: new(net.Dialer).DialContext}
 	if t, ok := client.Transport.(*http.Transport); ok {
-		if d.Proxy, d.TLSClientConfig = t.Proxy, t.TLSClientConfig.Clone(); d.TLSClientConfig != nil {
+		d.Proxy = t.Proxy
+		d.TLSClientConfig = t.TLSClientConfig.Clone()
+		if d.TLSClientConfig != nil {
 			d.TLSClientConfig.NextProtos = nil // a WebSocket needs HTTP/1.1
 		}
 		if t.DialContext != nil {
@@ -51,4 +53,15 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
+}
+
+// Backoff returns the pause after the given number of failures in a row.
+func Backoff(base time.Duration, failures int, err error) time.Duration {
+	const passing, lasting = 6, 10 // doublings: from 1 s, about one and 17 minutes
+	fault, _ := source.FaultOf(err)
+	limit := passing
+	if fault.Permanent {
+		limit = lasting
+	}
+	return max(base<<min(failures, limit), fault.RetryAfter)
 }
