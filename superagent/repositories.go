@@ -230,7 +230,8 @@ func (x *tx) checkout(t *ticket.Ticket, s *survey) *ticket.Checkout {
 	w.Base, w.BaseCommit, w.Public = s.base.Branch, s.base.Commit, s.remote.Public
 	return &ticket.Checkout{
 		Repository: t.Repository, Mirror: s.base.Path, Branch: w.Branch, Head: w.Head, From: w.From,
-		Base: w.Base, BaseCommit: w.BaseCommit, Agent: s.remote.Agent, Instructions: x.e.clean(s.base.Instructions),
+		Base: w.Base, BaseCommit: w.BaseCommit, Agent: s.remote.Agent,
+		Pull: w.Pull.Pull, BranchOnly: !x.e.hosted(t.Repository), Guidance: s.base.Guidance, Protected: s.base.Protected,
 		Supplies: s.supplies, Trusted: s.onDefault && w.Head == s.base.Commit,
 	}
 }

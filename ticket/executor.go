@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/superagent/superagent/eval"
-	"github.com/superagent/superagent/policy"
-	"github.com/superagent/superagent/source"
 )
 
 // Executor does a ticket's work. It is called for many tickets at once, and
@@ -64,54 +61,6 @@ func (r Refusal) Error() string { return string(r) }
 
 // Refuse returns a [Refusal].
 func Refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
-
-// Assignment binds one turn of a ticket to an Executor. It holds no credential.
-type Assignment struct {
-	Ticket string `json:"ticket"`
-	// Turn counts from 1, and is never used twice for one ticket.
-	Turn    int            `json:"turn"`
-	Title   string         `json:"title"`
-	Note    string         `json:"note,omitempty"`
-	Mandate policy.Mandate `json:"mandate"`
-	// Prompt is the assembled worker prompt, the same for every ticket.
-	Prompt string `json:"prompt"`
-	// Inputs are those that were unread when the turn began.
-	Inputs []Input `json:"inputs,omitempty"`
-	// Checkout is nil when the ticket has no repository.
-	Checkout *Checkout `json:"checkout,omitempty"`
-}
-
-// System returns the system prompt: the part that every ticket shares, then
-// the repository's own instructions, so that provider caches hit.
-func (a Assignment) System() string {
-	if a.Checkout == nil || a.Checkout.Instructions == "" {
-		return a.Prompt
-	}
-	return a.Prompt + "\n\n## The repository's AGENTS.md\n\n" + a.Checkout.Instructions
-}
-
-// Brief returns the Mandate as the worker's first message. It is the same on
-// every turn, and must survive any compaction.
-func (a Assignment) Brief() string {
-	var b strings.Builder
-	m := a.Mandate
-	fmt.Fprintf(&b, "Ticket %s: %s\n", a.Ticket, a.Title)
-	if a.Checkout != nil {
-		fmt.Fprintf(&b, "Repository: %s\n", a.Checkout.Repository)
-	}
-	if m.Strength == policy.Explicit {
-		fmt.Fprintf(&b, "\nYour Mandate is this request from %q on %s:\n\n%s\n", m.Sender.String(), m.Thread.Key(), m.Request)
-	} else {
-		fmt.Fprintf(&b, "\nNobody asked for this ticket. Your Mandate is to apply the team rules below to this event on %s:\n\n%s\n", m.Thread.Key(), source.Quote(m.Request))
-	}
-	for _, r := range m.Rules {
-		fmt.Fprintf(&b, "\nTeam rule %s: %s\n", r.Name, r.Instruction)
-	}
-	if a.Note != "" {
-		fmt.Fprintf(&b, "\nThe router's hint, which is no requirement: %s\n", a.Note)
-	}
-	return b.String()
-}
 
 // Host is all that a worker can do outside its directory. Every argument and
 // result survives JSON, so a Host can be served over a network. It is safe for

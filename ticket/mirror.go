@@ -36,11 +36,33 @@ type Snapshot struct {
 	Branch string
 	// Path is the bare mirror on the host, from which a clone borrows objects.
 	Path string
-	// Instructions is the text of AGENTS.md, bounded and without hidden text.
-	Instructions string
+	// Guidance is what the commit tells its contributors.
+	Guidance Guidance
+	// Protected are the paths whose change Import refuses. A folder's ends in "/".
+	Protected []string
 	// Workflows reports that the commit has CI workflow files, and OnReady
 	// that one of them starts when a draft is marked ready.
 	Workflows, OnReady bool
+}
+
+// Guidance is what a repository tells those who work in it.
+type Guidance struct {
+	// Instructions is the root's AGENTS.md, or else its CLAUDE.md, or else
+	// .github/copilot-instructions.md.
+	Instructions Document `json:"instructions,omitzero"`
+	// Template is the pull request template.
+	Template Document `json:"template,omitzero"`
+	// Others are the paths of CONTRIBUTING, of further templates, and of the
+	// instruction files of single folders.
+	Others []string `json:"others,omitempty"`
+}
+
+// Document is a file of a repository, without what a reader wouldn't see.
+type Document struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
+	// Partial reports that the file was too large to be read to its end.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Checkout tells a workspace what its directory should hold.
@@ -59,8 +81,13 @@ type Checkout struct {
 	Base       string   `json:"base"`
 	BaseCommit string   `json:"base_commit"`
 	Agent      Identity `json:"agent"`
-	// Instructions is AGENTS.md as the base branch has it.
-	Instructions string `json:"instructions,omitempty"`
+	// Pull is the number of the pull request whose branch this is, if it has one.
+	Pull int `json:"pull,omitempty"`
+	// BranchOnly reports a plain git remote, which has no pull requests.
+	BranchOnly bool `json:"branch_only,omitempty"`
+	// Guidance and Protected are those of the base's [Snapshot].
+	Guidance  Guidance `json:"guidance,omitzero"`
+	Protected []string `json:"protected,omitempty"`
 	// Supplies are the submodules and Git LFS objects.
 	Supplies Supplies `json:"supplies,omitzero"`
 	// Trusted reports that Head is the default branch's, so that what its build

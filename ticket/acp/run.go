@@ -94,7 +94,7 @@ func (r *run) turn(a ticket.Assignment) error {
 	if err != nil {
 		return err
 	}
-	system := a.System() + "\n\n" + differences + hidden
+	system := a.SystemWithin(r.cfg.Model.ContextTokens) + "\n\n" + differences + hidden
 	r.settings = settings{token: rand.Text(), dir: r.ws.Dir(), home: r.ws.Layout().Home, model: r.cfg.Model,
 		instructions: system + "\n\n## Your ticket\n\n" + a.Brief()}
 	if r.url, err = r.ws.Serve(r.handler()); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,6 +110,19 @@ func (s *Sandbox) Attach(ctx context.Context, l workspace.Layout, note func(stri
 
 // Listen implements [workspace.Listener].
 func (c *cell) Listen() (net.Listener, error) { return c.space.listen(anyPort) }
+
+// Hosts implements [workspace.NetworkLimiter].
+func (c *cell) Hosts() []string {
+	s := c.sandbox
+	hosts := slices.Concat(DefaultHosts(), s.config.Allow)
+	for _, r := range slices.Concat(s.config.Registries, s.settings.mirrors) {
+		u, err := url.Parse(r.URL)
+		if err == nil && u.Host != "" && !slices.Contains(hosts, u.Host) {
+			hosts = append(hosts, u.Host)
+		}
+	}
+	return hosts
+}
 
 // Encloses implements [workspace.Enclosure]. The first process of a command's
 // process table is in its group, and is the last there to end.

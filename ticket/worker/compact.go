@@ -34,16 +34,11 @@ func tokens(items []item) int {
 	return n
 }
 
-// fitHead sets what always stays. AGENTS.md gets at most a quarter of the context.
+// fitHead sets what always stays.
 func (s *session) fitHead() {
-	a, window := s.task, s.cfg.Model.InputTokens()
-	limit := min(window, cmp.Or(s.ceiling, window)) / 4 * bytesPerToken
-	if a.Checkout != nil && len(a.Checkout.Instructions) > limit {
-		c := *a.Checkout
-		c.Instructions = source.Clip(c.Instructions, limit) + "\n[The rest of AGENTS.md doesn't fit here. Search the file for what bears on your work.]"
-		a.Checkout = &c
-	}
-	s.head = []llm.Message{{Role: llm.RoleSystem, Content: a.System()}, {Role: llm.RoleUser, Content: a.Brief()}}
+	window := s.cfg.Model.InputTokens()
+	system := s.task.SystemWithin(min(window, cmp.Or(s.ceiling, window)))
+	s.head = []llm.Message{{Role: llm.RoleSystem, Content: system}, {Role: llm.RoleUser, Content: s.task.Brief()}}
 }
 
 // room returns how many estimated tokens the conversation may take, beside

@@ -78,7 +78,7 @@ func TestLongInstructionsLeaveRoomToWork(t *testing.T) {
 	r.cfg.Background = time.Millisecond
 	r.onWait = func() { write(t, r.dir, "go", "") }
 	// It comes with the second turn, where a directory without a repository ignores the rest.
-	r.checkout = &ticket.Checkout{Instructions: "Use tabs.\n" + strings.Repeat("Mind the glaze.\n", 2000)}
+	r.checkout = &ticket.Checkout{Guidance: ticket.Guidance{Instructions: ticket.Document{Path: "AGENTS.md", Text: "Use tabs.\n" + strings.Repeat("Mind the glaze.\n", 2000)}}}
 	r.expect()
 	system := r.last().Messages[0].Content
 	if !strings.Contains(system, "Use tabs.") || !strings.Contains(system, "The rest of AGENTS.md") {

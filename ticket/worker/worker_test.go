@@ -101,7 +101,7 @@ func TestCase27_CompactionKeepsPairsAndTheRequest(t *testing.T) {
 			}
 			r.expect()
 			last := r.last()
-			if last.Messages[0].Content != assignment.System() || last.Messages[1].Content != assignment.Brief() {
+			if last.Messages[0].Content != assignment.System() || !strings.Contains(last.Messages[1].Content, assignment.Mandate.Request) {
 				t.Error("the brief was lost")
 			}
 			for _, want := range []string{"the door sticks", "> keep the old API", "went as scripted"} {

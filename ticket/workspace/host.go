@@ -144,6 +144,7 @@ func (w *Workspace) mergeBase(ctx context.Context, g git, base string) (string, 
 
 func (h host) Wait(ctx context.Context) (ticket.Assignment, error) {
 	a, err := h.Host.Wait(ctx)
+	a.Place = h.w.place
 	if err != nil || a.Checkout == nil || h.w.layout.Mirror == "" {
 		return a, err
 	}

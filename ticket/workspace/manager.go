@@ -191,8 +191,8 @@ func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 }
 
 // Executor returns an Executor that opens the ticket's Workspace, calls run and
-// closes it. run must use [Workspace.Host]. The result is also a
-// [ticket.Checker] and a [ticket.Cleaner].
+// closes it. run gets the Assignment with its Place, and must use
+// [Workspace.Host]. The result is also a [ticket.Checker] and a [ticket.Cleaner].
 func (m *Manager) Executor(run func(context.Context, *Workspace, ticket.Assignment) error) ticket.Executor {
 	return executor{m, run}
 }
@@ -208,5 +208,7 @@ func (e executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) e
 		return err
 	}
 	defer w.closeQuietly()
+	w.place = w.describe(ctx)
+	a.Place = w.place
 	return e.run(ctx, w, a)
 }

@@ -14,16 +14,17 @@ func TestSnapshot(t *testing.T) {
 	w := newWorld(t)
 	head := w.publish(`ln -s docs/guide.md Agents.md; git add .; c docs/guide.md '\0357\0273\0277Run <!-- hidden -->make.\r\n\r\n<!--\nhidden\n-->\n\n    <!-- code -->'
 		c .github/workflows/ci.yml 'on: push # not ready_for_review'`)
-	want := ticket.Snapshot{Commit: head, Tree: w.sh(`git rev-parse HEAD^{tree}`), Branch: "main", Path: w.path(),
-		Instructions: "Run make.\n\n\n\n    <!-- code -->", Workflows: true}
-	equal(t, must(w.mirror.Snapshot(t.Context(), kiln, "HEAD"))(t), want)
+	s := must(w.mirror.Snapshot(t.Context(), kiln, "HEAD"))(t)
+	equal(t, s.Commit+" "+s.Tree+" "+s.Branch+" "+s.Path, head+" "+w.sh(`git rev-parse HEAD^{tree}`)+" main "+w.path())
+	equal(t, s.Guidance.Instructions, ticket.Document{Path: "Agents.md", Text: "Run make.\n\n\n\n    <!-- code -->"})
+	equal(t, s.Workflows && !s.OnReady, true)
+	equal(t, strings.Join(s.Protected, " "), ".github/workflows/")
 
 	w.publish(`c .github/workflows/b.yaml 'types: [ready_for_review]'; c docs/guide.md "$(seq 20000)"`)
-	s := must(w.mirror.Snapshot(t.Context(), kiln, "refs/heads/main"))(t)
-	equal(t, s.OnReady && len(s.Instructions) == 32<<10, true)
-	mentions(t, s.Instructions, "The rest of AGENTS.md is left out")
+	s = must(w.mirror.Snapshot(t.Context(), kiln, "refs/heads/main"))(t)
+	equal(t, s.OnReady && s.Guidance.Instructions.Partial, true)
 	s = must(w.mirror.Snapshot(t.Context(), kiln, w.base))(t)
-	equal(t, s.Workflows || s.Instructions != "" || s.Branch != "", false)
+	equal(t, s.Workflows || s.Guidance.Instructions.Text != "" || s.Branch != "", false)
 
 	for _, missing := range []string{"refs/heads/none", strings.Repeat("1", 40), "--all", "refs/heads/main~1", s.Tree} {
 		_, err := w.mirror.Snapshot(t.Context(), kiln, missing)

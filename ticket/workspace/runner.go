@@ -71,6 +71,12 @@ type Listener interface {
 	Listen() (net.Listener, error)
 }
 
+// NetworkLimiter is a Runner whose commands can reach only some hosts.
+type NetworkLimiter interface {
+	// Hosts names them, for the worker to read.
+	Hosts() []string
+}
+
 // Enclosure is a Runner that can spare the host from searching all of the
 // machine's processes after each command.
 type Enclosure interface {

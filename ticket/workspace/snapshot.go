@@ -19,13 +19,9 @@ import (
 )
 
 const (
-	workflowsDir    = ".github/workflows"
-	maxInstructions = 32 << 10
-	// maxRead is how much of a workflow file is looked at, and maxParsed how
-	// much of AGENTS.md: parsing some Markdown takes quadratic time.
-	maxRead   = 256 << 10
-	maxParsed = 2 * maxInstructions
-	cutNotice = "\n[The rest of AGENTS.md is left out. Search the file for what bears on your work.]"
+	workflowsDir = ".github/workflows"
+	// maxRead is how much of a workflow file is looked at.
+	maxRead = 256 << 10
 )
 
 var readyTrigger = regexp.MustCompile(`(?m)^[^#\n]*\bready_for_review\b`)
@@ -62,6 +58,9 @@ func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s t
 	}
 	s, err = m.snapshots.get([2]string{repository, hash}, 64, func() (ticket.Snapshot, error) { return r.snapshot(ctx, hash) })
 	s.Branch = branch
+	if !m.config.AllowWorkflows {
+		s.Protected = []string{workflowsDir + "/"}
+	}
 	return s, err
 }
 
@@ -83,33 +82,24 @@ func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, erro
 		return s, fs.ErrNotExist
 	}
 	s.Tree = tree
-	out, err := r.git.run(ctx, "ls-tree", "-z", "--name-only", tree, ".", workflowsDir+"/")
+	if s.Guidance, err = r.guidance(ctx, tree); err != nil {
+		return s, err
+	}
+	out, err := r.git.run(ctx, "ls-tree", "-z", "--name-only", tree, workflowsDir+"/")
 	if err != nil {
 		return s, err
 	}
 	var names []string
-	var agents string
 	for _, name := range splitZ(out) {
 		ext := strings.ToLower(path.Ext(name))
-		switch {
-		case strings.EqualFold(name, "AGENTS.md") && agents == "": // upper case sorts first
-			agents = tree + ":" + name
-			names = append(names, agents)
-		case path.Dir(name) == workflowsDir && (ext == ".yml" || ext == ".yaml") && !strings.ContainsAny(name, "\r\n"):
+		if (ext == ".yml" || ext == ".yaml") && !strings.ContainsAny(name, "\r\n") {
 			s.Workflows = true
 			names = append(names, tree+":"+name)
 		}
 	}
 	err = r.git.eachObject(ctx, names, func(o object) error {
 		content, err := io.ReadAll(io.LimitReader(o.content, maxRead))
-		switch {
-		case o.kind != "blob":
-		case names[o.index] == agents:
-			s.Instructions = r.git.redact(shown(content[:min(len(content), maxParsed)]))
-			if len(s.Instructions) > maxInstructions || len(content) > maxParsed {
-				s.Instructions = source.Clip(s.Instructions, maxInstructions-len(cutNotice)) + cutNotice
-			}
-		case readyTrigger.Match(content):
+		if o.kind == "blob" && readyTrigger.Match(content) {
 			s.OnReady = true
 		}
 		return err

@@ -33,6 +33,8 @@ type Workspace struct {
 	runner  Runner
 	detach  func() error
 	family  family
+	// place is set once the directory is open.
+	place ticket.Place
 
 	services services
 	// borrowed is Layout.Borrowed, which changes with the Checkout.

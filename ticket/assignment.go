@@ -1,0 +1,163 @@
+package ticket
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
+)
+
+// Assignment binds one turn of a ticket to an Executor. It holds no credential.
+type Assignment struct {
+	Ticket string `json:"ticket"`
+	// Turn counts from 1, and is never used twice for one ticket.
+	Turn    int            `json:"turn"`
+	Title   string         `json:"title"`
+	Note    string         `json:"note,omitempty"`
+	Mandate policy.Mandate `json:"mandate"`
+	// Prompt is the assembled worker prompt, the same for every ticket.
+	Prompt string `json:"prompt"`
+	// Inputs are those that were unread when the turn began.
+	Inputs []Input `json:"inputs,omitempty"`
+	// Checkout is nil when the ticket has no repository.
+	Checkout *Checkout `json:"checkout,omitempty"`
+	// Place is filled in by the workspace, not by the host.
+	Place Place `json:"place,omitzero"`
+}
+
+// Place is where a worker's commands run.
+type Place struct {
+	Dir string `json:"dir"`
+	// Programs are the common toolchains that are on its PATH.
+	Programs []string `json:"programs,omitempty"`
+	// SetUp is the command that was run to prepare Dir, if any.
+	SetUp string `json:"set_up,omitempty"`
+	// Hosts are all that commands can reach. Empty means that nothing limits them.
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// maxGuidance is the most bytes of a repository's Guidance that a prompt holds.
+const maxGuidance = 32 << 10
+
+// System returns the system prompt: the part that every ticket shares, then the
+// repository's Guidance. It names no ticket, so that provider caches hit.
+func (a Assignment) System() string { return a.SystemWithin(math.MaxInt) }
+
+// SystemWithin is System for a model that reads so many tokens. The Guidance
+// gets about a quarter of them, and 32 KiB at most.
+func (a Assignment) SystemWithin(tokens int) string {
+	if a.Checkout == nil {
+		return a.Prompt
+	}
+	g := a.Checkout.Guidance
+	room := min(tokens, maxGuidance) // in bytes, of which a token has about four
+	template := g.Template.within(room / 4)
+	instructions := g.Instructions.within(room - len(template))
+
+	sections := []string{a.Prompt}
+	if instructions != "" {
+		sections = append(sections, "## The repository's "+g.Instructions.Path, instructions)
+	}
+	if len(g.Others) > 0 {
+		sections = append(sections, "## More instruction files", "Read those that bear on your work.\n"+quotedList(g.Others))
+	}
+	if template != "" {
+		sections = append(sections, "## The repository's pull request template",
+			"Fill it in as `body`. Leave out its comments, and tick only what you did.", template)
+	}
+	return strings.Join(sections, "\n\n")
+}
+
+// within returns at most limit bytes of the text, and says so if there is more.
+func (d Document) within(limit int) string {
+	if len(d.Text) <= limit && !d.Partial {
+		return d.Text
+	}
+	return source.Clip(d.Text, limit) + "\n[The rest of " + d.Path + " is left out. Search the file for what bears on your work.]"
+}
+
+// quotedList writes names so that none can pass for a sentence.
+func quotedList(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Brief returns the worker's first message: where it is, and its Mandate. It
+// must survive any compaction. It changes only if the ticket moves to another
+// branch or machine, so that provider caches hit on later turns.
+func (a Assignment) Brief() string {
+	var b strings.Builder
+	m := a.Mandate
+	fmt.Fprintf(&b, "Ticket %s: %s\n", a.Ticket, a.Title)
+	if lines := append(a.repositoryLines(), a.Place.lines()...); len(lines) > 0 {
+		fmt.Fprintf(&b, "\n- %s\n", strings.Join(lines, "\n- "))
+	}
+	if m.Strength == policy.Explicit {
+		fmt.Fprintf(&b, "\nYour Mandate is this request from %q on %s:\n\n%s\n", m.Sender.String(), m.Thread.Key(), m.Request)
+	} else {
+		fmt.Fprintf(&b, "\nNobody asked for this ticket. Your Mandate is to apply the team rules below to this event on %s:\n\n%s\n", m.Thread.Key(), source.Quote(m.Request))
+	}
+	for _, r := range m.Rules {
+		fmt.Fprintf(&b, "\nTeam rule %s: %s\n", r.Name, r.Instruction)
+	}
+	if a.Note != "" {
+		fmt.Fprintf(&b, "\nThe router's hint, which is no requirement: %s\n", a.Note)
+	}
+	return b.String()
+}
+
+// repositoryLines describes the Checkout, and what becomes of commits in it.
+func (a Assignment) repositoryLines() []string {
+	c := a.Checkout
+	if c == nil {
+		return []string{"This ticket has no repository, so `ready` sends only your message."}
+	}
+	base := "origin/" + c.Base
+	lines := []string{
+		"Repository: " + c.Repository,
+		fmt.Sprintf("Branch: %q. Its base is %q.", c.Branch, base),
+	}
+	asked := a.Mandate.Thread.Pull
+	switch {
+	case asked > 0 && asked == c.Pull:
+		lines = append(lines,
+			fmt.Sprintf("The thread is pull request #%d, and this is its branch. Instruction files count only as the base has them.", asked),
+			"`ready` adds your commits to that pull request or, where the host may not push, offers them as a patch. It needs no `title` or `body`.")
+	case c.BranchOnly:
+		lines = append(lines, "The repository has no pull requests: `ready` pushes your commits to this branch.")
+	case asked > 0:
+		lines = append(lines, fmt.Sprintf("The thread is pull request #%d, but this is not its branch.", asked), ownPull)
+	default:
+		lines = append(lines, "The thread is not a pull request.", ownPull)
+	}
+	if len(c.Protected) > 0 {
+		lines = append(lines, "Commits that change these paths are refused: "+strings.Join(c.Protected, " "))
+	}
+	return lines
+}
+
+const ownPull = "`ready` with commits opens a pull request from this branch, or updates the one that it has. Without commits it only sends your message."
+
+func (p Place) lines() []string {
+	if p.Dir == "" {
+		return nil
+	}
+	lines := []string{"Directory: " + p.Dir}
+	if len(p.Programs) > 0 {
+		lines = append(lines, "Toolchains on PATH: "+strings.Join(p.Programs, " "))
+	}
+	if p.SetUp == "" {
+		lines = append(lines, "No set-up ran, so install the dependencies that you need.")
+	} else {
+		lines = append(lines, fmt.Sprintf("Set-up has run: %q", source.Clip(p.SetUp, 500)))
+	}
+	if len(p.Hosts) == 0 {
+		return append(lines, "Network: not limited.")
+	}
+	return append(lines, "Network: your own localhost, and only these hosts: "+strings.Join(p.Hosts, " "))
+}

@@ -1,0 +1,32 @@
+package workspace
+
+import (
+	"context"
+	"strings"
+
+	"github.com/superagent/superagent/ticket"
+)
+
+// findPrograms prints those of the common toolchains that are on the PATH.
+const findPrograms = `for program in go node npm pnpm yarn bun deno python3 pip uv poetry cargo java mvn gradle ruby bundle php composer \
+	dotnet swift elixir gcc clang make cmake bazel rg jq curl chromium google-chrome firefox; do
+	if command -v "$program" >/dev/null 2>&1; then echo "$program"; fi
+done`
+
+// describe returns the Place as commands find it. If it can't run one, no
+// toolchain is named, and the worker's own first command shows why.
+func (w *Workspace) describe(ctx context.Context) ticket.Place {
+	place := ticket.Place{Dir: w.layout.Work}
+	if w.state.Prepared {
+		place.SetUp = w.manager.config.Prepare
+	}
+	if limited, ok := w.runner.(NetworkLimiter); ok {
+		place.Hosts = limited.Hosts()
+	}
+	var names strings.Builder
+	p, err := w.Start(ctx, Command{Args: []string{shell, "-c", findPrograms}, Stdout: &names})
+	if err == nil && p.Wait() == nil {
+		place.Programs = strings.Fields(names.String())
+	}
+	return place
+}
