@@ -29,7 +29,9 @@ type Assignment struct {
 
 // Place is where a worker's commands run.
 type Place struct {
+	// Dir is where they start, and Tmp their temporary folder as they name it.
 	Dir string `json:"dir"`
+	Tmp string `json:"tmp,omitempty"`
 	// Programs are the common toolchains that are on its PATH.
 	Programs []string `json:"programs,omitempty"`
 	// SetUp is the command that was run to prepare Dir, if any.
@@ -148,6 +150,9 @@ func (p Place) lines() []string {
 		return nil
 	}
 	lines := []string{"Directory: " + p.Dir}
+	if p.Tmp != "" {
+		lines = append(lines, "Scratch files go in "+p.Tmp)
+	}
 	if len(p.Programs) > 0 {
 		lines = append(lines, "Toolchains on PATH: "+strings.Join(p.Programs, " "))
 	}

@@ -7,8 +7,9 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
-// findPrograms prints those of the common toolchains that are on the PATH.
-const findPrograms = `for program in go node npm pnpm yarn bun deno python3 pip uv poetry cargo java mvn gradle ruby bundle php composer \
+// placeScript prints the temporary folder, then the common toolchains on the PATH.
+const placeScript = `printf '%s\n' "$TMPDIR"
+for program in go node npm pnpm yarn bun deno python3 pip uv poetry cargo java mvn gradle ruby bundle php composer \
 	dotnet swift elixir gcc clang make cmake bazel rg jq curl chromium google-chrome firefox; do
 	if command -v "$program" >/dev/null 2>&1; then echo "$program"; fi
 done`
@@ -23,10 +24,12 @@ func (w *Workspace) describe(ctx context.Context) ticket.Place {
 	if limited, ok := w.runner.(NetworkLimiter); ok {
 		place.Hosts = limited.Hosts()
 	}
-	var names strings.Builder
-	p, err := w.Start(ctx, Command{Args: []string{shell, "-c", findPrograms}, Stdout: &names})
+	var out strings.Builder
+	p, err := w.Start(ctx, Command{Args: []string{shell, "-c", placeScript}, Stdout: &out})
 	if err == nil && p.Wait() == nil {
-		place.Programs = strings.Fields(names.String())
+		tmp, programs, _ := strings.Cut(out.String(), "\n")
+		place.Tmp = tmp
+		place.Programs = strings.Fields(programs)
 	}
 	return place
 }
