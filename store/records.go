@@ -137,7 +137,11 @@ const (
 	Notifications Metric = "notifications"
 	HeldBack      Metric = "held_back"
 	Tokens        Metric = "tokens"
+	Cost          Metric = "cost" // of model calls, in millionths of a dollar
 )
+
+// CostPerUSD is how much of [Cost] makes a dollar.
+const CostPerUSD = 1e6
 
 // Tally is one Metric's count in one hour.
 type Tally struct {

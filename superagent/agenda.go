@@ -29,7 +29,8 @@ type agenda struct {
 	lanes       map[lane][]*waitingTrigger
 	queues      map[queue][]*waitingMessage
 	byAge       []*ticket.Ticket
-	postponed   map[triggerKey]bool // requests that wait for the model
+	postponed   map[triggerKey]bool       // requests that wait for the model
+	stranded    map[string]*ticket.Ticket // tickets that wait for it
 	evaluations *backlog[lane, *waitingTrigger]
 	turns       *backlog[string, *ticket.Ticket]
 	deliveries  *backlog[string, *ticket.Ticket]
@@ -96,7 +97,7 @@ func loadAgenda(ctx context.Context, s store.Reader, now time.Time) (*agenda, er
 		triggers: map[triggerKey]*waitingTrigger{}, tickets: map[string]*ticket.Ticket{}, messages: map[string]*waitingMessage{},
 		lanes: map[lane][]*waitingTrigger{}, queues: map[queue][]*waitingMessage{}, postponed: map[triggerKey]bool{},
 		evaluations: newBacklog[lane](evaluationOrder), turns: newBacklog[string](turnOrder), deliveries: newBacklog[string](deliveryOrder),
-		sends: map[string]*backlog[queue, *waitingMessage]{},
+		sends: map[string]*backlog[queue, *waitingMessage]{}, stranded: map[string]*ticket.Ticket{},
 	}
 	oldest := store.Page{Oldest: true}
 	a.state, errs[0] = s.State(ctx)
@@ -175,6 +176,10 @@ func (a *agenda) followTicket(t *ticket.Ticket) {
 	if delete(a.tickets, t.ID); t.Live() {
 		a.tickets[t.ID], a.byAge = t, with(a.byAge, t, ticketsByAge)
 		turn, delivery = t.Turn.Due, t.Work.Due
+	}
+	delete(a.stranded, t.ID)
+	if stranded(t) {
+		a.stranded[t.ID] = t
 	}
 	a.turns.put(t.ID, t, turn)
 	a.deliveries.put(t.ID, t, delivery)

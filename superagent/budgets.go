@@ -27,13 +27,15 @@ func unasked(t *ticket.Ticket) bool { return proactive(t) && !t.Wanted }
 
 // Spend implements [ticket.Host].
 func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
-	if u.Input, u.Output = max(u.Input, 0), max(u.Output, 0); u.Total() == 0 {
-		u = eval.Usage{Input: unmeasuredStep, Estimated: true}
+	u = plausible(u)
+	if u.Total() == 0 {
+		u = eval.Usage{Input: unmeasuredStep, USD: u.USD, Estimated: true}
 	}
 	halted := false
 	err := r.e.updateTicket(ctx, r.id, func(x *tx, t *ticket.Ticket) error {
 		t.Usage = t.Usage.Add(u)
-		x.tally(store.Tokens, u.Total())
+		x.tallyUsage(u)
+		x.reachedModel(t)
 		r.steps++
 		switch limit := x.e.cfg.Budgets.TurnSteps; {
 		case r.over, r.cause != nil, r.closed && r.status == "":
@@ -45,7 +47,7 @@ func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 			x.take(r, anyInput)
 			x.halt(t, ticket.Blocked, fmt.Sprintf(x.e.words.steps, limit))
 			x.closeTurn(r, t)
-		case x.holdTokens(t, u.Total()):
+		case x.holdSpending(t, u):
 			halted, t.Turn.Running = true, false
 			x.input(t, ticket.Input{Kind: ticket.Notice, Text: interruptedNotice})
 			x.after = append(x.after, func() { r.closed = true })
@@ -61,27 +63,32 @@ func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 	return err
 }
 
-// holdTokens holds the ticket if a token budget is reached. spent is what this
-// transaction adds to the day.
-func (x *tx) holdTokens(t *ticket.Ticket, spent int64) bool {
-	budgets := x.e.cfg.Budgets
+// holdSpending holds the ticket if a budget of dollars or tokens is reached.
+// spent is what this transaction adds to the day.
+func (x *tx) holdSpending(t *ticket.Ticket, spent eval.Usage) bool {
+	own, daily := x.e.cfg.Budgets.ticketHold(t), x.e.dailyHold(x.now, spent)
 	switch {
-	case reached(t.Usage.Total()-t.Allowance, budgets.TicketTokens):
-		if t.Turn.Due = (time.Time{}); x.hold(t, ticket.HoldTicketTokens) {
-			x.tell(t, asker(t), deliver.Message{Kind: deliver.Failure, Text: x.e.words.tokens})
+	case own != "":
+		t.Turn.Due = time.Time{}
+		text := x.e.words.tokens
+		if own == ticket.HoldTicketUSD {
+			text = fmt.Sprintf(x.e.words.dollars, x.e.cfg.Budgets.TicketUSD)
 		}
-	case reached(x.e.agenda.today(store.Tokens, x.now)+spent, budgets.DailyTokens):
+		if x.hold(t, own) {
+			x.tell(t, asker(t), deliver.Message{Kind: deliver.Failure, Text: text})
+		}
+	case daily != "":
 		t.Turn.Due = nextHour(x.now)
-		x.hold(t, ticket.HoldDailyTokens)
+		x.hold(t, daily)
 	default:
 		return false
 	}
 	return true
 }
 
-// holdTurn reports whether a budget keeps the ticket's next turn from starting.
+// holdTurn reports whether a budget or an outage keeps the ticket's next turn from starting.
 func (x *tx) holdTurn(t *ticket.Ticket) bool {
-	if x.holdTokens(t, 0) {
+	if x.holdSpending(t, eval.Usage{}) {
 		return true
 	}
 	if unasked(t) && t.Turn.Number == 0 {
@@ -96,7 +103,7 @@ func (x *tx) holdTurn(t *ticket.Ticket) bool {
 	if !holdsPush(t.Hold) {
 		t.Hold = ""
 	}
-	return false
+	return x.holdForModel(t)
 }
 
 func holdsPush(h ticket.Hold) bool { return h == ticket.HoldMandate || h == ticket.HoldProactivePulls }

@@ -45,7 +45,7 @@ func (e *Engine) Stop(ctx context.Context, id string) error {
 }
 
 // Retry has a blocked, failed or held ticket go on. It renews the ticket's
-// token budget, and lets it past a limit on proactive work or a push that was
+// budgets, and lets it past a limit on proactive work or a push that was
 // held for the operator. An ended ticket resumes if its Mandate still validates.
 func (e *Engine) Retry(ctx context.Context, id string) error {
 	return e.steer(ctx, id, func(x *tx, t *ticket.Ticket, resumed bool) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,8 @@ const (
 	DefaultJobTime          = 30 * time.Minute
 	DefaultRetryDelay       = time.Second
 	DefaultPullPoll         = 2 * time.Second
+	DefaultTicketUSD        = 10
+	DefaultDailyUSD         = 50
 	DefaultTicketTokens     = 20_000_000
 	DefaultDailyTokens      = 200_000_000
 	DefaultTurnSteps        = 200
@@ -104,6 +107,10 @@ const (
 // of it, and shows a person. Zero is the default, and [Unlimited] is none. A
 // day is the last 24 hours, counted by the hour.
 type Budgets struct {
+	// TicketUSD and DailyUSD are in dollars, and count eval.Usage.USD. The day's
+	// budgets include the router's calls.
+	TicketUSD    float64
+	DailyUSD     float64
 	TicketTokens int64
 	DailyTokens  int64
 	// TurnSteps is how many model calls one turn may make.
@@ -157,6 +164,7 @@ func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	b, t := c.Budgets, c.Timing
 	c.Budgets = Budgets{
+		TicketUSD: cmp.Or(b.TicketUSD, DefaultTicketUSD), DailyUSD: cmp.Or(b.DailyUSD, DefaultDailyUSD),
 		TicketTokens: cmp.Or(b.TicketTokens, DefaultTicketTokens), DailyTokens: cmp.Or(b.DailyTokens, DefaultDailyTokens),
 		TurnSteps:        cmp.Or(b.TurnSteps, DefaultTurnSteps),
 		ProactiveTickets: cmp.Or(b.ProactiveTickets, DefaultProactiveTickets), ProactivePulls: cmp.Or(b.ProactivePulls, DefaultProactivePulls),
@@ -184,6 +192,7 @@ func (c Config) validate() error {
 	need(c.Acknowledge == Reaction || c.Acknowledge == Sentence, "Config.Acknowledge is %q; use %q or %q", c.Acknowledge, Reaction, Sentence)
 	need(c.Language == English || c.Language == Chinese, "Config.Language is %q; use %q or %q", c.Language, English, Chinese)
 	need(min(c.Timing.AssessTimeout, c.Timing.RetryDelay, c.Timing.ChecksAppear, c.Timing.PullPoll, c.Timing.JobTime) > 0, "Config.Timing can't be negative")
+	need(!math.IsNaN(c.Budgets.TicketUSD+c.Budgets.DailyUSD) && !math.IsInf(c.Budgets.TicketUSD+c.Budgets.DailyUSD, 0), "Config.Budgets must be finite; use Unlimited for none")
 	need(len(c.Repositories) == 0 || c.Mirror != nil, "Config.Repositories need a Config.Mirror; make one with workspace.NewMirror")
 	for _, r := range c.Repositories {
 		need(r.Name != "", "a repository has no name")

@@ -42,15 +42,17 @@ type Engine struct {
 
 	// mu serializes transactions, and guards all below. Nothing but the Store
 	// is called while it is held.
-	mu        sync.Mutex
-	ctx       context.Context // Run's, while it runs
-	agenda    *agenda         // nil until the Store has been read
-	doubt     *tx             // its Commit failed, and may have taken effect
-	jobs      map[job]context.CancelFunc
-	turns     map[string]*turn // by ticket
-	able      bool             // the Executor has passed its check
-	pullPolls *rate.Limiter
-	setbacks  int // jobs in a row that could not store their outcome
+	mu     sync.Mutex
+	ctx    context.Context // Run's, while it runs
+	agenda *agenda         // nil until the Store has been read
+	doubt  *tx             // its Commit failed, and may have taken effect
+	jobs   map[job]context.CancelFunc
+	turns  map[string]*turn // by ticket
+	able   bool             // the Executor has passed its check
+	// routerFailure is the error of the router's last call, if it had one.
+	routerFailure error
+	pullPolls     *rate.Limiter
+	setbacks      int // jobs in a row that could not store their outcome
 }
 
 // New checks cfg and returns an Engine. It starts nothing.
@@ -125,7 +127,7 @@ func (x *tx) resume() error {
 	x.apply(x.rules.given, x.rules.prompts, x.lastPolicy())
 	for _, known := range x.e.agenda.live() {
 		interrupted := known.Turn.Running || !known.Turn.Jobs.IsZero()
-		if !interrupted && known.Hold == "" {
+		if !interrupted && known.Hold == "" && !stranded(known) {
 			continue
 		}
 		t := x.edit(known.ID)
@@ -134,6 +136,9 @@ func (x *tx) resume() error {
 		}
 		t.Turn.Running, t.Turn.Jobs = false, time.Time{}
 		x.reconsider(t) // budgets may have been raised
+		if stranded(t) {
+			t.Turn.Due = x.now // the key or the model may have been changed
+		}
 		if interrupted {
 			x.note(t, "The worker was interrupted by a restart.")
 			x.prompt(t, interruptedNotice)

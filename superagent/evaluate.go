@@ -59,7 +59,7 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	ev.candidate, _ = eval.Admit(ev.rules.policy, ev.candidate)
 	ev.err = e.guard(func() error { return e.assess(ctx, ev) })
 	return e.update(ctx, func(x *tx) error {
-		x.tally(store.Tokens, ev.decision.Usage.Total())
+		x.tallyUsage(ev.decision.Usage)
 		if ctx.Err() == nil && x.rules.version == ev.rules.version && x.rules.prompts == ev.rules.prompts {
 			x.conclude(ev)
 		} // otherwise it is void, and its Triggers are still due
@@ -189,11 +189,12 @@ func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.De
 		err = fmt.Errorf("the assessment took over %s", e.cfg.Timing.AssessTimeout)
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		e.SetProblem("model", err)
+		e.noteRouter(err)
 	}
-	if d.Usage.Input, d.Usage.Output = max(d.Usage.Input, 0), max(d.Usage.Output, 0); err == nil && d.Usage.Total() == 0 {
+	d.Usage = plausible(d.Usage)
+	if err == nil && d.Usage.Total() == 0 {
 		shown, _ := json.Marshal(c) // plain values always encode
-		d.Usage = eval.Usage{Input: int64(len(shown)+len(r.prompts.RouterPrompt())) / 4, Estimated: true}
+		d.Usage = eval.Usage{Input: int64(len(shown)+len(r.prompts.RouterPrompt())) / 4, USD: d.Usage.USD, Estimated: true}
 	}
 	d.Reason, d.Note, d.Reply = e.clean(d.Reason), e.clean(d.Note), e.clean(d.Reply)
 	for i := range d.Parts {

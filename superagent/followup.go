@@ -112,7 +112,7 @@ func (x *tx) pass(t *ticket.Ticket, trigger source.Trigger, effect ticket.Effect
 }
 
 // rouse gives a ticket the fresh start that a person's word does. trusted also
-// renews its token budget, if that had run out.
+// renews its budgets, if one had run out.
 func (x *tx) rouse(t *ticket.Ticket, trusted bool) {
 	t.Status, t.Message = "", ""
 	t.Turn.ByPerson, t.Turn.Nudged, t.Turn.Failures, t.Turn.Fetches = true, false, 0, 0
@@ -120,8 +120,9 @@ func (x *tx) rouse(t *ticket.Ticket, trusted bool) {
 		t.Work.Since = x.now // they may have just approved the checks, or run them again
 	}
 	t.Work.Fixes, t.Work.Dropped, t.Work.Stalled = 0, "", false
-	if trusted && t.Hold == ticket.HoldTicketTokens {
-		t.Hold, t.Allowance = "", t.Usage.Total()
+	if trusted && overBudget(t) {
+		t.Hold = ""
+		renewBudgets(t)
 	}
 }
 
@@ -192,7 +193,8 @@ func (x *tx) reopen(t *ticket.Ticket) bool {
 		x.input(t, ticket.Input{Kind: ticket.Notice, Text: fmt.Sprintf("This ticket ended (%s) on %s, so your transcript and directory may be gone. "+
 			"Don't start its request again: read_thread shows what became of it. Act on what is new.", t.End, t.Ended.Format(time.DateOnly))})
 	}
-	t.End, t.Ended, t.Allowance = "", time.Time{}, t.Usage.Total()
+	t.End, t.Ended = "", time.Time{}
+	renewBudgets(t)
 	x.note(t, "Resumed.")
 	return true
 }

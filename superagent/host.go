@@ -91,7 +91,10 @@ func (r *turn) Record(ctx context.Context, entries ...ticket.Entry) error {
 			return ticket.ErrHalted
 		}
 		for _, entry := range entries {
+			x.watchForLoop(r, entry)
 			entry.Time = x.now
+			entry.Call = ""
+			entry.Waiting = false
 			x.change.Entries = append(x.change.Entries, entry)
 		}
 		if len(read) > 0 {

@@ -3,11 +3,10 @@ package superagent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -65,14 +64,14 @@ func (e *Engine) schedule() time.Time {
 			r.cut(errJobsExpired)
 		}
 	}
+	e.showModel()
 	if e.agenda.state.Paused {
 		return p.next
 	}
 	p.sendMessages()
-	if reached(e.agenda.today(store.Tokens, p.now), e.cfg.Budgets.DailyTokens) {
-		e.SetProblem("budget", source.Permanent(errDailyTokens, "Work goes on as the day's use falls; to go on now, raise the daily token budget and restart."))
-	} else {
-		e.SetProblem("budget", nil)
+	usedUp := e.dailyHold(p.now, eval.Usage{})
+	e.SetProblem("budget", budgetProblem(usedUp))
+	if usedUp == "" {
 		p.evaluateThreads()
 	}
 	p.startTurns()
@@ -80,12 +79,10 @@ func (e *Engine) schedule() time.Time {
 	return p.next
 }
 
-var errDailyTokens = errors.New("the daily token budget is used up, so evaluations and workers are held")
-
 func nextHour(now time.Time) time.Time { return now.Truncate(time.Hour).Add(time.Hour) }
 
 // reached reports whether used has met a budget that may be Unlimited.
-func reached[N int | int64](used, budget N) bool { return budget >= 0 && used >= budget }
+func reached[N int | int64 | float64](used, budget N) bool { return budget >= 0 && used >= budget }
 
 func evaluationOrder(a, b *waitingTrigger) int {
 	return cmp.Or(first(a.direct, b.direct), cmp.Compare(a.arrival, b.arrival))

@@ -15,6 +15,7 @@ type sentences struct {
 	ready, done, pushed, patch, attached, dropped, closed            string
 	needsPerson, failed, hanging, steps, tokens                      string
 	red, approval, hung, conflicts, rejected, lost, tooLarge, rounds string
+	outage, dollars, loop                                            string
 	yielded, untitled, gaveUp                                        string
 }
 
@@ -38,6 +39,9 @@ func (l Language) sentences() *sentences {
 			hanging:     "我停了下来，但没有得出结果。在此回复即可重试。",
 			steps:       "我在 %d 步之内没有完成。进度已保留，在此回复即可继续。",
 			tokens:      "这项任务的 token 预算已用完。进度已保留，在此回复即可继续。",
+			dollars:     "这项任务的预算（%.2f 美元）已用完。进度已保留，在此回复即可继续。",
+			outage:      "我暂时连不上模型。进度已保留，恢复后会自动继续。",
+			loop:        "我一直在重复 %s，结果始终相同，因此停了下来。进度已保留，在此回复并给些提示即可继续。",
 			red:         "修复三次后检查仍未通过（%s），需要有人查看。",
 			approval:    "检查需要有人批准后才能运行（%s）。",
 			hung:        "检查已运行一小时仍未结束（%s），需要有人查看。",
@@ -69,6 +73,9 @@ func (l Language) sentences() *sentences {
 		hanging:     "I stopped without a result. Reply here to have me try again.",
 		steps:       "I didn't finish within %d steps. My work so far is kept; reply here to have me go on.",
 		tokens:      "This ticket has used its token budget. My work so far is kept; reply here to have me go on.",
+		dollars:     "This ticket has used its budget of $%.2f. My work so far is kept; reply here to have me go on.",
+		outage:      "I can't reach my model. My work so far is kept, and I'll go on by myself when the model is back.",
+		loop:        "I kept repeating %s with the same result, so I stopped. My work so far is kept; reply here with a hint to have me go on.",
 		red:         "Checks still fail after three fixes (%s). A person needs to look.",
 		approval:    "Checks need a person's approval before they can run (%s).",
 		hung:        "Checks have not finished in an hour (%s). A person needs to look.",

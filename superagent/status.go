@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
@@ -34,6 +35,9 @@ type Status struct {
 	// Tokens is the last day's use, against a TokenBudget that may be Unlimited.
 	Tokens      int64 `json:"tokens"`
 	TokenBudget int64 `json:"token_budget"`
+	// USD is what they cost, against a USDBudget that may be Unlimited.
+	USD       float64 `json:"usd"`
+	USDBudget float64 `json:"usd_budget"`
 }
 
 // Status reports how the engine stands.
@@ -46,6 +50,7 @@ func (e *Engine) Status(ctx context.Context) (s Status, err error) {
 			Queued: len(a.triggers), Unsent: len(a.messages),
 			Stuck:  len(read(x, e.cfg.Store.Messages, store.MessageQuery{State: deliver.Stuck})),
 			Tokens: a.today(store.Tokens, x.now), TokenBudget: e.cfg.Budgets.DailyTokens,
+			USD: a.spentToday(x.now, eval.Usage{}), USDBudget: e.cfg.Budgets.DailyUSD,
 		}
 		for _, source := range e.cfg.Sources {
 			s.Sources = append(s.Sources, source.Name())

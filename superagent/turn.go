@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/internal/loop"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -38,6 +40,7 @@ type turnState struct {
 	refusals int           // messages refused
 	status   ticket.Status // of the Report that ended the turn
 	closed   bool          // the ticket has been moved on
+	loops    loop.Detector
 }
 
 var (
@@ -145,7 +148,9 @@ func (r *turn) begin(ctx context.Context) (a ticket.Assignment, err error) {
 		}
 		t.Turn.Number, t.Turn.Fetches = t.Turn.Number+1, 0
 		t.Turn.Running, t.Turn.Due, t.Turn.Jobs, t.Turn.ByPerson = true, time.Time{}, time.Time{}, false
-		x.note(t, "Turn %d began.", t.Turn.Number)
+		if !stranded(t) { // a long outage would fill the timeline
+			x.note(t, "Turn %d began.", t.Turn.Number)
+		}
 		a.Ticket, a.Turn, a.Title, a.Note, a.Mandate = t.ID, t.Turn.Number, t.Title, t.Note, t.Mandate
 		x.after = append(x.after, func() {
 			r.turnState = turnState{number: a.Turn}
@@ -237,6 +242,8 @@ func (x *tx) finish(r *turn, t *ticket.Ticket, failure error) {
 	case failure == nil, r.status == ticket.Waiting && !r.closed:
 		x.take(r, anyInput)
 		x.closeTurn(r, t)
+	case errors.Is(failure, eval.ErrOutage):
+		x.awaitModel(t, failure)
 	default:
 		x.fail(t, failure)
 	}
@@ -282,6 +289,8 @@ func (x *tx) fail(t *ticket.Ticket, failure error) {
 // No ticket is left with nothing to wait for.
 func (x *tx) closeTurn(r *turn, t *ticket.Ticket) {
 	x.after = append(x.after, func() { r.closed = true })
+	x.reachedModel(t)
+	t.Turn.Outage = ticket.Outage{}
 	w := &t.Work
 	t.Turn.Running, t.Turn.Due, t.Turn.ByPerson, t.Turn.Failures = false, time.Time{}, false, 0
 	if w.Proposed == "" {

@@ -160,7 +160,7 @@ func (x *tx) input(t *ticket.Ticket, in ticket.Input) {
 	t.Inputs++
 	in.Ticket, in.Seq, in.Time = t.ID, t.Inputs, x.now
 	x.change.Inputs = append(x.change.Inputs, in)
-	if in.Wakes && t.Hold != ticket.HoldTicketTokens {
+	if in.Wakes && !overBudget(t) {
 		t.Turn.Due = earliest(t.Turn.Due, x.now)
 	}
 	x.save(t)

@@ -17,9 +17,9 @@ type Executor interface {
 	// background jobs remain, it calls [Host.Wait] and works the next turn too.
 	//
 	// When ctx ends, Run stops every process that it started, then returns.
-	// It returns an error from the Host as it is. Other errors are retried
-	// three times, unless marked with source.Permanent, and then fail the
-	// ticket.
+	// It returns an error from the Host as it is. One that wraps eval.ErrOutage
+	// has the ticket wait for the model. Other errors are retried three times,
+	// unless marked with source.Permanent, and then fail the ticket.
 	Run(ctx context.Context, a Assignment, h Host) error
 }
 
@@ -143,6 +143,12 @@ type Entry struct {
 	Role   Role      `json:"role"`
 	// Tool names the tool, for RoleTool.
 	Tool string `json:"tool,omitempty"`
+	// Call is, for RoleTool, the tool's name and arguments. The host looks for
+	// loops in calls and their results. Without Call, it goes by the Text of the
+	// RoleAssistant Entry before. Neither Call nor Waiting is stored.
+	Call string `json:"call,omitempty"`
+	// Waiting marks a result that says only that a job still runs. Waiting is no loop.
+	Waiting bool `json:"waiting,omitempty"`
 	// Text is what a person reading the transcript sees.
 	Text string `json:"text"`
 	// Input is the Seq of the Input that this Entry records as read.

@@ -43,8 +43,10 @@ type Ticket struct {
 	// Hold says why the host keeps the work back, if it does.
 	Hold  Hold       `json:"hold,omitempty"`
 	Usage eval.Usage `json:"usage"`
-	// Allowance is the Usage at which the per-ticket budget last began anew.
-	Allowance int64 `json:"allowance,omitempty"`
+	// Allowance and AllowanceUSD are the Usage at which the per-ticket budgets
+	// last began anew.
+	Allowance    int64   `json:"allowance,omitempty"`
+	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
 	// Inputs is the Seq of the newest Input.
 	Inputs int64 `json:"inputs"`
 	Turn   Turn  `json:"turn"`
@@ -96,6 +98,22 @@ type Turn struct {
 	// Fetches the host's failed attempts to get the repository for a turn.
 	Failures int `json:"failures,omitempty"`
 	Fetches  int `json:"fetches,omitempty"`
+	// Outage is set while the worker can't reach its model.
+	Outage Outage `json:"outage,omitzero"`
+}
+
+// Outage is a worker's wait for its model. The ticket stays queued meanwhile,
+// and needs nobody.
+type Outage struct {
+	// Since is when the wait began, and NotBefore the earliest time to try again.
+	Since     time.Time `json:"since,omitzero"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// Cause and Fix are for the operator. Cause is empty once another worker has
+	// found the model to be back.
+	Cause string `json:"cause,omitempty"`
+	Fix   string `json:"fix,omitempty"`
+	// Told reports that the asker has heard of it.
+	Told bool `json:"told,omitempty"`
 }
 
 // End is how a ticket ended.
@@ -118,6 +136,8 @@ type Hold string
 
 // The holds.
 const (
+	HoldTicketUSD      Hold = "ticket cost budget"
+	HoldDailyUSD       Hold = "daily cost budget"
 	HoldTicketTokens   Hold = "ticket token budget"
 	HoldDailyTokens    Hold = "daily token budget"
 	HoldProactive      Hold = "daily budget of proactive tickets"

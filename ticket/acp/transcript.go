@@ -149,7 +149,7 @@ func (t *toolCall) announce() []ticket.Entry {
 }
 
 func (t *toolCall) result(prefix string) []ticket.Entry {
-	return []ticket.Entry{{Role: ticket.RoleTool, Tool: t.name, Text: strings.TrimSpace(prefix + t.output)}}
+	return []ticket.Entry{{Role: ticket.RoleTool, Tool: t.name, Call: t.name + " " + t.input, Text: strings.TrimSpace(prefix + t.output)}}
 }
 
 // readable returns a call's raw input or output: of a command, just its line or

@@ -129,7 +129,7 @@ func (s *session) perform(ctx context.Context, calls []llm.Call) error {
 			return err // the next Run tells the model that the call was interrupted
 		}
 		text = shorten(source.Visible(text), min(maxResult, s.cfg.Model.InputTokens()))
-		if err := s.record(ctx, results(calls[i:i+1], text)...); err != nil {
+		if err := s.record(ctx, s.describeCall(results(calls[i:i+1], text)[0], call)); err != nil {
 			return err
 		}
 	}
