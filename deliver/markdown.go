@@ -7,9 +7,9 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 )
 
@@ -22,24 +22,23 @@ type Allowed struct {
 	Closes []string
 }
 
-const (
-	zeroWidthSpace = "\u200b"
-	maxLinks       = 1000
-)
+const zeroWidthSpace = "\u200b"
 
 var (
-	closingPattern = regexp.MustCompile(`(?i)(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?:[\s\p{Zs}:*_~<>\\\[(]|&lt;|&#58;|\[[^\[\]\n]*\]\()*?` +
-		`(?:((?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+)|https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+))`)
+	keywordPattern = regexp.MustCompile(`(?i)close[sd]?|fix(?:e[sd])?|resolve[sd]?`)
+	// closedPattern matches what follows a keyword. Names are no longer than a
+	// forge allows, or each keyword in a long word would search all of it.
+	closedPattern = regexp.MustCompile(`(?i)^(?:[\s\p{Zs}:*_~<>\\\[(]|&lt;|&#58;|\[[^\[\]\n]*\]\()*?` +
+		`(?:((?:[\w.-]{1,40}/[\w.-]{1,100})?#\d+|GH-\d+)|https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+))`)
 	mentionPattern = regexp.MustCompile(`://[^\s<>()\[\]` + cjkMarks + `]*|@[A-Za-z0-9](?:[\w\\-]|/[\w\\])*`)
 	markupPattern  = regexp.MustCompile("\\\\\\\\|<https?://[\\w./:?=%#&~,+-]*>|\\\\?(?:[<`]|~~~+|!\\[)|\\]:|&#?\\w+;")
 	markerPattern  = regexp.MustCompile(`(?i)<!--(\s*superagent)`)
 	tablePattern   = regexp.MustCompile(`(?m)^[ \t>|:-]*(?:-[ \t:]*\||\|[ \t:]*-)[ \t|:-]*$`)
 	drawnPattern   = regexp.MustCompile(`(?i)^(?:mermaid|geojson|topojson|stl|math|suggestion)|&`)
 	fencePattern   = regexp.MustCompile("^ {0,3}(`{3,}|~{3,})")
-	deepPattern    = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|(?:[-+*]|\d+[.)])[ \t])){100}`)
 
 	// codeFinder knows no HTML and no reference definitions, since Inert leaves none.
-	codeFinder = parser.NewParser(
+	codeFinder = markdown.Bounded(parser.NewParser(
 		parser.WithBlockParsers(
 			util.Prioritized(parser.NewSetextHeadingParser(), 100),
 			util.Prioritized(parser.NewThematicBreakParser(), 200),
@@ -55,7 +54,7 @@ var (
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 		),
-	)
+	))
 )
 
 // Inert returns a model's Markdown in a form that can't ping anyone or close any
@@ -64,25 +63,24 @@ var (
 //
 // Code that every parser reads alike is left as it is, but for a delivery
 // marker or a closing keyword: a squash merge copies the text into a commit
-// message, where code is no shelter. In a text with over 1,000 links, or with
-// quotes and lists 100 deep, nothing counts as code: parsing those takes
-// quadratic time.
-func Inert(markdown string, allow Allowed) string {
-	src := strings.TrimRight(strings.TrimLeft(source.Visible(markdown), "\n"), " \t\n")
+// message, where code is no shelter. In a text too tangled to parse, nothing
+// counts as code.
+func Inert(text string, allow Allowed) string {
+	src := strings.TrimRight(strings.TrimLeft(source.Visible(text), "\n"), " \t\n")
 	src = allow.unclose(src)
-	if strings.Count(src, "](") > maxLinks || deepPattern.MatchString(src) {
+	root, err := codeFinder.Parse([]byte(src))
+	if err != nil {
 		return allow.prose(src)
 	}
-	src = closeFence(src)
 	var b strings.Builder
 	at := 0
-	for _, c := range findCode(src) {
+	for _, c := range findCode(src, root) {
 		b.WriteString(allow.prose(src[at:c.from]))
 		b.WriteString(c.before)
 		b.WriteString(markerPattern.ReplaceAllString(src[c.from:c.to], "<!"+zeroWidthSpace+"--$1"))
 		at = c.to
 	}
-	return b.String() + allow.prose(src[at:])
+	return b.String() + allow.prose(src[at:]) + missingFence(src, root)
 }
 
 // InertLine is [Inert] for one line of plain text, such as a title.
@@ -112,27 +110,26 @@ type closing struct {
 
 func closings(s string) []closing {
 	var found []closing
-	for at := 0; ; {
-		m := closingPattern.FindStringSubmatchIndex(s[at:])
-		if m == nil {
-			return found
-		}
-		group := func(n int) string { return s[at+m[2*n] : at+m[2*n+1]] }
-		c := closing{end: at + m[3]}
-		switch {
-		case m[4] < 0:
-			c.ref = group(3) + "#" + group(4)
-		case strings.Contains(group(2), "#"):
-			c.ref = group(2)
-		default:
-			c.ref = "#" + group(2)[len("GH-"):]
-		}
+	for _, keyword := range keywordPattern.FindAllStringIndex(s, -1) {
+		c := closing{end: keyword[1]}
 		// In "fixtures/a#1" the keyword is only the start of a name.
-		if !alphanumericAt(s, at+m[0]-1) && !alphanumericAt(s, c.end) {
-			found = append(found, c)
+		if alphanumericAt(s, keyword[0]-1) || alphanumericAt(s, c.end) {
+			continue
 		}
-		at = c.end
+		m := closedPattern.FindStringSubmatch(s[c.end:])
+		switch {
+		case m == nil:
+			continue
+		case m[1] == "":
+			c.ref = m[2] + "#" + m[3]
+		case strings.Contains(m[1], "#"):
+			c.ref = m[1]
+		default:
+			c.ref = "#" + m[1][len("GH-"):]
+		}
+		found = append(found, c)
 	}
+	return found
 }
 
 func alphanumericAt(s string, i int) bool { return i >= 0 && i < len(s) && util.IsAlphaNumeric(s[i]) }
@@ -213,13 +210,22 @@ func (a Allowed) prose(s string) string {
 	}))
 }
 
-// closeFence ends a code block that would run on past the text.
-func closeFence(src string) string {
-	last, ok := codeFinder.Parse(text.NewReader([]byte(src + "\n\nend"))).LastChild().(*ast.FencedCodeBlock)
+// missingFence returns the line that ends a code block which would run on past
+// the text, or "".
+func missingFence(src string, root ast.Node) string {
+	last, ok := root.LastChild().(*ast.FencedCodeBlock)
 	if !ok {
-		return src
+		return ""
 	}
-	return src + "\n" + fencePattern.FindStringSubmatch(src[lineStart(src, last.Pos()):])[1]
+	start := lineStart(src, min(last.Pos(), len(src)-1))
+	end := lineEnd(src, start)
+	if lines := last.Lines(); lines.Len() > 0 {
+		end = lines.At(lines.Len() - 1).Stop
+	}
+	if end < len(src) { // what is left is its closing fence
+		return ""
+	}
+	return "\n" + fencePattern.FindStringSubmatch(src[start:])[1]
 }
 
 func lineStart(s string, i int) int { return strings.LastIndexByte(s[:i], '\n') + 1 }
@@ -239,7 +245,7 @@ type code struct {
 
 // findCode lists, in order, the stretches that any GitHub-flavoured parser
 // takes for code.
-func findCode(src string) []code {
+func findCode(src string, root ast.Node) []code {
 	var found []code
 	tabled, end := nearTables(src), 0
 	add := func(c code) {
@@ -247,7 +253,7 @@ func findCode(src string) []code {
 			found, end = append(found, c), c.to
 		}
 	}
-	_ = ast.Walk(codeFinder.Parse(text.NewReader([]byte(src))), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+	_ = ast.Walk(root, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
 )
 
 func ExampleInert() {
@@ -65,7 +66,7 @@ func TestInert(t *testing.T) {
 
 // Parsing these would take quadratic time.
 func TestInertTakesNothingForCodeInTangledText(t *testing.T) {
-	for _, tangle := range []string{strings.Repeat("> ", 101), strings.Repeat("1. ", 101), strings.Repeat("[a](", 1001)} {
+	for _, tangle := range []string{strings.Repeat("> ", 101), strings.Repeat("1. ", 101), strings.Repeat("[a](", 10_000)} {
 		in := tangle + "`@team`\n\n```\n<img src=x> fixes #3"
 		if checkInert(t, in); strings.Contains(deliver.Inert(in, deliver.Allowed{}), "`") {
 			t.Errorf("%.12q was parsed", tangle)
@@ -93,6 +94,10 @@ func FuzzInert(f *testing.F) {
 	f.Add("a@b.example@team")
 	f.Add("|\n-|-\n- \n\t<div>@team")
 	f.Fuzz(checkInert)
+}
+
+func FuzzCost(f *testing.F) {
+	markdowntest.Fuzz(f, func(text string) { deliver.Inert(text, inertAllowed) })
 }
 
 // TestInertOnMixedMarkup reaches the combinations that changing bytes seldom does.

@@ -8,14 +8,14 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 )
 
 var (
-	markdownParser = goldmark.DefaultParser()
+	markdownParser = markdown.Bounded(goldmark.DefaultParser())
 	// What Feishu might take for a mention, even in plain text.
 	mentionPattern = regexp.MustCompile(`(?i)(<)(\s*/?\s*at\b)|(@)(_all|_user_)`)
 	// An address ends before the punctuation of its sentence.
@@ -41,14 +41,19 @@ type post struct {
 	style []string
 }
 
-// render returns the content of a post that holds markdown and then link, or
-// nothing if both are empty, and whether Feishu would take that much.
-func render(markdown, link string) (content string, fits bool) {
-	if len(markdown) > maxPost {
+// render returns the content of a post that holds Markdown text and then link,
+// or nothing if both are empty. It doesn't fit if Feishu wouldn't take that
+// much, or if the text is too tangled to parse.
+func render(text, link string) (content string, fits bool) {
+	if len(text) > maxPost {
 		return "", false
 	}
-	p := &post{src: []byte(source.Visible(markdown))}
-	p.children(markdownParser.Parse(text.NewReader(p.src)))
+	p := &post{src: []byte(source.Visible(text))}
+	root, err := markdownParser.Parse(p.src)
+	if err != nil {
+		return "", false
+	}
+	p.children(root)
 	if link != "" {
 		p.rows = append(p.rows, []element{{Tag: "a", Text: link, Href: link}})
 	}

@@ -22,7 +22,9 @@ const (
 	maxTitle = 250    // bytes; GitHub takes 256 characters
 	// attachmentRoom is what a long text must leave for its attachment.
 	attachmentRoom = 10_000
-	cutNote        = "_Cut here: GitHub takes no more._"
+	// cutRoom is what a cut text leaves for closing what the cut left open.
+	cutRoom = 200
+	cutNote = "_Cut here: GitHub takes no more._"
 )
 
 var unsafeName = regexp.MustCompile(`[^\pL\pN._ -]`)
@@ -64,26 +66,43 @@ func compose(disclosure, text string, allow deliver.Allowed, link string, attach
 	if attachment != nil {
 		limit -= attachmentRoom
 	}
-	text = fit(text, limit, func(s string) string { return deliver.Inert(s, allow) })
+	text = fitText(text, limit, allow)
 	details := ""
 	if attachment != nil {
-		details = fit(attachment.Text, room-utf8.RuneCountInString(text), func(s string) string { return folded(attachment.Name, s) })
+		details = fitAttachment(*attachment, room-utf8.RuneCountInString(text))
 	}
 	parts := slices.DeleteFunc([]string{disclosure, text, link, details, marker}, func(s string) bool { return s == "" })
 	return strings.Join(parts, "\n\n"), nil
 }
 
-// fit renders as much of s as takes at most limit characters, and says if that
-// is not all.
-func fit(s string, limit int, render func(string) string) string {
-	out := render(source.Clip(s, source.MaxText))
-	for size := min(len(s), source.MaxText); size > 0; {
+// fitText makes inert as much of text as takes at most limit characters, and says
+// if that is not all. A result that is too long is cut itself: that hardly grows
+// when it is made inert again, so few passes are needed.
+func fitText(text string, limit int, allow deliver.Allowed) string {
+	note := ""
+	for keep := limit - cutRoom; ; keep = keep * 9 / 10 {
+		if utf8.RuneCountInString(text) > limit {
+			text = string([]rune(source.Clip(text, source.MaxText))[:max(keep, 0)]) + "…"
+			note = "\n\n" + cutNote
+		}
+		text = deliver.Inert(text, allow)
+		if utf8.RuneCountInString(text) <= limit || keep <= 0 {
+			return text + note
+		}
+	}
+}
+
+// fitAttachment folds as much of a file as takes at most limit characters, and
+// says if that is not all.
+func fitAttachment(a deliver.Attachment, limit int) string {
+	out := folded(a.Name, source.Clip(a.Text, source.MaxText))
+	for size := min(len(a.Text), source.MaxText); size > 0; {
 		n := utf8.RuneCountInString(out)
 		if n <= limit {
 			break
 		}
 		size = int(float64(size) * float64(max(limit, 0)) / float64(n) * 0.98)
-		out = render(source.Clip(s, size)) + "\n\n" + cutNote
+		out = folded(a.Name, source.Clip(a.Text, size)) + "\n\n" + cutNote
 	}
 	return out
 }

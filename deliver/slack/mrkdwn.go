@@ -9,9 +9,9 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	gfm "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/slack"
 )
@@ -19,7 +19,7 @@ import (
 const zeroWidthSpace = "\u200b"
 
 var (
-	parser = goldmark.New(goldmark.WithExtensions(extension.Strikethrough, extension.Linkify)).Parser()
+	parser = markdown.Bounded(goldmark.New(goldmark.WithExtensions(extension.Strikethrough, extension.Linkify)).Parser())
 
 	webAddress = regexp.MustCompile(`(?i)^https?://\S+$`)
 	// namePattern finds an "@" that starts a name, unlike one within an address.
@@ -47,9 +47,19 @@ func prose(s string) string {
 // mrkdwn converts Markdown to Slack's markup. Every angle bracket of the input is
 // escaped, so that the only markup in brackets is links to web addresses. Without
 // linked, those show as code instead. An image becomes a link, and HTML text.
-func mrkdwn(markdown string, linked bool) string {
-	c := converter{src: []byte(source.Visible(markdown)), linked: linked}
-	return strings.TrimSpace(c.children(parser.Parse(text.NewReader(c.src)), "\n\n"))
+// A text too tangled to parse shows as code.
+func mrkdwn(text string, linked bool) string {
+	c := converter{src: []byte(source.Visible(text)), linked: linked}
+	root, err := parser.Parse(c.src)
+	if err != nil {
+		return codeBlock(string(c.src))
+	}
+	return strings.TrimSpace(c.children(root, "\n\n"))
+}
+
+func codeBlock(code string) string {
+	code = strings.ReplaceAll(strings.TrimRight(code, "\n"), "```", "`"+zeroWidthSpace+"`"+zeroWidthSpace+"`")
+	return "```\n" + slack.Escape(code) + "\n```"
 }
 
 // maxDepth is the deepest nesting that is shown, far above real use.
@@ -99,8 +109,7 @@ func (c converter) node(n ast.Node, index int) string {
 		}
 		return "`" + slack.Escape(strings.NewReplacer("\n", " ", "`", "ˋ").Replace(code.String())) + "`"
 	case *ast.FencedCodeBlock, *ast.CodeBlock:
-		code := strings.TrimRight(string(n.Lines().Value(c.src)), "\n")
-		return "```\n" + slack.Escape(strings.ReplaceAll(code, "```", "`"+zeroWidthSpace+"`"+zeroWidthSpace+"`")) + "\n```"
+		return codeBlock(string(n.Lines().Value(c.src)))
 	case *ast.HTMLBlock:
 		html := n.Lines().Value(c.src)
 		if n.HasClosure() {

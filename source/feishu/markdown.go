@@ -6,28 +6,34 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/superagent/superagent/internal/markdown"
 )
 
 // maxMarkdown is twice what Feishu allows a whole post.
 const maxMarkdown = 60 << 10
 
 var (
-	markdownParser = goldmark.DefaultParser()
+	markdownParser = markdown.Bounded(goldmark.DefaultParser())
 	atTagPattern   = regexp.MustCompile(`^<at\s+(?:user_)?id=["']?([\w@-]+)`)
 	htmlPattern    = regexp.MustCompile(`(?s)<!--.*?(?:-->|$)|<[a-zA-Z/!?][^>]*(?:>|$)`)
 )
 
 // markdown writes what an "md" element shows: its text and code, without
 // comments, tags, link titles or the descriptions of images.
-func (r *reader) markdown(markdown string) {
-	if len(markdown) > maxMarkdown {
+func (r *reader) markdown(text string) {
+	if len(text) > maxMarkdown {
 		r.describe("text too long to read", "")
 		return
 	}
-	src := []byte(markdown)
-	r.children(markdownParser.Parse(text.NewReader(src)), src)
+	src := []byte(text)
+	root, err := markdownParser.Parse(src)
+	if err != nil {
+		r.describe("text too tangled to read", "")
+		return
+	}
+	r.children(root, src)
 }
 
 func (r *reader) children(parent ast.Node, src []byte) {

@@ -24,7 +24,7 @@ type converter struct {
 // needsRevisions reports whether it matters who wrote p's present wording. A
 // mention is always checked: timestamps can't show an edit in the first second.
 func (c converter) needsRevisions(p *post) bool {
-	return p.touched && !p.published.Before(c.floor) || c.ear.addressed(p.read(), source.Actor{Own: true})
+	return p.touched && !p.published.Before(c.floor) || c.ear.addressed(p.read(p.wording), source.Actor{Own: true})
 }
 
 // message converts an opening post or a comment.
@@ -95,7 +95,7 @@ func (c converter) original(p *post) (text string, addressed bool, echo string) 
 			known = false
 			continue
 		}
-		r := rev.read()
+		r := p.read(rev.wording)
 		speaks := c.ear.addressed(r, p.author)
 		if known && speaks && !addressed {
 			break
@@ -114,7 +114,7 @@ func (c converter) edit(t source.Thread, p *post) []source.Trigger {
 		if rev.lost || before.lost || rev.at.Before(c.floor) {
 			break
 		}
-		now, then := rev.read(), before.read()
+		now, then := p.read(rev.wording), p.read(before.wording)
 		if !c.ear.addressed(now, source.Actor{Own: true}) {
 			break
 		}

@@ -120,7 +120,7 @@ func (s *Source) interpretPost(d *delivery, repo Repo, issue *gh.Issue, w *watch
 		triggers := converter{ear, w.start}.message(s.client.thread(repo, issue), p)
 		return effect{batch: source.Batch{Triggers: triggers}, skipped: "it is from before the repository was watched"}
 	case "edited":
-		return effect{poll: ear.addressed(p.read(), source.Actor{Own: true}), skipped: "the edited text doesn't address the agent"}
+		return effect{poll: ear.addressed(p.read(p.wording), source.Actor{Own: true}), skipped: "the edited text doesn't address the agent"}
 	case "assigned":
 		return effect{poll: s.isAssignee(d.Assignee), skipped: "someone else was assigned"}
 	case "labeled":

@@ -13,21 +13,19 @@ import (
 	"github.com/yuin/goldmark/util"
 	"golang.org/x/net/html"
 
+	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 )
 
 const (
-	maxIndent = 8   // levels of quotes and lists that are shown as such
-	maxURL    = 500 // bytes of a link's target that is kept
-	// maxNesting bounds the quotes and lists that one line opens, and the links
-	// that one word does. The parser's time grows with the square of each.
-	maxNesting = 1000
-	tooNested  = "[this text is nested too deeply to be read]"
+	maxIndent  = 8   // levels of quotes and lists that are shown as such
+	maxURL     = 500 // bytes of a link's target that is kept
+	tooTangled = "[this text is too tangled to be read]"
 )
 
 var (
-	// markdown leaves emphasis alone, so that __init__ and a*b stay as written.
-	markdown = goldmark.New(
+	// dialect leaves emphasis alone, so that __init__ and a*b stay as written.
+	dialect = goldmark.New(
 		goldmark.WithParser(parser.NewParser(
 			parser.WithBlockParsers(parser.DefaultBlockParsers()...),
 			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
@@ -41,6 +39,7 @@ var (
 		goldmark.WithExtensions(extension.Table, extension.Footnote),
 		goldmark.WithRendererOptions(goldhtml.WithUnsafe()),
 	)
+	markdownParser  = markdown.Bounded(dialect.Parser())
 	lineEndings     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	languagePattern = regexp.MustCompile(`^language-([\w+#.]{1,15})$`)
 	webURLPattern   = regexp.MustCompile(`^https?://[!-~]+$`)
@@ -62,12 +61,13 @@ type reading struct {
 // read goes by way of HTML, as GitHub does, so that only what would be shown
 // comes out, however Markdown and HTML were mixed to hide the rest.
 func read(body string) reading {
-	var rendered bytes.Buffer
-	body = lineEndings.Replace(strings.TrimPrefix(source.Clip(body, source.MaxText), "\ufeff"))
-	if nested(body) {
-		return reading{text: tooNested}
+	src := []byte(lineEndings.Replace(strings.TrimPrefix(source.Clip(body, source.MaxText), "\ufeff")))
+	root, err := markdownParser.Parse(src)
+	if err != nil {
+		return reading{text: tooTangled}
 	}
-	_ = markdown.Convert([]byte(body), &rendered) // fails only if the writer does
+	var rendered bytes.Buffer
+	_ = dialect.Renderer().Render(&rendered, src, root) // fails only if the writer does
 	var p page
 	for tokens := html.NewTokenizer(&rendered); tokens.Next() != html.ErrorToken; {
 		switch t := tokens.Token(); t.Type {
@@ -83,25 +83,6 @@ func read(body string) reading {
 	p.endCode()
 	p.endLink()
 	return reading{text: strings.TrimSpace(source.Visible(p.out.String())), prose: p.prose.String()}
-}
-
-func nested(body string) bool {
-	for line := range strings.Lines(body) {
-		marks := line[:len(line)-len(strings.TrimLeft(line, "> \t-+*.)0123456789"))]
-		depth := strings.Count(marks, ">")
-		for _, mark := range "-+*.)" {
-			depth += strings.Count(marks, string(mark)+" ") + strings.Count(marks, string(mark)+"\t")
-		}
-		if depth > maxNesting {
-			return true
-		}
-		for word := range strings.SplitSeq(line, " ") {
-			if strings.Count(word, "](") > maxNesting {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // page turns HTML tokens into text.

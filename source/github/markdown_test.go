@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
 	"github.com/superagent/superagent/source"
 )
 
@@ -90,7 +91,7 @@ func TestReadableKeepsWhatIsShown(t *testing.T) {
 		}
 	}
 	for _, unit := range []string{">", "1. ", "[a]("} {
-		if got := Readable(strings.Repeat(unit, maxNesting+1)); got != tooNested {
+		if got := Readable(strings.Repeat(unit, 20_000)); got != tooTangled {
 			t.Errorf("%q repeated reads as %.40q", unit, got)
 		}
 	}
@@ -119,13 +120,11 @@ func FuzzMention(f *testing.F) {
 	})
 }
 
-func BenchmarkReadable(b *testing.B) {
-	for _, unit := range []string{"word @a ", "[", "[a](", ">", "> - ", "`a``", "<!--", "<a ", "|a\n|-\n", "[^a]"} {
-		body := strings.Repeat(unit, 65536/len(unit))
-		b.Run(unit, func(b *testing.B) {
-			for b.Loop() {
-				Readable(body)
-			}
-		})
-	}
+func FuzzCost(f *testing.F) {
+	c := converter{ear: newEar("tern", "", false)}
+	markdowntest.Fuzz(f, func(text string) {
+		p := &post{wording: wording{body: text}}
+		c.needsRevisions(p)
+		c.message(source.Thread{}, p)
+	})
 }

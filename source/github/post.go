@@ -36,18 +36,28 @@ type post struct {
 	// revisions are its wordings since it was published, oldest first. Nil
 	// means that the present one is taken for the author's only one.
 	revisions []revision
+	// readings keeps each wording from being parsed twice.
+	readings map[wording]reading
 }
 
 // wording is a post's text. Only an issue or pull request has a title.
 type wording struct{ title, body string }
 
-// read puts the title, which is plain text, before the body.
-func (w wording) read() reading {
+// read returns how one of the post's wordings reads. The title, which is plain
+// text, comes before the body.
+func (p *post) read(w wording) reading {
+	if r, ok := p.readings[w]; ok {
+		return r
+	}
 	r := read(w.body)
 	if w.title != "" {
 		r.text = strings.TrimSpace(source.Visible(w.title) + "\n\n" + r.text)
 		r.prose = read(w.title).prose + "\n" + r.prose
 	}
+	if p.readings == nil {
+		p.readings = map[wording]reading{}
+	}
+	p.readings[w] = r
 	return r
 }
 

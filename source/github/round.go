@@ -247,7 +247,7 @@ func (r *round) withhold(unproved func(*post) bool) {
 				p.revisions = []revision{p.asOf(d.asOf)}
 				continue
 			}
-			if p.revisions = []revision{{editor: p.author, at: p.published, lost: true}}; !p.published.Before(d.floor) && r.ear.addressed(p.read(), p.author) {
+			if p.revisions = []revision{{editor: p.author, at: p.published, lost: true}}; !p.published.Before(d.floor) && r.ear.addressed(p.read(p.wording), p.author) {
 				r.harvest.fail(source.Permanent(
 					fmt.Errorf("%s in %s may have been edited, so it can't count as a request: %w", cmp.Or(p.url, p.ref.String()), r.poller.repo, errNoHistory),
 					"If it has had no reaction, ask again in a new comment."))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
@@ -43,6 +44,19 @@ func TestRequestBecomesTrigger(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCase34_CostlyCommentIsWithheld(t *testing.T) {
+	table := strings.Repeat("|a", 1200) + "\n" + strings.Repeat("|-", 1200) + "\n" + strings.Repeat("a\n", 2400)
+	if memory, _ := markdowntest.Cost(func() { github.Readable(table) }); memory > markdowntest.MaxMemory {
+		t.Fatalf("the table took %d MB", memory>>20)
+	}
+	w := newWorld(t)
+	issue := w.oldIssue()
+	w.run()
+	issue.Comment(w.drifter, table)
+	issue.Comment(w.mira, "@tern fix it")
+	w.expect(0, "message drifter77: [this text is too tangled to be read]", "message! mira-k: @tern fix it")
 }
 
 func TestNewIssuesAndPulls(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/text"
 
+	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
@@ -107,14 +107,22 @@ func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, erro
 	return s, err
 }
 
-var htmlComment = regexp.MustCompile(`(?s)<!--.*?(-->|$)`)
+var (
+	htmlComment    = regexp.MustCompile(`(?s)<!--.*?(-->|$)`)
+	markdownParser = markdown.Bounded(goldmark.DefaultParser())
+)
 
 // shown returns Markdown without what a rendered page hides: invisible
-// characters, and comments outside code.
-func shown(markdown []byte) string {
-	src := []byte(source.Visible(string(markdown)))
+// characters, and comments outside code. In a text too tangled to parse, nothing
+// counts as code.
+func shown(text []byte) string {
+	src := []byte(source.Visible(string(text)))
 	if !bytes.Contains(src, []byte("<!--")) {
 		return string(bytes.TrimSpace(src))
+	}
+	root, err := markdownParser.Parse(src)
+	if err != nil {
+		return string(bytes.TrimSpace(htmlComment.ReplaceAll(src, nil)))
 	}
 	var out bytes.Buffer
 	at := 0
@@ -126,7 +134,7 @@ func shown(markdown []byte) string {
 		}
 	}
 	// The walker never fails.
-	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(src)), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+	_ = ast.Walk(root, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
 		switch n := n.(type) {
 		case *ast.RawHTML:
 			if entering && n.Segments.Len() > 0 {

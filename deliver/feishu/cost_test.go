@@ -1,0 +1,11 @@
+package feishu
+
+import (
+	"testing"
+
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
+)
+
+func FuzzCost(f *testing.F) {
+	markdowntest.Fuzz(f, func(text string) { render(text[:min(len(text), maxPost)], "") })
+}

@@ -1,0 +1,13 @@
+package github
+
+import (
+	"testing"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
+)
+
+// A worker's text is made inert, and again whenever that makes it too long.
+func FuzzCost(f *testing.F) {
+	markdowntest.Fuzz(f, func(text string) { _, _ = commentBody(deliver.Message{Key: "a", Text: text}) })
+}

@@ -1,0 +1,11 @@
+package workspace
+
+import (
+	"testing"
+
+	"github.com/superagent/superagent/internal/markdown/markdowntest"
+)
+
+func FuzzCost(f *testing.F) {
+	markdowntest.Fuzz(f, func(text string) { shown([]byte(text + "<!-- a -->")) })
+}
