@@ -8,12 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/superagenttest"
 	"github.com/superagent/superagent/ticket"
@@ -105,19 +108,30 @@ func TestCase19_CommitsThatAPersonRemovedStayRemoved(t *testing.T) {
 }
 
 func TestPullPushWhoseAnswerWasLostIsNotTakenForAPersons(t *testing.T) {
-	w := pullStart(t, pullOptions{config: func(c *superagent.Config) { c.Timing.RetryDelay = time.Hour }})
+	db := newLifeStore(t)
+	w := pullStart(t, pullOptions{config: func(c *superagent.Config) { c.Store, c.Timing.RetryDelay = db, time.Hour }})
 	_, pull := w.announced()
+	before := pull.HeadSHA()
+	var failed atomic.Bool // the ticket was stored after the push took effect
+	db.fail(func(c store.Change) (bool, error) {
+		if len(c.Tickets) > 0 && pull.HeadSHA() != before {
+			failed.Store(true)
+		}
+		return true, nil
+	}, false)
 	w.hub.Inject(githubtest.Fault{After: true, Status: 502}.On("POST", "/*/*/git-receive-pack", 1))
 	pull.Comment(w.mira, "Hotter.")
 	w.do(pullCommit("heat.txt", "hot"), pullReady("It is hot now."))
-	w.until("the push to fail", func() bool { return w.ticket().Work.Failures > 0 })
+	w.until("the push to fail", failed.Load)
+	db.fail(nil, false)
 	w.has(pull.HeadSHA(), "heat.txt", "hot")
 	w.Restart()
 
 	pull.Review(w.oskar, githubtest.Commented, "Add fuel.")
 	w.do(pullCommit("fuel.txt", "wood"), pullReady("It is hot, and has fuel."))
-	got, log := w.rest(3, ticket.StageReview), pullMust(pull.Commits())(t)
-	if got.Work.Kept != "" || w.saw("Someone else") || len(log) != 3 || !strings.Contains(log[2].Message, pullTrailer(w.oskar)) {
+	w.rest(3, ticket.StageReview)
+	log := pullMust(pull.Commits())(t)
+	if strings.Contains(w.timeline(), "Someone else") || w.saw("Someone else") || len(log) != 3 || !strings.Contains(log[2].Message, pullTrailer(w.oskar)) {
 		t.Errorf("commits: %+v\n%s", log, w.timeline())
 	}
 }
@@ -184,7 +198,7 @@ func TestPullFollowUpDuringARejectedPushStillWakesTheWorker(t *testing.T) {
 	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
 	w.until("the push", func() bool { return len(pushing) > 0 })
 	issue.Comment(w.mira, "Use wood.")
-	w.until("the follow-up", func() bool { return w.ticket().Turn.ByPerson })
+	w.stored(source.Message, 2)
 	close(answer)
 	w.reads("Use wood.")
 	w.do(llmtest.Report("waiting", ""))

@@ -2,197 +2,206 @@ package superagent_test
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
-	"github.com/superagent/superagent/eval/llm/llmtest"
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
-	"github.com/superagent/superagent/source/github"
-	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent"
+	st "github.com/superagent/superagent/superagent/superagenttest"
 	"github.com/superagent/superagent/ticket"
 )
 
 // dropRed takes a request to a draft whose checks fail, and has the worker drop it.
-func (w *pullWorld) dropRed() *githubtest.Pull {
+func (w *world) dropRed() source.Thread {
 	w.t.Helper()
-	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
+	w.do(commit("heat.txt", "warm"), ready("It is warm now."))
 	pull := w.checking(1)
-	w.check(pull, "failure")
-	w.do(llmtest.Report("dropped", "That test always fails. I checked."))
+	w.check(deliver.CheckFailed)
+	w.do(report(ticket.Dropped, "That test always fails. I checked."))
 	return pull
 }
 
 func TestPullThatWasAskedForAndIsDroppedWhileRedGoesToTheAsker(t *testing.T) {
-	w := pullStart(t, pullOptions{ci: true})
-	issue := w.ask()
-	pull := w.dropRed()
-	w.rest(2, ticket.StageBlocked)
-	w.looks()
-	if w.said(issue, "That test always fails. I've stopped"); pull.Closed() || !strings.Contains(issue.CommentsBy(w.tern)[0].Body(), pull.URL()) {
-		t.Fatal("the draft was closed, or the asker has no link to it")
-	}
-	w.check(pull, "success") // a person ran them again
-	w.rest(2, ticket.StageReview)
-	w.said(issue, "always fails", "It is warm now.")
+	worldTest(t, worldOptions{ci: true}, func(t *testing.T, w *world) {
+		issue := w.ask()
+		pull := w.dropRed()
+		w.rest(2, ticket.StageBlocked)
+		w.looks()
+		if w.said(issue, "That test always fails. I've stopped"); w.pull().State == deliver.PullClosed || w.forge.Threads.Messages(issue.ID)[0].Link != pull.URL {
+			t.Fatal("the draft was closed, or the asker has no link to it")
+		}
+		w.check(deliver.CheckPassed) // a person ran them again
+		w.rest(2, ticket.StageReview)
+		w.said(issue, "always fails", "It is warm now.")
+	})
 }
 
 func TestPullThatNobodyAskedForAndIsDroppedWhileRedIsClosedInSilence(t *testing.T) {
-	w := pullStart(t, pullOptions{ci: true, config: func(c *superagent.Config) {
+	worldTest(t, worldOptions{ci: true, config: func(c *superagent.Config) {
 		c.Policy.Mode, c.Policy.Rules = policy.Auto, lifeMode("").Policy.Rules
-	}})
-	issue := w.repo.OpenIssue(w.mira, "A flaky test", "Again.")
-	pull := w.dropRed()
-	if got := w.rest(2, ticket.StageEnded); got.End != ticket.Abandoned || !pull.Closed() {
-		t.Fatalf("it ended as %s; closed: %v", got.End, pull.Closed())
-	}
-	w.said(issue)
-	w.said(pull.Issue)
+	}}, func(t *testing.T, w *world) {
+		issue := w.forge.OpenIssue(mira, "A flaky test, again.")
+		pull := w.dropRed()
+		if got := w.rest(2, ticket.StageEnded); got.End != ticket.Abandoned || w.pull().State != deliver.PullClosed {
+			t.Fatalf("it ended as %s; the pull request is %s", got.End, w.pull().State)
+		}
+		w.said(issue)
+		w.said(pull)
+	})
 }
 
 func TestPullWhoseChecksWereRunAgainIsAnnouncedAlthoughTheWorkerDropsIt(t *testing.T) {
-	w := pullStart(t, pullOptions{ci: true})
-	issue := w.ask()
-	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
-	pull := w.checking(1)
-	w.check(pull, "failure")
-	w.do(llmtest.Report("question", "Is the runner down?"))
-	w.rest(2, ticket.StageQuestion)
-	w.check(pull, "success")
-	issue.Comment(w.mira, "It is up again.")
-	w.do(llmtest.Report("dropped", "Nothing to do."))
-	w.rest(3, ticket.StageReview)
-	w.said(issue, "Is the runner down?", "It is warm now.")
+	worldTest(t, worldOptions{ci: true}, func(t *testing.T, w *world) {
+		issue, _ := w.pushed()
+		w.check(deliver.CheckFailed)
+		w.do(report(ticket.Question, "Is the runner down?"))
+		w.rest(2, ticket.StageQuestion)
+		w.check(deliver.CheckPassed)
+		w.forge.Comment(issue, mira, "It is up again.")
+		w.do(report(ticket.Dropped, "Nothing to do."))
+		w.rest(3, ticket.StageReview)
+		w.said(issue, "Is the runner down?", "It is warm now.")
+	})
 }
 
 func TestPullThatItsWorkerFindsBlockedByChecksGoesOnWhenTheyPass(t *testing.T) {
-	w := pullStart(t, pullOptions{ci: true})
-	issue := w.ask()
-	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
-	pull := w.checking(1)
-	w.check(pull, "failure")
-	w.do(llmtest.Report("blocked", "The runner is down."))
-	w.rest(2, ticket.StageBlocked)
-	w.looks()
-	w.check(pull, "success")
-	w.rest(2, ticket.StageReview)
-	w.said(issue, "The runner is down.", "It is warm now.")
+	worldTest(t, worldOptions{ci: true}, func(t *testing.T, w *world) {
+		issue, _ := w.pushed()
+		w.check(deliver.CheckFailed)
+		w.do(report(ticket.Blocked, "The runner is down."))
+		w.rest(2, ticket.StageBlocked)
+		w.looks()
+		w.check(deliver.CheckPassed)
+		w.rest(2, ticket.StageReview)
+		w.said(issue, "The runner is down.", "It is warm now.")
+	})
 }
 
 func TestPullCommitsThatAreDroppedUnpushedAreNotAnnounced(t *testing.T) {
-	w := pullStart(t, pullOptions{})
-	_, pull := w.announced()
-	pull.Comment(w.mira, "Hotter.")
-	w.do(pullCommit("heat.txt", "hot"))
-	w.commit(w.oskar, pull.HeadBranch(), "door.txt", "shut")
-	w.do(pullReady("It is hot now."), llmtest.Report("dropped", "The shut door does it."))
-	w.rest(3, ticket.StageReview)
-	w.said(pull.Issue, "The shut door does it.")
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
+		_, pull := w.announced()
+		w.forge.Comment(pull, mira, "Hotter.")
+		w.do(commit("heat.txt", "hot"))
+		w.forge.Push(w.pull().Branch, st.Files{"door.txt": "shut"})
+		w.do(ready("It is hot now."), report(ticket.Dropped, "The shut door does it."))
+		w.rest(3, ticket.StageReview)
+		w.said(pull, "The shut door does it.")
+	})
 }
 
 func TestPullQuestionWhileChecksRunIsAnsweredAndLeavesTheAnnouncement(t *testing.T) {
-	w := pullStart(t, pullOptions{ci: true})
-	issue := w.ask()
-	w.do(pullCommit("heat.txt", "warm"), pullReady("It is warm now."))
-	pull := w.checking(1)
-	issue.Comment(w.mira, "Which fuel?")
-	w.do(llmtest.Report("ready", "Wood."))
-	w.rest(2, ticket.StageIdle)
-	w.said(issue, "Wood.")
-	w.check(pull, "success")
-	w.rest(2, ticket.StageReview)
-	w.said(issue, "Wood.", "It is warm now.\n\n"+pull.URL())
+	worldTest(t, worldOptions{ci: true}, func(t *testing.T, w *world) {
+		issue, pull := w.pushed()
+		w.forge.Comment(issue, mira, "Which fuel?")
+		w.do(ready("Wood."))
+		w.rest(2, ticket.StageIdle)
+		w.said(issue, "Wood.")
+		w.check(deliver.CheckPassed)
+		w.rest(2, ticket.StageReview)
+		w.said(issue, "Wood.", "It is warm now.\n\n"+pull.URL)
 
-	// Nothing is left to announce of a fix that only a bot asked for.
-	pull.Review(w.hub.User("linty"), githubtest.Commented, "Name the unit.")
-	w.do(pullCommit("unit.txt", "celsius"), pullReady("I named the unit."))
-	w.checking(3)
-	pull.Comment(w.mira, "Which unit?")
-	w.do(llmtest.Report("ready", "Celsius."))
-	w.rest(4, ticket.StageIdle)
-	w.check(pull, "success")
-	w.rest(4, ticket.StageReview)
-	w.said(pull.Issue, "Celsius.")
+		// Nothing is left to announce of a fix that only a bot asked for.
+		w.forge.Review(pull, linty, "Name the unit.")
+		w.do(commit("unit.txt", "celsius"), ready("I named the unit."))
+		w.checking(3)
+		w.forge.Comment(pull, mira, "Which unit?")
+		w.do(ready("Celsius."))
+		w.rest(4, ticket.StageIdle)
+		w.check(deliver.CheckPassed)
+		w.rest(4, ticket.StageReview)
+		w.said(pull, "Celsius.")
+	})
 }
 
 func TestPullFollowUpThatGetsNoReportIsNudged(t *testing.T) {
-	w := pullStart(t, pullOptions{})
-	_, pull := w.announced()
-	pull.Comment(w.mira, "Which fuel?")
-	w.do(llmtest.Text("Wood."), llmtest.Report("ready", "Wood."))
-	w.rest(3, ticket.StageReview)
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
+		_, pull := w.announced()
+		w.forge.Comment(pull, mira, "Which fuel?")
+		w.do(leave, ready("Wood."))
+		w.rest(3, ticket.StageReview)
 
-	pull.Comment(w.mira, "@tern warm the lid too")
-	w.do(llmtest.Report("waiting", ""), llmtest.Report("waiting", ""))
-	w.rest(5, ticket.StageReview)
-	w.said(pull.Issue, "Wood.", "made no change")
+		w.forge.Comment(pull, mira, "@tern warm the lid too")
+		w.do(report(ticket.Waiting, ""), report(ticket.Waiting, ""))
+		w.rest(5, ticket.StageReview)
+		w.said(pull, "Wood.", "made no change")
+	})
 }
 
 func TestPullFollowUpOutlastsAMergeAndARestart(t *testing.T) {
-	w := pullStart(t, pullOptions{})
-	_, pull := w.announced()
-	pull.Comment(w.mira, "Shut the door too.")
-	w.reads("Shut the door too.")
-	w.Shutdown()
-	w.do(llmtest.Text("Nobody reads this.")) // for the call that the shutdown cut off
-	pullOK(t, pull.Merge(w.mira))
-	w.Restart()
-	if w.until("the merge to be seen", func() bool { return w.ticket().Work.Series == 1 }); w.ticket().End != "" {
-		t.Fatal("the follow-up was lost")
-	}
-	w.do(pullCommit("door.txt", "shut"), pullReady("It is shut."))
-	w.rest(3, ticket.StageReview)
-	w.said(pull.Issue, "It is shut.\n\n"+w.pull().URL())
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
+		_, pull := w.announced()
+		w.forge.Comment(pull, mira, "Shut the door too.")
+		w.told("Shut the door too.")
+		w.Shutdown()
+		w.set(pull, deliver.PullMerged)
+		w.Restart()
+		w.until("the merge to be seen", func() bool { return strings.Contains(timelines(t, w.Agent), "was merged") })
+		if w.ticket().End != "" {
+			t.Fatal("the follow-up was lost")
+		}
+		w.do(commit("door.txt", "shut"), ready("It is shut."))
+		w.rest(3, ticket.StageReview)
+		w.said(pull, "It is shut.\n\n"+w.pull().Thread.URL)
+	})
 }
 
 func TestPullQuestionWhileItIsBeingClosedIsAnswered(t *testing.T) {
-	w := pullStart(t, pullOptions{})
-	issue, _ := w.announced()
-	w.hub.Inject(githubtest.Fault{}.On("PATCH", "/repos/*/*/pulls/*", 0))
-	w.commit(w.oskar, "", "heat.txt", "warm")
-	w.until("the close to fail", func() bool { work := w.ticket().Work; return work.Phase == ticket.Closing && work.Failures > 0 })
-	issue.Comment(w.mira, "Which fuel?")
-	w.do(llmtest.Report("ready", "Wood."))
-	w.rest(2, ticket.StageIdle)
-	w.said(issue, "It is warm now.", "Wood.")
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
+		issue, _ := w.announced()
+		var failed atomic.Bool
+		w.on("Close", func(func() error) error {
+			failed.Store(true)
+			return errLifeFault
+		})
+		w.forge.Push(st.DefaultBranch, st.Files{"heat.txt": "warm"})
+		w.until("the close to fail", failed.Load)
+		w.phase(ticket.Closing)
+		w.forge.Comment(issue, mira, "Which fuel?")
+		w.do(ready("Wood."))
+		w.rest(2, ticket.StageIdle)
+		w.said(issue, "It is warm now.", "Wood.")
+	})
 }
 
 // unlist takes the asker off the allow list.
-func (w *pullWorld) unlist() {
+func (w *world) unlist() {
 	w.t.Helper()
-	w.Config.Policy = policy.Policy{Sources: map[string]policy.Access{github.Name: {Allow: []string{"oskar9"}}}}
+	w.Config.Policy = policy.Policy{Sources: map[string]policy.Access{st.ForgeName: {Allow: []string{oskar.ID}}}}
 	pullOK(w.t, w.Apply(w.t.Context(), w.Config.Policy, w.Prompts()))
 }
 
 func TestPullReleaseOfAPushDoesNotOutlastALaterPolicyChange(t *testing.T) {
-	w := pullStart(t, pullOptions{})
-	listed := w.Config.Policy
-	w.ask()
-	w.do(pullCommit("heat.txt", "warm"))
-	w.unlist()
-	w.do(pullReady("It is warm now."))
-	id := w.rest(1, ticket.StageBlocked).ID
-	pullOK(t, w.Pause(t.Context()))
-	pullOK(t, w.Retry(t.Context(), id))
-	pullOK(t, w.Apply(t.Context(), listed, w.Prompts()))
-	w.unlist()
-	pullOK(t, w.Resume(t.Context()))
-	if w.until("the push or its hold", func() bool { got := w.ticket(); return got.Work.Pushed || got.Hold != "" }); w.ticket().Work.Pushed {
-		t.Error("it pushed on a Mandate that was withdrawn after the release")
-	}
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
+		listed := w.Config.Policy
+		w.ask()
+		w.do(commit("heat.txt", "warm"))
+		w.unlist()
+		w.do(ready("It is warm now."))
+		id := w.rest(1, ticket.StageBlocked).ID
+		pullOK(t, w.Pause(t.Context()))
+		pullOK(t, w.Retry(t.Context(), id))
+		pullOK(t, w.Apply(t.Context(), listed, w.Prompts()))
+		w.unlist()
+		pullOK(t, w.Resume(t.Context()))
+		if w.until("the push or its hold", func() bool { got := w.ticket(); return got.Work.Pushed || got.Hold != "" }); w.ticket().Work.Pushed {
+			t.Error("it pushed on a Mandate that was withdrawn after the release")
+		}
+	})
 }
 
 func TestPullAutoMergeIsWithdrawnAsSoonAsTheMandateIs(t *testing.T) {
-	w := pullStart(t, pullOptions{merger: true})
-	w.repo.Protect("main", githubtest.Protection{RequiredChecks: []string{"signoff"}})
-	_, pull := w.announced()
-	pull.Review(w.oskar, githubtest.Approved, "")
-	w.until("auto-merge", func() bool { return pull.AutoMergeBy() != nil })
-	w.looks()
-	w.Shutdown()
-	w.unlist()
-	if got := w.ticket(); got.Work.Due.After(got.Updated) {
-		t.Errorf("the next look is %s after the change", got.Work.Due.Sub(got.Updated))
-	}
-	w.Restart()
-	w.until("its withdrawal", func() bool { return pull.AutoMergeBy() == nil })
+	worldTest(t, worldOptions{merger: true}, func(t *testing.T, w *world) {
+		w.autoMerging()
+		w.sleep(time.Hour)
+		w.looks() // so the next look is minutes away
+		w.Shutdown()
+		w.unlist()
+		w.Restart()
+		if w.pull().AutoMerge {
+			t.Error("auto-merge stays on until the next look")
+		}
+	})
 }

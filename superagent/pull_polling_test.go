@@ -1,24 +1,15 @@
 package superagent_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github/githubtest"
-	"github.com/superagent/superagent/store"
-	"github.com/superagent/superagent/superagent"
-	"github.com/superagent/superagent/superagent/superagenttest"
-	"github.com/superagent/superagent/ticket"
 )
 
 func TestPullThatWaitsCostsNoQuota(t *testing.T) {
@@ -69,49 +60,22 @@ func TestPullThatWaitsCostsNoQuota(t *testing.T) {
 	}
 }
 
-// pullClock is a Forge whose pull requests never change. It notes when each is
-// looked at.
-type pullClock struct {
-	deliver.Forge
-	mu    sync.Mutex
-	looks []time.Time
-}
-
-func (f *pullClock) Pull(context.Context, string, int) (deliver.Pull, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.looks = append(f.looks, time.Now())
-	return deliver.Pull{State: deliver.PullOpen, Head: "head"}, nil
-}
-
-func (*pullClock) Checks(context.Context, string, string) ([]deliver.Check, error) { return nil, nil }
-
 func TestPullsThatWaitBackOff(t *testing.T) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		const pulls, minutes = 100, 50
-		forge := &pullClock{}
-		a := superagenttest.Start(t, superagent.Config{
-			Forge: forge, Mirror: struct{ ticket.Mirror }{}, Repositories: []superagent.Repository{{Name: pullRepo}},
-			Executor: ticket.ExecutorFunc(func(context.Context, ticket.Assignment, ticket.Host) error { return nil }),
-		})
-		a.Shutdown()
+	const pulls, minutes = 100, 50
+	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
 		start := time.Now()
-		var c store.Change
-		for n := 1; n <= pulls; n++ {
-			thread := source.Thread{Source: "forge", ID: fmt.Sprint(n), Pull: n}
-			c.Tickets = append(c.Tickets, ticket.Ticket{
-				ID: thread.ID, Repository: pullRepo, Mandate: policy.Mandate{Thread: thread}, Subscriptions: []ticket.Subscription{{Thread: thread}},
-				Work: ticket.Work{Pull: thread, Head: "head", Phase: ticket.InReview, Since: start, Due: start},
-			})
+		for n := range pulls {
+			w.ask()
+			w.do(commit(fmt.Sprint(n, ".txt"), "warm"), ready("It is warm now."))
 		}
-		pullOK(t, a.Config.Store.Commit(t.Context(), c))
-		a.Restart()
-		time.Sleep(minutes * time.Minute)
-		a.Shutdown()
+		w.sleep(minutes * time.Minute)
+		w.Shutdown()
+		if got := len(w.forge.Threads.Messages("")); got != pulls {
+			t.Fatalf("%d pull requests were announced", got)
+		}
 
 		var perMinute [minutes + 1]int
-		for _, at := range forge.looks {
+		for _, at := range w.looked() {
 			perMinute[at.Sub(start)/time.Minute]++
 		}
 		t.Logf("looks in each minute: %v", perMinute)

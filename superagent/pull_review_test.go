@@ -1,9 +1,12 @@
 package superagent_test
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,6 +118,14 @@ func TestPullCreditsAReviewerWithoutChangingATree(t *testing.T) {
 	w.said(pull.Issue, "It is hot now.")
 }
 
+// uncredited returns the reviewers of whom the timeline says so, in order.
+func (w *pullWorld) uncredited() (logins []string) {
+	for _, match := range regexp.MustCompile(`(\S+) reviewed, and went uncredited`).FindAllStringSubmatch(w.timeline(), -1) {
+		logins = append(logins, match[1])
+	}
+	return logins
+}
+
 func TestPullRecordsWhoWentUncredited(t *testing.T) {
 	w := pullStart(t, pullOptions{})
 	_, pull := w.announced()
@@ -128,8 +139,8 @@ func TestPullRecordsWhoWentUncredited(t *testing.T) {
 	w.reads("thermostat")
 	pullOK(t, pull.Merge(w.mira))
 	w.do(llmtest.Report("waiting", ""))
-	got := w.rest(3, ticket.StageEnded).Work.Uncredited
-	if len(got) != 2 || got[0].Login != "mira-k" || got[1].Login != "oskar9" || w.repo.Head(pull.HeadBranch()) != theirs {
+	w.rest(3, ticket.StageEnded)
+	if got := w.uncredited(); !slices.Equal(got, []string{"mira-k", "oskar9"}) || w.repo.Head(pull.HeadBranch()) != theirs {
 		t.Errorf("uncredited: %+v", got)
 	}
 }
@@ -140,10 +151,10 @@ func TestPullCreditThatIsRefusedStopsAndIsReported(t *testing.T) {
 	w.repo.BeforePush(func(githubtest.Push) error { return fmt.Errorf("no force pushes") })
 	pull.Review(w.oskar, githubtest.Commented, "", pullInline("Hm."))
 	w.do(llmtest.Report("waiting", ""))
-	got := w.rest(2, ticket.StageBlocked)
+	w.rest(2, ticket.StageBlocked)
 	w.looks()
-	if w.said(pull.Issue, "no force pushes"); len(got.Work.Uncredited) != 1 {
-		t.Errorf("uncredited: %+v", got.Work.Uncredited)
+	if w.said(pull.Issue, "no force pushes"); !slices.Equal(w.uncredited(), []string{"oskar9"}) {
+		t.Errorf("uncredited: %+v", w.uncredited())
 	}
 }
 
@@ -201,23 +212,35 @@ func TestPullAutoMergeIsGuardedAndWithdrawn(t *testing.T) {
 }
 
 func TestPullAutoMergeIsWithdrawnByAStop(t *testing.T) {
+	// failing has a call fail once for each of applies, which says whether it takes effect.
+	failing := func(applies ...bool) hook {
+		var calls atomic.Int32
+		return func(call func() error) error {
+			n := int(calls.Add(1))
+			switch {
+			case n > len(applies):
+				return call()
+			case applies[n-1]:
+				return errors.Join(call(), errLifeFault)
+			}
+			return errLifeFault
+		}
+	}
 	for _, when := range []string{"running", "down"} {
 		t.Run(when, func(t *testing.T) {
-			w := pullStart(t, pullOptions{merger: true})
-			w.repo.Protect("main", githubtest.Protection{RequiredChecks: []string{"signoff"}})
-			w.hub.Inject(githubtest.Fault{Contains: "enablePullRequestAutoMerge", Times: 1})
-			w.hub.Inject(githubtest.Fault{Contains: "enablePullRequestAutoMerge", Times: 1, After: true})
-			w.hub.Inject(githubtest.Fault{Contains: "disablePullRequestAutoMerge", Times: 1})
-			_, pull := w.announced()
-			pull.Review(w.oskar, githubtest.Approved, "")
-			w.until("auto-merge", func() bool { return pull.AutoMergeBy() != nil })
-			if w.looks(); when == "down" {
-				w.Shutdown()
-			}
-			if pullOK(t, w.Stop(t.Context(), w.ticket().ID)); when == "down" {
-				w.Restart()
-			}
-			w.until("its withdrawal", func() bool { return pull.AutoMergeBy() == nil && w.ticket().Work.Due.IsZero() })
+			worldTest(t, worldOptions{merger: true}, func(t *testing.T, w *world) {
+				w.on("AutoMerge true", failing(false, true))
+				w.on("AutoMerge false", failing(false))
+				w.autoMerging()
+				if w.looks(); when == "down" {
+					w.Shutdown()
+				}
+				if pullOK(t, w.Stop(t.Context(), w.ticket().ID)); when == "down" {
+					w.Restart()
+				}
+				w.until("its withdrawal", func() bool { return !w.pull().AutoMerge })
+				w.finished()
+			})
 		})
 	}
 }

@@ -30,8 +30,8 @@ import (
 
 const pullRepo = "acme/kiln"
 
-// pullWorld is the engine with real git, the built-in worker and githubtest.
-// The worker's model waits for the test to give it each reply.
+// pullWorld is the engine with real git, the built-in worker and githubtest, for
+// tests that need one of them. The worker's model waits for the test to give it each reply.
 type pullWorld struct {
 	*superagenttest.Agent
 	t                          *testing.T
@@ -44,10 +44,7 @@ type pullWorld struct {
 
 type pullOptions struct {
 	// ci gives the repository a workflow file, so that checks are awaited.
-	ci bool
-	// fresh is a repository of which the host doesn't know yet that marking a
-	// draft ready starts no checks.
-	fresh  bool
+	ci     bool
 	files  map[string]string
 	merger bool
 	config func(*superagent.Config)
@@ -121,11 +118,6 @@ func pullStart(t *testing.T, o pullOptions) *pullWorld {
 		Timing:    superagent.Timing{PullPoll: 25 * time.Millisecond, RetryDelay: 10 * time.Millisecond, ChecksAppear: time.Hour},
 	}
 	w.hub.User("linty")
-	if !o.fresh {
-		db := newLifeStore(t)
-		pullOK(t, db.Commit(t.Context(), store.Change{Positions: []store.Position{{Source: ":ready " + pullRepo, Position: "never"}}}))
-		cfg.Store = db.Store
-	}
 	if o.merger {
 		cfg.Forge = pullMust(delivergithub.NewMergingForge(delivergithub.ForgeConfig{Client: client}, dial(porter)))(t)
 	}
@@ -147,10 +139,12 @@ func (w *pullWorld) until(what string, ok func() bool) {
 	}
 }
 
-func (w *pullWorld) timeline() string {
+func (w *pullWorld) timeline() string { return timelines(w.t, w.Agent) }
+
+func timelines(tb testing.TB, a *superagenttest.Agent) string {
 	var b strings.Builder
-	for _, t := range w.Tickets() {
-		for _, e := range pullMust(w.Records().Entries(w.t.Context(), store.EntryQuery{Ticket: t.ID, Timeline: true, Page: store.Page{Oldest: true}}))(w.t) {
+	for _, t := range a.Tickets() {
+		for _, e := range pullMust(a.Records().Entries(tb.Context(), store.EntryQuery{Ticket: t.ID, Timeline: true, Page: store.Page{Oldest: true}}))(tb) {
 			fmt.Fprintln(&b, t.ID, e.Text)
 		}
 	}
@@ -185,8 +179,10 @@ func (w *pullWorld) heard() string {
 }
 
 // ticket returns the newest ticket.
-func (w *pullWorld) ticket() (t ticket.Ticket) {
-	if all := w.Tickets(); len(all) > 0 {
+func (w *pullWorld) ticket() ticket.Ticket { return newest(w.Agent) }
+
+func newest(a *superagenttest.Agent) (t ticket.Ticket) {
+	if all := a.Tickets(); len(all) > 0 {
 		t = all[len(all)-1]
 	}
 	return t
@@ -224,13 +220,21 @@ func (w *pullWorld) requests(from int, suffix string) (n int) {
 	return n
 }
 
-// looks waits until the host has looked at a pull request in full since now.
+// looks waits until the host has looked at the pull request in full since now.
 func (w *pullWorld) looks() {
 	w.t.Helper()
-	for range 3 {
-		due := w.ticket().Work.Due
-		w.until("another look at the pull request", func() bool { return !w.ticket().Work.Due.Equal(due) })
-	}
+	from, path := len(w.hub.Requests()), fmt.Sprint("/pulls/", w.ticket().Work.Pull.Pull)
+	w.until("more looks at the pull request", func() bool { return w.requests(from, path) >= 4 })
+}
+
+// passes has a draft's check pass, and cuts short the wait for checks that
+// marking it ready may start.
+func (w *pullWorld) passes(p *githubtest.Pull) {
+	w.t.Helper()
+	w.check(p, "success")
+	w.until("the draft to be marked ready", func() bool { return w.ticket().Work.Phase == ticket.Confirming })
+	w.Config.Timing.ChecksAppear = time.Millisecond
+	w.Restart()
 }
 
 // stored waits until the engine has that many Triggers of a kind.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/superagent/superagent/cmd/internal/e2e"
@@ -78,10 +79,16 @@ func (a realAgent) live(t *testing.T, command string) {
 		}
 		return text
 	}
+	records := sync.OnceValue(w.Records)
+	failed := func(k ticket.Ticket) bool {
+		timeline := e2e.Must(records().Entries(t.Context(), store.EntryQuery{Ticket: k.ID, Timeline: true}))(t)
+		retried := slices.ContainsFunc(timeline, func(e ticket.Entry) bool { return strings.HasPrefix(e.Text, "The worker failed") })
+		return retried || k.Status == ticket.Blocked || k.Status == ticket.Failed
+	}
 	await := func(what string, ok func() bool) {
 		t.Helper()
 		e2e.Await(t, what, func() bool {
-			return ok() || slices.ContainsFunc(w.Tickets(), func(k ticket.Ticket) bool { return k.Turn.Failures > 0 || k.Stuck() })
+			return ok() || slices.ContainsFunc(w.Tickets(), failed)
 		})
 		if !ok() {
 			t.Fatalf("the ticket failed before %s:\n%s", what, transcript())

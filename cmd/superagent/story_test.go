@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +9,6 @@ import (
 	"github.com/superagent/superagent/cmd/internal/e2e"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
-	"github.com/superagent/superagent/store"
-	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -39,11 +35,6 @@ func TestLifeOfAPullRequest(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// The host has met this CI before, which spares the test a minute's wait.
-	must(os.MkdirAll(filepath.Join(w.Dir, "state"), 0o700))
-	db := e2e.Must(sqlite.Open(t.Context(), filepath.Join(w.Dir, "state", "superagent.db")))(t)
-	must(db.Commit(t.Context(), store.Change{Positions: []store.Position{{Source: ":ready acme/kiln", Position: "never"}}}))
-	must(db.Close())
 	daemon := w.Run()
 	await := func(what string, ok func(ticket.Ticket) bool) (got ticket.Ticket) {
 		t.Helper()
@@ -72,11 +63,14 @@ func TestLifeOfAPullRequest(t *testing.T) {
 	// Red checks, a silent fix, and one announcement.
 	issue, _ := w.Ask("@tern make it hotter")
 	pull := check(1, "failure")
-	await("the fix", func(k ticket.Ticket) bool { return k.Work.Pushes == 2 })
+	await("the fix", func(ticket.Ticket) bool {
+		heat, _ := w.Repo.File(pull.HeadSHA(), "heat.txt")
+		return heat == "hot\n"
+	})
 	if !pull.Draft() || len(issue.CommentsBy(w.Tern)) > 0 || !w.ModelSaw("TestGlaze: too cold") {
 		t.Fatal("red checks were not kept between the host and the worker")
 	}
-	check(2, "success")
+	check(2, "success") // the host has not met this CI, so it waits a minute for checks that skip drafts
 	if said := w.AwaitComments(issue, 1)[0].Body(); !strings.Contains(said, "The kiln is hotter.\n\n"+pull.URL()) || pull.Draft() {
 		t.Fatalf("the announcement is %q; draft: %v", said, pull.Draft())
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/superagenttest"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -145,25 +146,27 @@ func TestPrinterShowsWhatNobodyElseReceives(t *testing.T) {
 // A chat's ids are stored in lower case, and a Mandate that fails is revoked for good.
 func TestRetryWithoutFileOrDaemonKeepsAChatMandate(t *testing.T) {
 	t.Chdir(t.TempDir())
-	inForce := policy.Policy{Sources: map[string]policy.Access{"slack": {Allow: []string{"U0MIRA"}}}}
-	ask := source.Trigger{ID: "1", Actor: source.Actor{ID: "U0MIRA", Kind: source.Person}, Thread: source.Thread{Source: "slack", ID: "C1/1"}, Addressed: true, Text: "Fix it."}
-	mandate, err := inForce.Grant([]source.Trigger{ask}, policy.Explicit, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
 	db, err := sqlite.Open(t.Context(), "state/superagent.db")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ended := ticket.Ticket{ID: "t1", Mandate: mandate, End: ticket.Answered, Subscriptions: []ticket.Subscription{{Thread: ask.Thread}}}
-	err = db.Commit(t.Context(), store.Change{Tickets: []ticket.Ticket{ended}, Versions: []store.Version{{Policy: inForce.Version(), Text: inForce.Canonical()}}})
-	if err := errors.Join(err, db.Close()); err != nil {
+	agent := superagenttest.Start(t, superagent.Config{
+		Store:  db,
+		Policy: policy.Policy{Sources: map[string]policy.Access{superagenttest.ChatName: {Allow: []string{"U0MIRA"}}}},
+		Executor: ticket.ExecutorFunc(func(ctx context.Context, _ ticket.Assignment, h ticket.Host) error {
+			return h.Report(ctx, ticket.Report{Status: ticket.Ready, Message: "It needs no fix."})
+		}),
+	})
+	id := agent.Decide(superagenttest.Mention("C1/1", "U0MIRA", "Fix it.")).Ticket
+	agent.AwaitStage(id, ticket.StageEnded)
+	agent.Shutdown()
+	if err := db.Close(); err != nil {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	for _, args := range []string{"retry t1", "tickets --stage queued"} {
+	for _, args := range []string{"retry " + id, "tickets --stage queued"} {
 		out.Reset()
-		if status := Main(t.Context(), Options{Args: strings.Fields(args), Stdout: &out, Stderr: &out}); status != 0 || !strings.Contains(out.String(), "t1") {
+		if status := Main(t.Context(), Options{Args: strings.Fields(args), Stdout: &out, Stderr: &out}); status != 0 || !strings.Contains(out.String(), id) {
 			t.Errorf("%s: status %d and %q", args, status, out.String())
 		}
 	}

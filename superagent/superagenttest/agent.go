@@ -1,6 +1,7 @@
 // Package superagenttest runs a whole agent inside a test: the real engine on
-// SQLite in memory, listening to a [Chat] in memory. It works in real time and,
-// for long waits, inside a testing/synctest bubble.
+// SQLite in memory, listening to a [Chat] in memory and, for pull requests, to a
+// [Forge]. It works in real time and, for long waits, inside a testing/synctest
+// bubble.
 package superagenttest
 
 import (

@@ -19,6 +19,7 @@ type Chat struct {
 	mu       sync.Mutex
 	more     chan struct{} // made by Run, so that it belongs to Run's bubble
 	events   []source.Trigger
+	changed  []string // for the next Batch
 	received []deliver.Message
 	fault    func(deliver.Message) (arrives bool, err error)
 }
@@ -50,11 +51,23 @@ func (c *Chat) Post(triggers ...source.Trigger) []source.Trigger {
 		t.Thread.Source = c.name
 		c.events = append(c.events, t)
 	}
+	c.wake()
+	return slices.Clone(c.events[from:])
+}
+
+// hint tells the engine that a Thread's state moved without an event.
+func (c *Chat) hint(thread string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed = append(c.changed, thread)
+	c.wake()
+}
+
+func (c *Chat) wake() {
 	select {
 	case c.more <- struct{}{}:
 	default:
 	}
-	return slices.Clone(c.events[from:])
 }
 
 // Run implements [source.Source]. A first start gets every event posted so far.
@@ -66,8 +79,9 @@ func (c *Chat) Run(ctx context.Context, position string, sink source.Sink) error
 	c.mu.Unlock()
 	for {
 		c.mu.Lock()
-		b := source.Batch{Triggers: slices.Clone(c.events[min(next, len(c.events)):]), Position: strconv.Itoa(len(c.events))}
+		b := source.Batch{Triggers: slices.Clone(c.events[min(next, len(c.events)):]), Position: strconv.Itoa(len(c.events)), Changed: c.changed}
 		next = len(c.events)
+		c.changed = nil
 		c.mu.Unlock()
 		if err := sink.Put(ctx, b); err != nil {
 			return err

@@ -42,7 +42,8 @@ func past(n int, live bool) (c store.Change) {
 		c.Triggers = append(c.Triggers, stored)
 	}
 	work := ticket.Ticket{ID: fmt.Sprint("t", n), Title: t.Thread.Title, Created: now, Status: ticket.Question, Mandate: policy.Mandate{Request: t.Text, Thread: t.Thread}}
-	if work.Subscribe(t.Thread, false); !live {
+	work.Subscriptions = []ticket.Subscription{{Thread: t.Thread}}
+	if !live {
 		work.Status, work.End, work.Ended = "", ticket.Merged, now
 	}
 	c.Tickets = []ticket.Ticket{work}
