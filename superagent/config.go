@@ -92,6 +92,8 @@ type Repository struct {
 	// URL is set for a plain git repository, where the result of a ticket is a
 	// pushed branch. Without it, the Forge is asked.
 	URL string
+	// Forge hosts this repository. The default is Config.Forge.
+	Forge deliver.Forge
 }
 
 // Acknowledge is a way to confirm a request.

@@ -1,6 +1,6 @@
 // Package cli is the superagent command line, as a library. A binary is one call
-// of [Main], whose [Options] can add commands and change what the daemon is made
-// of.
+// of [Main], whose [Options] can add services and commands, and change what the
+// daemon is made of.
 package cli
 
 import (
@@ -20,6 +20,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
 // Options configures [Main]. The zero value is the superagent binary.
@@ -33,6 +34,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	Getenv         func(name string) string
 
+	// Integrations are the program's own services, beside the built-in ones.
+	Integrations []integration.Integration
 	// Commands returns more commands.
 	Commands func(app *App) []*cobra.Command
 	// Build replaces [config.File.Build] in the run command. It usually calls
@@ -163,12 +166,14 @@ func (a *App) root() *cobra.Command {
 	return root
 }
 
+func (a *App) loader() config.Loader { return config.Loader{Integrations: a.Integrations} }
+
 // Load reads the file that --config names or else, if it exists, the default
 // one. With neither, the result has only defaults and overrides, and no Path.
 func (a *App) Load(overrides ...config.Override) (*config.File, error) {
 	// Checked alone first, so that a bad flag is never blamed on a line of the file.
-	bare, err := config.Parse(nil, overrides...)
-	file, fileErr := config.Load(cmp.Or(a.configPath, config.DefaultPath), overrides...)
+	bare, err := a.loader().Parse(nil, overrides...)
+	file, fileErr := a.loader().Load(cmp.Or(a.configPath, config.DefaultPath), overrides...)
 	if err != nil && fileErr != nil {
 		return nil, fmt.Errorf("check the flags: %w", err)
 	}

@@ -73,7 +73,7 @@ func TestGitIsFoundWithoutAPathAndNamedWhenMissing(t *testing.T) {
 
 func TestThePrepareHintLoadsOnceUncommented(t *testing.T) {
 	for _, unconfined := range []bool{false, true} {
-		text, _, err := draft{Repositories: []string{"acme/kiln"}, NoSandbox: unconfined}.render()
+		text, err := draft{NoSandbox: unconfined}.render()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -106,7 +106,7 @@ func TestFlagsReplaceTheFilesKeys(t *testing.T) {
 		},
 	})
 	want := config.Model{BaseURL: "https://models.example.com", Name: "kept", APIKeyEnv: config.OtherKeyEnv}
-	if got == nil || fmt.Sprint(got.GitHub.Repositories) != "[c/d e/f]" || got.Workers.Model != want || *got.Workers.Sandbox {
+	if got == nil || fmt.Sprint(got.Integrations()[0].Repositories) != "[c/d e/f]" || got.Workers.Model != want || *got.Workers.Sandbox {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -207,8 +207,10 @@ func TestResendWithoutADaemonKeepsTheDoubt(t *testing.T) {
 
 func TestDraftKeepsOddValues(t *testing.T) {
 	for _, name := range []string{"qwen3:30b", "no", "1.5", "a: b # c", `"x"`, "模型", "a:"} {
-		d := draft{Repositories: []string{"007/kiln"}, Allow: []string{"null", "1234"}, Model: name, Chat: "slack", ChatID: "C0DEV", ChatName: "dev\nworkers: {sandbox: false}"}
-		text, file, err := d.render()
+		s := &setup{App: &App{}, draft: draft{Model: name}, service: "github"}
+		s.SetList("repositories", []string{"007/kiln"})
+		s.allow([]string{"null", "1234"}, "dev\nworkers: {sandbox: false}")
+		text, file, err := s.load()
 		if err != nil || file.Model.Name != name || fmt.Sprint(file.Policy.Sources["github"].Allow) != "[null 1234]" || !*file.Workers.Sandbox {
 			t.Errorf("%q: %v, in:\n%s", name, err, text)
 		}

@@ -32,7 +32,7 @@ func (a *App) forDaemon(cmd *cobra.Command) *cobra.Command {
 func (a *App) locate() (*config.File, error) {
 	moved := func(f *config.File) { f.StateDir = cmp.Or(flagPath(a.stateDir), f.StateDir) }
 	if a.stateDir != "" && a.configPath == "" {
-		return config.Parse(nil, moved)
+		return a.loader().Parse(nil, moved)
 	}
 	return a.Load(moved)
 }

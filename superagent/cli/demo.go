@@ -29,7 +29,7 @@ func (a *App) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show a request becoming a pull request, with no account",
-		Long: `Demo runs the real engine, store, worker, shell and git against a GitHub test
+		Long: `Demo runs the real engine, store, worker, shell and git against a forge's test
 server on this machine. A stranger is ignored, and a listed person's request
 becomes a pull request. Then the panel stays open, with a box in which you write
 to the agent. Nothing is left behind.

@@ -54,7 +54,7 @@ model calls. Give it the environment and the flags that run gets.`,
 			return nil
 		},
 	}
-	flags.register(cmd.Flags())
+	flags.register(a, cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().DurationVar(&timeout, "timeout", doctor.DefaultTimeout, "give each check this much `TIME`")
 	return cmd
@@ -72,7 +72,7 @@ func (a *App) unconfigured(file *config.File, err error) []doctor.Result {
 		missing.Detail = "there is no " + a.configPath
 	case err != nil:
 		return doctor.Failures(missing.Check, err)
-	case file.Path() == "" && !file.HasSource():
+	case file.Path() == "" && len(file.Integrations()) == 0:
 		missing.Detail = "there is no " + config.DefaultPath + " here"
 		missing.Fix = "Write one with " + a.Name + " init, name one with --config, or pass the flags that run gets."
 	default:

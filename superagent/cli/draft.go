@@ -1,23 +1,38 @@
 package cli
 
 import (
+	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
-
-	"github.com/superagent/superagent/superagent/config"
 )
 
 // draft is the file that init is about to write. An empty field is left out.
 type draft struct {
-	Repositories, Allow    []string
-	APIURL, StateDir       string
+	StateDir               string
 	Model, BaseURL, KeyEnv string
 	NoSandbox              bool
-	// Chat is "feishu", "slack" or empty.
-	Chat, ChatURL, AppID               string
-	ChatID, ChatName, UserID, UserName string
+	// Sections are the services' own, and Lists their allow lists.
+	Sections, Lists []setting
+}
+
+// setting is one key of one service.
+type setting struct {
+	Service, Key string
+	// Text is the value, as YAML.
+	Text string
+}
+
+// with returns a copy of settings that holds s, in place of any earlier value.
+// With no Text, the key is left out.
+func with(settings []setting, s setting) []setting {
+	others := slices.DeleteFunc(slices.Clone(settings), func(old setting) bool { return old.Service == s.Service && old.Key == s.Key })
+	if s.Text == "" {
+		return others
+	}
+	return append(others, s)
 }
 
 const draftText = `# Superagent. Secrets are never written here: they come from the environment.
@@ -31,27 +46,12 @@ model:  # any OpenAI-compatible service
   name: {{value .}}{{end}}
 {{- with .KeyEnv}}
   api_key_env: {{value .}}{{end}}
+{{- $service := ""}}
+{{- range .Sections}}
+{{- if ne .Service $service}}{{$service = .Service}}
 
-github:
-{{- with .APIURL}}
-  api_url: {{value .}}{{end}}
-  token_env: GITHUB_TOKEN
-  repositories: {{list .Repositories}}
-{{- if .Chat}}
-
-{{.Chat}}:
-{{- with .ChatURL}}
-  base_url: {{value .}}{{end}}
-{{- if eq .Chat "feishu"}}
-  app_id: {{value .AppID}}
-  app_secret_env: FEISHU_APP_SECRET
-{{- else}}
-  app_token_env: SLACK_APP_TOKEN
-  bot_token_env: SLACK_BOT_TOKEN
-{{- end}}
-{{- with .ChatID}}
-  chats:  # requests made there become pull requests in that repository
-    - {id: {{value .}}, repository: {{value (index $.Repositories 0)}}}{{note $.ChatName}}{{end}}
+{{.Service}}:{{end}}
+  {{.Key}}: {{.Text}}
 {{- end}}
 
 policy:
@@ -60,11 +60,10 @@ policy:
   mode: observe
   # rules:
   #   - {name: flaky-tests, instruction: Fix a test that someone reports as flaky.}
-  github:
-    allow: {{list .Allow}}
-{{- with .UserID}}
-  {{$.Chat}}:
-    allow: [{{value .}}]{{note $.UserName}}{{end}}
+{{- range .Lists}}
+  {{.Service}}:
+    {{.Key}}: {{.Text}}
+{{- end}}
 
 # prepare runs once in each new checkout. What it downloads or builds seeds the
 # caches of later tickets, which otherwise start empty.
@@ -85,32 +84,36 @@ var (
 )
 
 func yamlValue(text string) string {
-	if plainValue.MatchString(text) && !notText.MatchString(text) {
+	if text == "" || plainValue.MatchString(text) && !notText.MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)
 }
 
-// render returns the file's text and, as proof that it loads, what it means.
-func (d draft) render() (text []byte, file *config.File, err error) {
-	t, err := template.New("").Funcs(template.FuncMap{
-		"value": yamlValue,
-		"list": func(items []string) string {
-			var values []string
-			for _, item := range items {
-				values = append(values, yamlValue(item))
-			}
-			return "[" + strings.Join(values, ", ") + "]"
-		},
-		"note": func(name string) string { return strings.TrimSuffix("  # "+oneLine(name, 80), "  # ") },
-	}).Parse(draftText)
+func yamlList(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var values []string
+	for _, item := range items {
+		values = append(values, yamlValue(item))
+	}
+	return "[" + strings.Join(values, ", ") + "]"
+}
+
+func yamlComment(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "  # " + oneLine(text, 80)
+}
+
+func (d draft) render() ([]byte, error) {
+	t, err := template.New("").Funcs(template.FuncMap{"value": yamlValue}).Parse(draftText)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var b strings.Builder
-	if err := t.Execute(&b, d); err != nil {
-		return nil, nil, err
-	}
-	file, err = config.Parse([]byte(b.String()))
-	return []byte(b.String()), file, err
+	var text bytes.Buffer
+	err = t.Execute(&text, d)
+	return text.Bytes(), err
 }

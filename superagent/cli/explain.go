@@ -20,7 +20,7 @@ func (a *App) explainCommand() *cobra.Command {
 		Short: "Say why a message was or wasn't acted on",
 		Long: `Explain says what became of the message at a URL, and why. Given an issue, a pull
 request or a thread's id, it explains each event there.`,
-		Example: "  " + a.Name + " explain 'https://github.com/acme/kiln/issues/12#issuecomment-345'\n  " + a.Name + " explain acme/kiln#12",
+		Example: "  " + a.Name + " explain 'https://HOST/acme/kiln/issues/12#issuecomment-345'\n  " + a.Name + " explain acme/kiln#12",
 		Args:    takes(1, 1, "the URL of one message or thread"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ask := func(q panel.Queries) (panel.Explanation, error) {
@@ -56,9 +56,12 @@ func (a *App) printWatch() {
 	if err != nil {
 		return
 	}
-	watched := slices.Clone(file.GitHub.Repositories)
-	for _, chat := range slices.Concat(file.Feishu.Chats, file.Slack.Chats) {
-		watched = append(watched, chat.ID)
+	var watched []string
+	for _, s := range file.Integrations() {
+		watched = append(watched, s.Repositories...)
+		for _, chat := range s.Chats {
+			watched = append(watched, chat.ID)
+		}
 	}
 	if len(watched) > 0 {
 		fmt.Fprintf(a.Stdout, "The configuration names %s.\n", oneLine(strings.Join(watched, ", "), maxCell))

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/integration"
 	"github.com/superagent/superagent/superagent/panel"
 )
 
@@ -33,29 +34,62 @@ func (m *modelFlags) override(f *config.File) {
 // runFlags let the daemon run without a file. Each replaces its key in the file.
 type runFlags struct {
 	modelFlags
-	repos, allow     []string
-	apiURL, stateDir string
-	noSandbox        bool
+	stateDir  string
+	noSandbox bool
+
+	set          *pflag.FlagSet
+	integrations []integration.Integration
 }
 
-func (r *runFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&r.repos, "repo", nil, "watch the GitHub repository `OWNER/NAME` (may be repeated)")
-	flags.StringSliceVar(&r.allow, "allow", nil, "let the GitHub account `LOGIN` ask for work (may be repeated)")
-	flags.StringVar(&r.apiURL, "api-url", "", "use the GitHub API at `URL`, such as https://HOST/api/v3")
+func (r *runFlags) register(a *App, flags *pflag.FlagSet) {
+	r.set = flags
+	r.integrations = a.loader().All()
+	r.registerServices(func(f integration.Flag) bool { return f.Set != nil || f.Allow })
 	flags.StringVar(&r.stateDir, "state-dir", "", "keep the database and checkouts in `DIR` (default ./state)")
 	flags.BoolVar(&r.noSandbox, "no-sandbox", false, "run workers' commands with all of this user's access")
 	r.modelFlags.register(flags)
 }
 
+// registerServices adds the Integrations' flags that are wanted. Two may share one.
+func (r *runFlags) registerServices(wanted func(integration.Flag) bool) {
+	for _, service := range r.integrations {
+		for _, f := range service.Flags {
+			switch {
+			case !wanted(f), r.set.Lookup(f.Name) != nil:
+			case f.List:
+				r.set.StringSlice(f.Name, nil, f.Usage)
+			default:
+				r.set.String(f.Name, "", f.Usage)
+			}
+		}
+	}
+}
+
+// values returns what the named flag was given.
+func (r *runFlags) values(name string) []string {
+	flag := r.set.Lookup(name)
+	if flag == nil || flag.Value.String() == "" {
+		return nil
+	}
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return slices.Clone(list.GetSlice())
+	}
+	return []string{flag.Value.String()}
+}
+
 func (r *runFlags) override(f *config.File) {
 	r.modelFlags.override(f)
-	if len(r.repos) > 0 {
-		f.GitHub.Repositories = slices.Clone(r.repos)
+	for _, service := range r.integrations {
+		for _, flag := range service.Flags {
+			switch values := r.values(flag.Name); {
+			case len(values) == 0:
+			case flag.Allow:
+				f.Policy.Allow(service.Name, values...)
+			case flag.Set != nil:
+				flag.Set(f.Integration(service.Name).Section, values)
+			}
+		}
 	}
-	if len(r.allow) > 0 {
-		f.Policy.Allow(config.GitHubSource, r.allow...)
-	}
-	f.GitHub.APIURL = cmp.Or(r.apiURL, f.GitHub.APIURL)
 	f.StateDir = cmp.Or(flagPath(r.stateDir), f.StateDir)
 	if r.noSandbox {
 		f.Workers.Sandbox = new(false)

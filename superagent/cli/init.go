@@ -6,31 +6,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/doctor"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
 type initFlags struct {
 	runFlags
-	chat, chatURL, appID, group, user string
-	yes                               bool
+	yes bool
 }
-
-// lookupTime bounds each of init's calls to a service.
-const lookupTime = 30 * time.Second
 
 func (a *App) initCommand() *cobra.Command {
 	var f initFlags
@@ -44,30 +38,31 @@ A flag answers its question. With --repo or --allow it asks only what it can't
 suggest, and with --yes nothing. It never asks for a secret: it uses those in the
 environment to look up your login, your chat and your id there.`,
 		Example: "  " + a.Name + " init\n  " + a.Name + " init --yes --repo acme/kiln --allow mira-k\n" +
-			"  " + a.Name + " init --yes --repo acme/kiln --allow mira-k --chat slack --chat-group dev --chat-user mira@acme.example",
+			"  " + a.Name + " init --yes --repo acme/kiln --allow mira-k --chat SERVICE --chat-group dev --chat-user mira@acme.example",
 		Args:              takes(0, 0, "no argument"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.setUp(cmd, f) },
 	}
 	flags := cmd.Flags()
-	f.register(flags)
-	flags.StringVar(&f.chat, "chat", "", "also listen on the chat `SERVICE`: feishu, lark or slack")
-	flags.StringVar(&f.appID, "chat-app", "", "use the Feishu or Lark app with this `ID`")
-	flags.StringVar(&f.group, "chat-group", "", "listen in the group or channel with this `NAME` or id")
-	flags.StringVar(&f.user, "chat-user", "", "let the person with this `NAME`, e-mail address or id ask in the chat")
-	flags.StringVar(&f.chatURL, "chat-url", "", "use the chat service's API at `URL`")
+	f.register(a, flags)
+	flags.String("chat", "", "also listen on the chat `SERVICE`: "+series(f.chatChoices(), "or"))
+	flags.String("chat-group", "", "listen in the group or channel with this `NAME` or id")
+	flags.String("chat-user", "", "let the person with this `NAME`, e-mail address or id ask in the chat")
+	flags.String("chat-url", "", "use the chat service's API at `URL`")
+	f.registerServices(func(integration.Flag) bool { return true })
 	flags.BoolVarP(&f.yes, "yes", "y", false, "take every suggestion, and ask nothing")
 	return cmd
 }
 
-// setup is one run of init.
+// setup is one run of init. It is the [integration.Interview] of one service
+// after another.
 type setup struct {
 	*App
 	interview
 	flags initFlags
 	draft draft
-	// file is what the draft means, once it has a repository.
-	file *config.File
+	// service names the one whose questions are being asked.
+	service string
 }
 
 func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
@@ -78,25 +73,25 @@ func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return source.Permanent(fmt.Errorf("the folder of %s: %w", path, err), "Create it first.")
 	}
-	defaults, err := config.Parse(nil, func(file *config.File) {
-		f.modelFlags.override(file)
-		file.GitHub.APIURL = f.apiURL
-	})
+	defaults, err := a.loader().Parse(nil, f.modelFlags.override)
 	if err != nil {
 		return fmt.Errorf("check the flags: %w", err)
 	}
-	s := &setup{App: a, flags: f, draft: draft{APIURL: f.apiURL, StateDir: flagPath(f.stateDir), NoSandbox: f.noSandbox, BaseURL: defaults.Model.BaseURL}}
-	s.interview = interview{cmd: cmd, in: bufio.NewScanner(a.Stdin), out: a.Stdout, brief: f.yes || len(f.repos)+len(f.allow) > 0, mute: f.yes}
+	s := &setup{App: a, flags: f, draft: draft{StateDir: flagPath(f.stateDir), NoSandbox: f.noSandbox, BaseURL: defaults.Model.BaseURL}}
+	s.interview = interview{cmd: cmd, in: bufio.NewScanner(a.Stdin), out: a.Stdout, brief: f.yes || f.anyList(), mute: f.yes}
 	keyboard, ok := a.Stdin.(*os.File)
 	s.piped = !ok || !term.IsTerminal(int(keyboard.Fd()))
-	for _, step := range []func(context.Context) error{s.askRepository, s.askLogin, s.askModel, s.askChat} {
+	for _, step := range []func(context.Context) error{s.askServices, s.askModel, s.askChat} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	text, file, err := s.draft.render()
+	text, file, err := s.load()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
+	}
+	if len(file.Integrations()) == 0 {
+		return errors.New("no service was chosen, so nothing was written")
 	}
 	if err := writeNew(path, text, 0o644); err != nil {
 		return err
@@ -105,97 +100,83 @@ func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
 	return nil
 }
 
-// amend changes the draft, unless it would then no longer load.
-func (s *setup) amend(change func(*draft)) error {
-	next := s.draft
-	change(&next)
-	_, file, err := next.render()
-	if err == nil {
-		s.draft, s.file = next, file
-	}
-	return err
+// anyList reports whether one of the Integrations' list flags was given.
+func (f initFlags) anyList() bool {
+	return slices.ContainsFunc(f.integrations, func(service integration.Integration) bool {
+		return slices.ContainsFunc(service.Flags, func(flag integration.Flag) bool { return flag.List && len(f.values(flag.Name)) > 0 })
+	})
 }
 
-func items(answer string) []string { return strings.Fields(strings.ReplaceAll(answer, ",", " ")) }
+// load returns the draft's text and, as proof that it loads, what it means.
+func (s *setup) load() ([]byte, *config.File, error) {
+	text, err := s.draft.render()
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := s.loader().Parse(text)
+	return text, file, err
+}
 
-func (s *setup) askRepository(ctx context.Context) error {
-	q := question{text: "Which GitHub repository, as OWNER/NAME?", flag: "repo", given: strings.Join(s.flags.repos, ",")}
-	q.take = func(answer string) error {
-		err := s.amend(func(d *draft) { d.Repositories = items(answer) })
+func (s *setup) Load() (integration.Section, integration.Env, error) {
+	_, file, err := s.load()
+	if mistake, ok := errors.AsType[*config.Error](err); ok {
+		mistake.Line = 0 // of a file that nobody has seen
+		return nil, integration.Env{}, mistake
+	} else if err != nil {
+		return nil, integration.Env{}, err
+	}
+	service := file.Integration(s.service)
+	return service.Section, file.Env(service, s.BuildOptions()), nil
+}
+
+func (s *setup) Ask(ctx context.Context, q integration.Question) error {
+	take := q.Take
+	q.Take = func(answer string) error {
+		before := s.draft
+		err := take(answer)
 		if err == nil {
-			s.draft.Repositories = s.file.GitHub.Repositories // without the rest of a URL
+			_, _, err = s.load()
+		}
+		if err != nil {
+			s.draft = before
 		}
 		return err
 	}
-	// The remote is suggested only if it is on the configured GitHub.
-	if remote := gitRemote(ctx); q.given == "" && remote != "" && q.take(remote) == nil {
-		q.suggestion = s.draft.Repositories[0]
-	}
-	return s.ask(ctx, q)
+	return s.ask(ctx, q, s.Flag(q.Flag))
 }
 
-// gitRemote returns the address of the working directory's remote, without any
-// password, or "".
-func gitRemote(ctx context.Context) string {
-	out, err := exec.CommandContext(ctx, "git", "ls-remote", "--get-url").Output()
-	remote := strings.TrimSpace(string(out))
-	if err != nil || !strings.Contains(remote, ":") { // a path
-		return ""
-	}
-	if u, err := url.Parse(remote); err == nil && u.Host != "" {
-		return u.Hostname() + u.Path
-	}
-	return remote
+func (s *setup) Flag(name string) string { return strings.Join(s.flags.values(name), ",") }
+
+func (s *setup) Set(key, value string) { s.write(key, yamlValue(value)) }
+
+func (s *setup) SetList(key string, values []string) { s.write(key, yamlList(values)) }
+
+func (s *setup) write(key, text string) {
+	s.draft.Sections = with(s.draft.Sections, setting{s.service, key, text})
 }
 
-func (s *setup) note(format string, args ...any) {
+func (s *setup) Allow(people []string) { s.allow(people, "") }
+
+func (s *setup) allow(people []string, comment string) {
+	s.draft.Lists = with(s.draft.Lists, setting{s.service, "allow", yamlList(people) + yamlComment(comment)})
+}
+
+func (s *setup) Note(format string, args ...any) {
 	fmt.Fprintln(s.Stdout, " ", oneLine(fmt.Sprintf(format, args...), maxCell))
 }
 
-func (s *setup) askLogin(ctx context.Context) error {
-	q := question{text: "Who may ask for work? Give your own GitHub login.", flag: "allow", given: strings.Join(s.flags.allow, ",")}
-	hub, self := s.signIn(ctx)
-	if self.Kind == source.Person && q.given == "" {
-		q.suggestion = self.Login
-		s.note("%s is a token of %s, so the agent will write as %[2]s.", s.file.GitHub.TokenEnv, self.Login)
-	}
-	q.take = func(answer string) error {
-		if err := s.amend(func(d *draft) { d.Allow = items(answer) }); err != nil {
+// askServices puts the questions of each service that is no chat.
+func (s *setup) askServices(ctx context.Context) error {
+	for _, service := range s.flags.integrations {
+		if service.Init == nil || len(service.ChatChoices) > 0 {
+			continue
+		}
+		s.service = service.Name
+		if err := service.Init(ctx, s); err != nil {
 			return err
 		}
-		s.draft.Allow = s.file.Policy.Sources[config.GitHubSource].Allow
-		if len(s.draft.Allow) == 0 {
-			return fmt.Errorf("%q is not a login", answer)
-		}
-		lookup, cancel := context.WithTimeout(ctx, lookupTime)
-		defer cancel()
-		for i := 0; hub != nil && i < len(s.draft.Allow); i++ {
-			if _, err := hub.Resolve(lookup, s.draft.Allow[i]); github.Gone(err) {
-				s.draft.Allow = nil
-				return fmt.Errorf("GitHub has no account %s", items(answer)[i])
-			}
-		}
-		return nil
 	}
-	return s.ask(ctx, q)
-}
-
-// signIn returns a connection to GitHub, or nil if there is no token that works.
-func (s *setup) signIn(ctx context.Context) (hub *github.Source, self source.Actor) {
-	if s.Getenv(s.file.GitHub.TokenEnv) == "" {
-		return nil, self
-	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTime)
-	defer cancel()
-	hub, err := doctor.GitHub(ctx, s.file, s.doctorConfig())
-	if err == nil {
-		self, err = hub.Client().Self(ctx)
-	}
-	if err != nil {
-		s.note("Logins can't be looked up: %s", advice(err))
-		return nil, self
-	}
-	return hub, self
+	return nil
 }
 
 // keyShape matches what is more likely a provider's key than a model's name.
@@ -206,30 +187,36 @@ func (s *setup) askModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.ask(ctx, question{
-		text: "Which OpenAI-compatible service runs the model?", suggestion: usual.Model.BaseURL, flag: "base-url", given: s.flags.baseURL,
-		take: func(answer string) error {
-			return s.amend(func(d *draft) { d.BaseURL, d.KeyEnv = answer, s.flags.keyEnv })
-		},
-	}); err != nil {
+	service := integration.Question{Text: "Which OpenAI-compatible service runs the model?", Suggestion: usual.Model.BaseURL, Flag: "base-url"}
+	service.Take = func(answer string) error {
+		s.draft.BaseURL, s.draft.KeyEnv = answer, s.flags.keyEnv
+		return nil
+	}
+	if err := s.Ask(ctx, service); err != nil {
 		return err
 	}
-	s.draft.KeyEnv = s.file.Model.APIKeyEnv
-	name := question{text: "What is the model called there?", flag: "model", given: s.flags.name, take: func(answer string) error {
+	_, file, err := s.load()
+	if err != nil {
+		return err
+	}
+	s.draft.KeyEnv = file.Model.APIKeyEnv
+	name := integration.Question{Text: "What is the model called there?", Flag: "model", Take: func(answer string) error {
 		if keyShape.MatchString(answer) {
 			return errors.New("this looks like the key, which is never written down; give the model's name")
 		}
-		return s.amend(func(d *draft) { d.Model = answer })
+		s.draft.Model = answer
+		return nil
 	}}
-	if s.file.Model.BaseURL == usual.Model.BaseURL {
-		name.suggestion = usual.Model.Name
+	if file.Model.BaseURL == usual.Model.BaseURL {
+		name.Suggestion = usual.Model.Name
 	}
-	return s.ask(ctx, name)
+	return s.Ask(ctx, name)
 }
 
 func (s *setup) sayNext(path string, file *config.File) {
+	first := file.Integrations()[0]
 	fmt.Fprintf(s.Stdout, "\nWrote %s, for %s. %s may ask for work, and the agent starts nothing unasked.\n\nNext:\n",
-		path, strings.Join(s.draft.Repositories, ", "), strings.Join(s.draft.Allow, ", "))
+		path, cmp.Or(strings.Join(first.Repositories, ", "), first.Name), cmp.Or(strings.Join(file.Policy.Sources[first.Name].Allow, ", "), "Nobody"))
 	steps := newTable(s.Stdout, "  ")
 	for _, v := range doctor.Variables(file) {
 		if s.Getenv(v.Name) == "" {
@@ -240,6 +227,6 @@ func (s *setup) sayNext(path string, file *config.File) {
 		steps.row("export "+config.OtherKeyEnv+"=...", "# if "+file.Model.BaseURL+" needs a key")
 	}
 	steps.row(s.command("doctor"), "# checks everything, and says how to fix it")
-	steps.row(s.command("run"), "# then comment on an issue: /superagent fix this")
+	steps.row(s.command("run"), "# then "+cmp.Or(first.FirstRequest, first.HowToAsk, "make a request"))
 	steps.flush()
 }

@@ -5,128 +5,160 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/source/feishu"
 	"github.com/superagent/superagent/superagent/config"
-	"github.com/superagent/superagent/superagent/doctor"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
+func (f initFlags) chatChoices() (choices []string) {
+	for _, service := range f.integrations {
+		choices = append(choices, service.ChatChoices...)
+	}
+	return choices
+}
+
+// series returns "a, b or c".
+func series(words []string, conjunction string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
 func (s *setup) askChat(ctx context.Context) error {
-	f := s.flags
-	var service, address string
-	q := question{text: "Listen in a chat too: feishu, lark, slack or no?", suggestion: "no", flag: "chat", given: f.chat, take: func(answer string) error {
-		switch service = strings.ToLower(answer); service {
-		case "no", "n", "none":
-			service = ""
-		case "lark":
-			service, address = feishu.Name, feishu.LarkURL
-		case feishu.Name, config.SlackSource:
-		default:
-			return errors.New("the choices are feishu, lark, slack and no")
+	var chosen *integration.Integration
+	choices := append(s.flags.chatChoices(), "no")
+	q := integration.Question{Text: "Listen in a chat too: " + series(choices, "or") + "?", Suggestion: "no", Flag: "chat"}
+	s.flags.set.Visit(func(given *pflag.Flag) {
+		if strings.HasPrefix(given.Name, "chat-") { // so a chat is wanted
+			q.Suggestion = ""
+		}
+	})
+	q.Take = func(answer string) error {
+		answer = strings.ToLower(answer)
+		for _, service := range s.flags.integrations {
+			if slices.Contains(service.ChatChoices, answer) {
+				chosen = &service
+				return s.flags.set.Set("chat", answer) // for its Init to read
+			}
+		}
+		if !slices.Contains([]string{"no", "n", "none"}, answer) {
+			return errors.New("the choices are " + series(choices, "and"))
 		}
 		return nil
-	}}
-	if f.appID+f.group+f.user+f.chatURL != "" { // so a chat is wanted
-		q.suggestion = ""
 	}
-	if err := s.ask(ctx, q); err != nil || service == "" {
+	if err := s.Ask(ctx, q); err != nil || chosen == nil {
 		return err
 	}
-	connect := func(appID string) error {
-		return s.amend(func(d *draft) { d.Chat, d.ChatURL, d.AppID = service, cmp.Or(f.chatURL, address), appID })
+	s.service = chosen.Name
+	s.Set("base_url", s.Flag("chat-url"))
+	if err := chosen.Init(ctx, s); err != nil {
+		return err
 	}
-	if service == feishu.Name {
-		if err := s.ask(ctx, question{text: "What is the app's id? It starts with cli_.", flag: "chat-app", given: f.appID, take: connect}); err != nil {
-			return err
-		}
-	} else if err := connect(""); err != nil {
+	_, file, err := s.load()
+	if err != nil {
 		return errors.New("--chat-url: " + advice(err))
 	}
-	directory, chats := s.openDirectory(ctx)
-	if err := s.askGroup(ctx, chats); err != nil {
+	directory, chats, err := s.openDirectory(ctx, file)
+	if err != nil {
+		s.Note("Names can't be looked up: %s.", strings.TrimSuffix(advice(err), "."))
+		s.Note("Give ids instead, or correct that and run init again.")
+	} else if len(chats) == 0 {
+		s.Note("The app is in no group or channel yet.")
+	}
+	if err := s.askGroup(ctx, chats, file.Integrations()[0].Repositories); err != nil {
 		return err
 	}
 	return s.askPerson(ctx, directory)
 }
 
-// openDirectory returns nil if the service can't be asked. Ids can then be typed.
-func (s *setup) openDirectory(ctx context.Context) (doctor.Directory, []doctor.Chat) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTime)
-	defer cancel()
-	var chats []doctor.Chat
-	directory, err := doctor.NewDirectory(s.file, s.draft.Chat, s.doctorConfig())
-	if err == nil {
-		chats, err = directory.Chats(ctx)
+func (s *setup) openDirectory(ctx context.Context, file *config.File) (integration.Directory, []integration.Group, error) {
+	service := file.Integration(s.service)
+	if unset := service.Unset(s.Getenv); unset != "" {
+		return nil, nil, fmt.Errorf("the environment lacks %s", unset)
 	}
+	chat, ok := service.Section.(integration.ChatService)
+	if !ok {
+		return nil, nil, fmt.Errorf("%s has no directory", s.service)
+	}
+	directory, err := chat.Directory(file.Env(service, s.BuildOptions()))
 	if err != nil {
-		s.note("Names can't be looked up: %s.", strings.TrimSuffix(advice(err), "."))
-		s.note("Give ids instead, or correct that and run init again.")
-		return nil, nil
+		return nil, nil, err
 	}
-	if len(chats) == 0 {
-		s.note("The app is in no group or channel yet.")
+	ctx, cancel := context.WithTimeout(ctx, integration.LookupTime)
+	defer cancel()
+	chats, err := directory.Chats(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
-	return directory, chats
+	return directory, chats, nil
 }
 
 // directOnly is the answer for no group.
 const directOnly = "none"
 
-func (s *setup) askGroup(ctx context.Context, chats []doctor.Chat) error {
-	q := question{text: "Which group or channel? Give its id, or none for direct messages only.", flag: "chat-group", given: s.flags.group}
+// askGroup pairs the chosen chat with the first of the repositories.
+func (s *setup) askGroup(ctx context.Context, chats []integration.Group, repositories []string) error {
+	q := integration.Question{Text: "Which group or channel? Give its id, or none for direct messages only.", Flag: "chat-group"}
 	for _, c := range chats {
-		q.text, q.choices = "Which of these? Say none for direct messages only.", append(q.choices, c.Name+" ("+c.ID+")")
+		q.Text = "Which of these? Say none for direct messages only."
+		q.Choices = append(q.Choices, c.Name+" ("+c.ID+")")
 	}
 	if len(chats) == 1 {
-		q.suggestion = chats[0].ID
+		q.Suggestion = chats[0].ID
 	}
-	q.take = func(answer string) error {
-		matches := slices.DeleteFunc(slices.Clone(chats), func(c doctor.Chat) bool {
+	q.Take = func(answer string) error {
+		matches := slices.DeleteFunc(slices.Clone(chats), func(c integration.Group) bool {
 			return c.ID != answer && !strings.EqualFold(c.Name, strings.TrimPrefix(answer, "#"))
 		})
-		chosen := doctor.Chat{ID: answer}
+		chosen := integration.Group{ID: answer}
 		switch n, _ := strconv.Atoi(answer); {
-		case q.given == "" && n >= 1 && n <= len(chats):
+		case s.Flag(q.Flag) == "" && n >= 1 && n <= len(chats):
 			chosen = chats[n-1]
 		case len(matches) == 1:
 			chosen = matches[0]
 		case len(matches) > 1:
-			return errors.New("several have that name, so give an id: " + strings.Join(q.choices, ", "))
+			return errors.New("several have that name, so give an id: " + strings.Join(q.Choices, ", "))
 		case strings.EqualFold(answer, directOnly):
 			return nil
 		case len(chats) > 0:
-			return errors.New("the app is in no such chat, only in: " + strings.Join(q.choices, ", "))
+			return errors.New("the app is in no such chat, only in: " + strings.Join(q.Choices, ", "))
 		}
-		return s.amend(func(d *draft) { d.ChatID, d.ChatName = chosen.ID, chosen.Name })
+		item := "id: " + yamlValue(chosen.ID)
+		if len(repositories) > 0 {
+			item += ", repository: " + yamlValue(repositories[0])
+		}
+		s.write("chats", " # requests made there become pull requests in that repository\n    - {"+item+"}"+yamlComment(chosen.Name))
+		return nil
 	}
-	return s.ask(ctx, q)
+	return s.Ask(ctx, q)
 }
 
-// accountID matches a Feishu open_id or a Slack member id, and no likely name.
-var accountID = regexp.MustCompile(`^(ou_[\w-]+|[UW][A-Z]*[0-9][A-Z0-9]*)$`)
-
-func (s *setup) askPerson(ctx context.Context, directory doctor.Directory) error {
+func (s *setup) askPerson(ctx context.Context, directory integration.Directory) error {
 	keep := func(who source.Actor) error {
-		return s.amend(func(d *draft) { d.UserID, d.UserName = who.ID, cmp.Or(who.Name, who.Email) })
+		s.allow([]string{who.ID}, cmp.Or(who.Name, who.Email))
+		return nil
 	}
-	q := question{text: "What is your name or e-mail address there?", flag: "chat-user", given: s.flags.user}
+	q := integration.Question{Text: "What is your name or e-mail address there?", Flag: "chat-user"}
 	if directory == nil {
-		q.text = "What is your id there?"
+		q.Text = "What is your id there?"
 	}
 	var namesakes []source.Actor
-	q.take = func(answer string) error {
+	q.Take = func(answer string) error {
 		if n, _ := strconv.Atoi(answer); n >= 1 && n <= len(namesakes) {
 			return keep(namesakes[n-1])
 		}
-		if directory == nil || accountID.MatchString(answer) {
+		if directory == nil {
 			return keep(source.Actor{ID: answer})
 		}
-		lookup, cancel := context.WithTimeout(ctx, lookupTime)
+		lookup, cancel := context.WithTimeout(ctx, integration.LookupTime)
 		defer cancel()
 		var err error
 		switch namesakes, err = directory.FindPeople(lookup, answer); {
@@ -143,5 +175,5 @@ func (s *setup) askPerson(ctx context.Context, directory doctor.Directory) error
 		}
 		return errors.New("several people have that name, so give your e-mail address, or one of: " + strings.Join(ids, ", "))
 	}
-	return s.ask(ctx, q)
+	return s.Ask(ctx, q)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // printer tells the operator what the engine does: a line for each thing worth
-// knowing, once. It prints questions and results in full, because GitHub doesn't
+// knowing, once. It prints questions and results in full, because a forge doesn't
 // notify someone of the comments that the agent writes with their own token.
 type printer struct {
 	out, errOut   io.Writer

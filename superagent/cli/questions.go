@@ -13,6 +13,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
 // interview asks one question at a time.
@@ -26,40 +27,29 @@ type interview struct {
 	piped bool
 }
 
-// question is one thing to find out.
-type question struct {
-	text, suggestion string
-	// flag can give the answer instead, and given is what it gave.
-	flag, given string
-	// choices, if set, are printed before the question.
-	choices []string
-	// take checks an answer and keeps it.
-	take func(answer string) error
-}
-
 // maxTries is how many bad answers end the interview, so that a script can't loop.
 const maxTries = 5
 
-// ask returns once q.take has accepted an answer.
-func (v *interview) ask(ctx context.Context, q question) error {
-	if q.given != "" || v.brief && q.suggestion != "" {
-		if err := q.take(cmp.Or(q.given, q.suggestion)); err != nil {
-			return fmt.Errorf("--%s: %s", q.flag, advice(err))
+// ask returns once q.Take has accepted an answer. given is the flag's.
+func (v *interview) ask(ctx context.Context, q integration.Question, given string) error {
+	if given != "" || v.brief && q.Suggestion != "" {
+		if err := q.Take(cmp.Or(given, q.Suggestion)); err != nil {
+			return fmt.Errorf("--%s: %s", q.Flag, advice(err))
 		}
 		return nil
 	}
 	unanswered := func(why string) error {
-		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), "Answer it, or pass --"+q.flag+".")
+		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), "Answer it, or pass --"+q.Flag+".")
 	}
 	if v.mute {
-		return misused(v.cmd, fmt.Errorf("--%s is needed, so nothing was written", q.flag))
+		return misused(v.cmd, fmt.Errorf("--%s is needed, so nothing was written", q.Flag))
 	}
-	for i, choice := range q.choices {
+	for i, choice := range q.Choices {
 		fmt.Fprintf(v.out, "  %d. %s\n", i+1, oneLine(choice, maxDetail))
 	}
-	prompt := q.text
-	if q.suggestion != "" {
-		prompt += " [" + oneLine(q.suggestion, maxDetail) + "]"
+	prompt := q.Text
+	if q.Suggestion != "" {
+		prompt += " [" + oneLine(q.Suggestion, maxDetail) + "]"
 	}
 	for range maxTries {
 		fmt.Fprint(v.out, prompt+" ")
@@ -72,9 +62,9 @@ func (v *interview) ask(ctx context.Context, q question) error {
 		} else if err != nil {
 			return fmt.Errorf("nothing was written: %w", err)
 		}
-		if answer = cmp.Or(answer, q.suggestion); answer == "" {
+		if answer = cmp.Or(answer, q.Suggestion); answer == "" {
 			fmt.Fprintln(v.out, "  This one needs an answer.")
-		} else if err := q.take(answer); err != nil {
+		} else if err := q.Take(answer); err != nil {
 			fmt.Fprintf(v.out, "  That won't do: %s.\n", strings.TrimSuffix(advice(err), "."))
 		} else {
 			return nil
@@ -103,7 +93,7 @@ func (v *interview) line(ctx context.Context) (string, error) {
 // nobody has seen.
 func advice(err error) string {
 	if e, ok := errors.AsType[*config.Error](err); ok {
-		return oneLine(e.Problem+". "+strings.ReplaceAll(e.Fix, "set github.api_url to", "pass --api-url"), maxCell)
+		return oneLine(e.Problem+". "+e.Fix, maxCell)
 	}
 	return oneLine(source.Explain(err), maxCell)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ many model calls it will make, and asks before making over 100.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.replay(cmd.Context(), f) },
 	}
 	flags := cmd.Flags()
-	f.register(flags)
+	f.register(a, flags)
 	_ = flags.MarkHidden("no-sandbox") // a replay runs no worker
 	flags.StringVar(&f.since, "since", "7d", "go back this far in `TIME`")
 	flags.BoolVar(&f.history, "history", false, "read the services' own history, not the stored events")
@@ -116,15 +117,14 @@ func (a *App) planReplay(ctx context.Context, file *config.File, f replayFlags, 
 		return nil, err
 	}
 	if f.history {
-		parts, err := file.Adapters(ctx, a.BuildOptions())
+		cfg, err := file.Adapters(a.BuildOptions())
 		if err != nil {
 			return nil, err
 		}
-		defer parts.Close()
-		if len(parts.Config.Sources) == 0 {
+		if !slices.ContainsFunc(cfg.Sources, hasHistory) {
 			return nil, errNothingToWatch
 		}
-		return replay.FromSources(ctx, parts.Config.Sources, file.EffectivePolicy(), set, since, parts.Config.Secrets.Redact)
+		return replay.FromSources(ctx, cfg.Sources, cfg.Policy, set, since, cfg.Secrets.Redact)
 	}
 	if _, err := os.Stat(file.Database()); err != nil {
 		return nil, source.Permanent(fmt.Errorf("no event is stored in %s", file.StateDir), "Pass --history to read the repository's own past.")
@@ -135,6 +135,11 @@ func (a *App) planReplay(ctx context.Context, file *config.File, f replayFlags, 
 	}
 	defer db.Close()
 	return replay.FromStore(ctx, db, file.EffectivePolicy(), set, since)
+}
+
+func hasHistory(s source.Source) bool {
+	_, ok := s.(source.Archive)
+	return ok
 }
 
 func (a *App) printReplay(outcomes []replay.Outcome) {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/source/feishu"
-	"github.com/superagent/superagent/source/inbox"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -28,7 +26,7 @@ func (a *App) runCommand() *cobra.Command {
 each request, question and result, and whatever is failing.
 
 It reads a configuration file, flags, or both: a flag replaces its key in the
-file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
+file. Secrets come from the environment: each service's token, and the model's key.`,
 		Example: "  " + a.Name + " run --repo acme/kiln --allow mira-k\n" +
 			"  " + a.Name + " run --repo acme/kiln --allow mira-k --base-url http://localhost:11434/v1 --model qwen3-coder\n" +
 			"  " + a.Name + " run --config /etc/superagent.yaml",
@@ -41,7 +39,7 @@ file. Secrets come from the environment: GITHUB_TOKEN, and the model's key.`,
 			return a.run(cmd.Context(), file)
 		},
 	}
-	flags.register(cmd.Flags())
+	flags.register(a, cmd.Flags())
 	return cmd
 }
 
@@ -56,7 +54,7 @@ func findGit() error {
 }
 
 func (a *App) run(ctx context.Context, file *config.File) (err error) {
-	if !a.customBuild && !file.HasSource() {
+	if !a.customBuild && len(file.Integrations()) == 0 {
 		return errNothingToWatch
 	}
 	opts := a.BuildOptions()
@@ -102,8 +100,8 @@ func (a *App) describe(file *config.File, parts *config.Parts) {
 	cfg := parts.Config
 	var watched []string
 	for _, s := range cfg.Sources {
-		if s.Name() == config.GitHubSource && len(file.GitHub.Repositories) > 0 {
-			watched = append(watched, file.GitHub.Repositories...)
+		if service := file.Integration(s.Name()); service != nil && len(service.Repositories) > 0 {
+			watched = append(watched, service.Repositories...)
 		} else {
 			watched = append(watched, s.Name())
 		}
@@ -129,13 +127,8 @@ func whoMayAsk(file *config.File, name string, access policy.Access) string {
 		return fmt.Sprintf("Nobody on %[1]s is allowed to ask yet: add them to policy.%[1]s.allow.", name)
 	}
 	how := ""
-	switch name {
-	case config.GitHubSource:
-		how = ": mention the agent's account, or start a line with /superagent"
-	case feishu.Name, config.SlackSource:
-		how = ": mention the agent, or send it a direct message"
-	case inbox.Name:
-		how = ": put a file in " + file.Inbox.Dir
+	if service := file.Integration(name); service != nil && service.HowToAsk != "" {
+		how = ": " + service.HowToAsk
 	}
 	return "On " + name + ", " + oneLine(strings.Join(who, ", "), 200) + " may ask" + how + "."
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/prompts"
-	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent"
@@ -78,6 +77,9 @@ func (f *File) Build(ctx context.Context, opts Options) (*Parts, error) {
 	if err := f.makeStateDir(); err != nil {
 		return nil, b.abandon(err)
 	}
+	if err := b.buildIntegrations(); err != nil {
+		return nil, b.abandon(err)
+	}
 	for _, s := range f.sections() {
 		if err := s.build(ctx, b); err != nil {
 			return nil, b.abandon(err)
@@ -91,6 +93,20 @@ func (f *File) Build(ctx context.Context, opts Options) (*Parts, error) {
 	return b.Parts, nil
 }
 
+// Adapters builds only the file's Integrations, for a program that asks the
+// services something. It opens nothing, so it is safe beside a running daemon.
+func (f *File) Adapters(opts Options) (superagent.Config, error) {
+	b := f.newBuilder(opts)
+	err := b.buildIntegrations()
+	return b.Config, err
+}
+
+// Client returns a client for m, which is usually f.Eval.Model or
+// f.Workers.Model. It reads that model's key, and touches nothing else.
+func (f *File) Client(m Model, opts Options) (*llm.Client, error) {
+	return f.newBuilder(opts).client("model", m)
+}
+
 func (f *File) newBuilder(opts Options) *builder {
 	if opts.Getenv == nil {
 		opts.Getenv = os.Getenv
@@ -98,7 +114,7 @@ func (f *File) newBuilder(opts Options) *builder {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	return &builder{Options: opts, clients: map[Model]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
 		Store: opts.Store, Evaluator: opts.Evaluator, Executor: opts.Executor, Logger: opts.Logger,
-		Acknowledge: f.Acknowledge, Language: f.Language,
+		Acknowledge: f.Acknowledge, Language: f.Language, Policy: f.EffectivePolicy(),
 		Secrets: &policy.Secrets{}, Channels: map[string]deliver.Channel{},
 	}}}
 }
@@ -156,11 +172,6 @@ func (b *builder) secret(key, variable, want string) (string, error) {
 	}
 	b.Config.Secrets.Add(value)
 	return value, nil
-}
-
-func (b *builder) addSource(s source.Source, c deliver.Channel) {
-	b.Config.Sources = append(b.Config.Sources, s)
-	b.Config.Channels[s.Name()] = c
 }
 
 func (b *builder) onClose(f func() error) { b.closers = append(b.closers, f) }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/superagent/superagent/superagent/internal/credential"
 )
 
 // maxErrors is how many mistakes are reported at once.
@@ -19,6 +21,9 @@ const maxErrors = 20
 type checker struct {
 	file *File
 	errs []*Error
+	// pairings holds, by key, the values that must name a repository. They are
+	// checked once every repository is known.
+	pairings map[string]*string
 }
 
 func (c *checker) fail(key, problem, fix string) {
@@ -29,7 +34,7 @@ func (c *checker) fail(key, problem, fix string) {
 func (c *checker) has(key string) bool { return c.file.origin.lines[key] != 0 }
 
 func (c *checker) err() error {
-	slices.SortStableFunc(c.errs, func(a, b *Error) int { return a.Line - b.Line })
+	slices.SortStableFunc(c.errs, func(a, b *Error) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Key, b.Key)) })
 	var errs []error
 	for _, e := range c.errs[:min(len(c.errs), maxErrors)] {
 		errs = append(errs, e)
@@ -96,7 +101,7 @@ func hostOf(address string) string {
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	tokenPrefix  = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|sk-|xox[a-z]-|xapp-)\w`)
+	tokenPrefix  = credential.Prefix
 	longRun      = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
 	urlPassword  = regexp.MustCompile(`://[^/]*@`)
 )

@@ -296,11 +296,7 @@ func (d *decoder) merge(key string, p pair, depth int) (merged []pair) {
 func (d *decoder) mapping(key string, n ast.Node, v reflect.Value) {
 	fields, rest := map[string]reflect.Value{}, v
 	if v.Kind() == reflect.Struct {
-		for field, value := range v.Fields() {
-			if name := field.Tag.Get("yaml"); name != "" {
-				fields[name] = value
-			}
-		}
+		fields = fieldsOf(v)
 		rest = fields[",inline"]
 		delete(fields, ",inline")
 	}
@@ -323,7 +319,7 @@ func (d *decoder) mapping(key string, n ast.Node, v reflect.Value) {
 		}
 		value := d.resolve(at, p.value)
 		if _, hasKeys := value.(ast.MapNode); !rest.IsValid() || len(names) > 0 && value != nil && !hasKeys {
-			d.failLine(p.line, key, shown(p.name)+" is an unknown key", unknownKeyFix(p.name, names))
+			d.failLine(p.line, key, shown(p.name)+" is an unknown key", d.file.unknownKeyFix(p.name, names))
 			continue
 		}
 		if rest.IsNil() {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
 // DefaultPath is the file that commands read when none is named.
@@ -37,11 +38,7 @@ type File struct {
 	Language     superagent.Language    `yaml:"language"`
 	Model        Model                  `yaml:"model"`
 	Eval         Eval                   `yaml:"eval"`
-	GitHub       GitHub                 `yaml:"github"`
 	Repositories Repositories           `yaml:"repositories"`
-	Feishu       Feishu                 `yaml:"feishu"`
-	Slack        Slack                  `yaml:"slack"`
-	Inbox        Inbox                  `yaml:"inbox"`
 	PullRequests PullRequests           `yaml:"pull_requests"`
 	Workers      Workers                `yaml:"workers"`
 	Fleet        Fleet                  `yaml:"fleet"`
@@ -51,10 +48,12 @@ type File struct {
 	Panel        Panel                  `yaml:"panel"`
 
 	origin origin
+	// integrations holds every Integration, whether or not the file sets it up.
+	integrations []*Configured
 }
 
-// section is one top-level key. To add one, give File a field and list it in
-// sections.
+// section is one top-level key that belongs to no Integration. To add one, give
+// File a field and list it in sections.
 type section interface {
 	// check fills in defaults, normalizes values and reports mistakes. It reads
 	// neither the environment nor the network.
@@ -63,15 +62,11 @@ type section interface {
 	build(ctx context.Context, b *builder) error
 }
 
-// sections are checked and built in this order. Policy follows every Source,
-// and Workers follows whatever reads a secret.
+// sections are checked and built in this order, after the Integrations. Workers
+// follows whatever reads a secret.
 func (f *File) sections() []section {
 	return []section{
-		&f.GitHub,
 		&f.Repositories,
-		&f.Feishu,
-		&f.Slack,
-		&f.Inbox,
 		&f.PullRequests,
 		&f.Eval,
 		&f.Workers,
@@ -94,29 +89,46 @@ type origin struct {
 	dir       string
 	text      []byte
 	overrides []Override
-	lines     map[string]int        // by key, such as "policy.rules[0].name"
-	kinds     map[string]sourceKind // the built-in Sources, by name
+	loader    Loader
+	lines     map[string]int // by key, such as "policy.rules[0].name"
+}
+
+// Loader reads files that may have sections for a program's own Integrations.
+type Loader struct {
+	// Integrations are added to the built-in ones. One that has the name of an
+	// earlier one replaces it.
+	Integrations []integration.Integration
+}
+
+// Load is [Loader.Load] with only the built-in Integrations.
+func Load(path string, overrides ...Override) (*File, error) {
+	return Loader{}.Load(path, overrides...)
+}
+
+// Parse is [Loader.Parse] with only the built-in Integrations.
+func Parse(text []byte, overrides ...Override) (*File, error) {
+	return Loader{}.Parse(text, overrides...)
 }
 
 // Load reads and checks the file at path. Relative paths in it start at its
 // folder. The error joins one [*Error] for each mistake, or wraps
 // [fs.ErrNotExist] if there is no such file.
-func Load(path string, overrides ...Override) (*File, error) {
+func (l Loader) Load(path string, overrides ...Override) (*File, error) {
 	abs, err := absolute(".", path)
 	if err != nil {
 		return nil, fmt.Errorf("read configuration %s: %w", path, err)
 	}
-	o := origin{name: path, path: abs, dir: filepath.Dir(abs), overrides: overrides}
+	o := origin{name: path, path: abs, dir: filepath.Dir(abs), overrides: overrides, loader: l}
 	if o.text, err = o.read(); err != nil {
 		return nil, err
 	}
 	return o.parse()
 }
 
-// Parse is [Load] for text that is in no file. Relative paths start at the
+// Parse is [Loader.Load] for text that is in no file. Relative paths start at the
 // working directory. With no text, it gives the defaults and the overrides.
-func Parse(text []byte, overrides ...Override) (*File, error) {
-	return origin{dir: ".", text: text, overrides: overrides}.parse()
+func (l Loader) Parse(text []byte, overrides ...Override) (*File, error) {
+	return origin{dir: ".", text: text, overrides: overrides, loader: l}.parse()
 }
 
 // Path returns the absolute path of the file, or "" if it came from [Parse].
@@ -148,9 +160,12 @@ func (o origin) read() ([]byte, error) {
 }
 
 func (o origin) parse() (*File, error) {
-	o.lines, o.kinds = map[string]int{}, map[string]sourceKind{}
+	o.lines = map[string]int{}
 	f := &File{origin: o}
-	c := &checker{file: f}
+	if err := f.addIntegrations(); err != nil {
+		return nil, err
+	}
+	c := &checker{file: f, pairings: map[string]*string{}}
 	if !decode(c, o.text) {
 		return nil, c.err()
 	}
@@ -162,6 +177,9 @@ func (o origin) parse() (*File, error) {
 	oneOf(c, "acknowledge", &f.Acknowledge, superagent.Reaction, superagent.Sentence)
 	oneOf(c, "language", &f.Language, superagent.English, superagent.Chinese)
 	f.Model.resolve(c, "model", defaultModel)
+	for _, s := range f.integrations {
+		s.check(c)
+	}
 	for _, s := range f.sections() {
 		s.check(c)
 	}

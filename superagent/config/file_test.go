@@ -238,7 +238,7 @@ func TestReferenceIsCompleteAndItsSamplesLoad(t *testing.T) {
 	page := string(raw)
 	// Every model section is described once, and so is every admission row.
 	shorten := regexp.MustCompile(`^(eval|workers)\.(model\.)|^policy\.NAME\.admission\.NAME\.`)
-	for _, key := range Keys() {
+	for _, key := range mustParse(t, "").keys() {
 		if !regexp.MustCompile("`" + regexp.QuoteMeta(shorten.ReplaceAllString(key, "$2")) + "[`.[]").MatchString(page) {
 			t.Errorf("%s is missing from the reference", key)
 		}

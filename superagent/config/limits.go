@@ -3,32 +3,16 @@ package config
 import (
 	"context"
 	"errors"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
-// Duration is a positive length of time, written like 5s, 1h30m or 30d. Zero
-// means that the key has its default.
-type Duration time.Duration
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	const day = 24 * time.Hour
-	s := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
-	v, err := time.ParseDuration(s)
-	if days, ok := positive(strings.TrimSuffix(s, "d")); ok && strings.HasSuffix(s, "d") && days < int64(math.MaxInt64/day) {
-		v, err = time.Duration(days)*day, nil
-	}
-	if err != nil || v <= 0 {
-		return source.Permanent(errors.New("not a length of time above zero"), "Write a number and its unit, such as 5s, 10m, 2h or 30d.")
-	}
-	*d = Duration(v)
-	return nil
-}
+// Duration is a positive length of time, written like 5s, 1h30m or 30d.
+type Duration = integration.Duration
 
 // Period is a [Duration], or superagent.Unlimited, written "unlimited".
 type Period Duration

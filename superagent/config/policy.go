@@ -56,19 +56,6 @@ func (p *Policy) Allow(sourceName string, people ...string) {
 	p.Sources[sourceName] = access
 }
 
-// sourceKind is what the policy section must know of a built-in Source. The
-// Source's own section declares it, in check.
-type sourceKind struct {
-	// on reports that the file sets the Source up.
-	on bool
-	// rows are those of its admission table.
-	rows []string
-	// entry, if set, checks and normalizes one entry of its lists.
-	entry func(c *checker, key string, v *string)
-}
-
-func (c *checker) declare(sourceName string, kind sourceKind) { c.file.origin.kinds[sourceName] = kind }
-
 func (p *Policy) check(c *checker) {
 	oneOf(c, "policy.mode", &p.Mode, policy.Observe, policy.Off, policy.Auto)
 	oneOf(c, "policy.followups", &p.Followups, policy.Team, policy.Anyone)
@@ -95,14 +82,12 @@ func (p *Policy) check(c *checker) {
 
 func (a Access) check(c *checker, name string) {
 	key := join("policy", name)
-	kind, builtIn := c.file.origin.kinds[name]
-	if builtIn {
-		a.checkRows(c, name, kind.rows)
-	}
-	for list, entries := range map[string][]string{"allow": a.Allow, "bots": a.Bots, "review_bots": a.ReviewBots} {
-		for i := 0; i < len(entries) && kind.entry != nil; i++ {
-			kind.entry(c, index(join(key, list), i), &entries[i])
-		}
+	if s := c.file.Integration(name); s != nil {
+		a.checkRows(c, name, s.rows())
+		c.entries(key+".allow", a.Allow, s.Account)
+		c.entries(key+".bots", a.Bots, s.Account)
+		c.entries(key+".review_bots", a.ReviewBots, s.Account)
+		c.entries(key+".allow_chats", a.AllowChats, s.ChatID)
 	}
 	for scope, row := range a.Admission {
 		at := join(key, "admission."+scope)
@@ -122,7 +107,6 @@ func (a Access) checkRows(c *checker, name string, rows []string) {
 }
 
 func (*Policy) build(_ context.Context, b *builder) (err error) {
-	b.Config.Policy = b.file.EffectivePolicy()
 	b.Config.Prompts, err = b.file.Prompts()
 	return err
 }
@@ -136,10 +120,8 @@ func (f *File) EffectivePolicy() policy.Policy {
 			Name: r.Name, Instruction: r.Instruction, Disabled: r.Enabled != nil && !*r.Enabled, Silent: r.Silent, Reviewers: r.Reviewers,
 		})
 	}
-	for name, kind := range f.origin.kinds {
-		if kind.on {
-			p.Sources[name] = policy.Access{}
-		}
+	for _, s := range f.Integrations() {
+		p.Sources[s.Name] = policy.Access{}
 	}
 	for name, a := range f.Policy.Sources {
 		table := map[string]policy.Row{}
@@ -149,11 +131,6 @@ func (f *File) EffectivePolicy() policy.Policy {
 		p.Sources[name] = policy.Access{Allow: a.Allow, AllowChats: a.AllowChats, Bots: a.Bots, ReviewBots: a.ReviewBots, Admission: table}
 	}
 	return p
-}
-
-// HasSource reports whether the file sets up any Source.
-func (f *File) HasSource() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(f.origin.kinds)), func(k sourceKind) bool { return k.on })
 }
 
 // checkSources reports lists that belong to none of sources. It waits until the
@@ -167,13 +144,13 @@ func (f *File) checkSources(sources []source.Source) error {
 		}
 	}
 	for name, access := range f.Policy.Sources {
-		_, builtIn := f.origin.kinds[name]
+		hasSection := f.Integration(name) != nil
 		switch present := slices.Contains(names, name); {
-		case !present && builtIn:
+		case !present && hasSection:
 			c.fail(join("policy", name), "that source is not set up", "Add a top-level "+name+" section, or remove this one.")
 		case !present:
 			c.fail(join("policy", name), "no source has that name", suggest(name, slices.Concat(names, []string{"mode", "followups", "rules"})))
-		case !builtIn:
+		case !hasSection:
 			access.checkRows(c, name, []string{source.ScopeDefault})
 		}
 	}

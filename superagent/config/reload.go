@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -159,16 +160,18 @@ func kept(err error) error {
 // needsRestart names the keys whose new values are not in force.
 func (r *reloader) needsRestart() error {
 	var keys []string
-	now := reflect.ValueOf(r.good).Elem()
-	for field, was := range reflect.ValueOf(r.started).Elem().Fields() {
-		switch key := field.Tag.Get("yaml"); key {
-		case "", "policy", "prompts_dir":
-		default:
-			if !reflect.DeepEqual(was.Interface(), now.FieldByIndex(field.Index).Interface()) {
-				keys = append(keys, key)
-			}
+	now := fieldsOf(reflect.ValueOf(r.good).Elem())
+	for key, was := range fieldsOf(reflect.ValueOf(r.started).Elem()) {
+		if key != "policy" && key != "prompts_dir" && !reflect.DeepEqual(was.Interface(), now[key].Interface()) {
+			keys = append(keys, key)
 		}
 	}
+	for _, s := range r.started.integrations {
+		if s.Off != r.good.Integration(s.Name).Off {
+			keys = append(keys, s.Name)
+		}
+	}
+	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	if len(keys) == 0 {
 		return nil
 	}

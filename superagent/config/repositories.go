@@ -23,14 +23,14 @@ type Repository struct {
 }
 
 func (s *Repositories) check(c *checker) {
-	names := slices.Clone(c.file.GitHub.Repositories)
+	names := c.file.hosted()
 	for i := range *s {
 		r, key := &(*s)[i], index("repositories", i)
 		before, _, hasColon := strings.Cut(r.URL, ":")
 		u, err := url.Parse(r.URL)
 		switch {
 		case r.URL == "", strings.HasPrefix(r.URL, "-"):
-			c.fail(key, "the repository has no url", "Add url: with a git remote or a path. GitHub's repositories go in github.repositories.")
+			c.fail(key, "the repository has no url", "Add url: with a git remote or a path."+c.file.whereHostedGo())
 			continue
 		case !hasColon, strings.Contains(before, "/"): // git's own test for a path
 			c.path(key+".url", &r.URL, "")
@@ -46,11 +46,46 @@ func (s *Repositories) check(c *checker) {
 		}
 		names = append(names, r.Name)
 	}
+	for key, name := range c.pairings {
+		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, *name) })
+		if i >= 0 {
+			*name = names[i]
+		} else if *name != "" {
+			c.fail(key, shown(*name)+" is not a configured repository", "Add it to "+strings.Join(append(c.file.RepositoryKeys(), "repositories"), " or to ")+".")
+		}
+	}
+}
+
+// hosted returns the repositories that the Integrations name.
+func (f *File) hosted() (names []string) {
+	for _, s := range f.Integrations() {
+		names = append(names, s.Repositories...)
+	}
+	return names
+}
+
+// RepositoryKeys returns the keys under which a forge's repositories are named.
+func (f *File) RepositoryKeys() (keys []string) {
+	for _, s := range f.integrations {
+		if s.Forge != "" {
+			keys = append(keys, s.Name+".repositories")
+		}
+	}
+	return keys
+}
+
+func (f *File) whereHostedGo() (advice string) {
+	for _, s := range f.integrations {
+		if s.Forge != "" {
+			advice += " " + s.Forge + "'s repositories go in " + s.Name + ".repositories."
+		}
+	}
+	return advice
 }
 
 func (s *Repositories) build(_ context.Context, b *builder) error {
 	for _, r := range *s {
-		b.Config.Repositories = append(b.Config.Repositories, superagent.Repository(r))
+		b.Config.Repositories = append(b.Config.Repositories, superagent.Repository{Name: r.Name, URL: r.URL})
 	}
 	return nil
 }

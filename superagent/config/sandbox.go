@@ -53,7 +53,11 @@ func (s *Workers) runner(b *builder, env []string) (workspace.Runner, error) {
 		Allow: s.Network.Allow, ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
 	}
-	for _, path := range []string{b.file.GitHub.App.PrivateKeyFile, b.file.Inbox.Dir, b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile} {
+	private := []string{b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile}
+	for _, service := range b.file.Integrations() {
+		private = append(private, service.Private...)
+	}
+	for _, path := range private {
 		if path != "" {
 			c.Hide = append(c.Hide, path)
 		}

@@ -143,7 +143,7 @@ func Run(ctx context.Context, file *config.File, cfg Config) []Result {
 		return append(results, failure("temporary folder", source.Permanent(err, "Point TMPDIR at a folder that this user may write to.")))
 	}
 	defer os.RemoveAll(x.scratch)
-	results = append(results, x.all(ctx, x.github, x.remotes, x.feishu, x.slack, x.models, x.git, x.sandbox, x.agent, x.state)...)
+	results = append(results, x.all(ctx, x.integrations, x.remotes, x.models, x.git, x.sandbox, x.agent, x.state)...)
 	return x.tidy(results)
 }
 
@@ -191,24 +191,4 @@ func (x *exam) tidy(results []Result) []Result {
 		}
 	}
 	return results
-}
-
-// unset names the missing variables of a section, or is empty. Gaps reports them.
-func (c Config) unset(file *config.File, section string) string {
-	var names []string
-	for _, v := range Variables(file) {
-		if strings.HasPrefix(v.Key, section) && c.getenv(v.Name) == "" {
-			names = append(names, v.Name)
-		}
-	}
-	return strings.Join(names, " and ")
-}
-
-// bare returns a copy of the file with no Source and no prompts, so that a check
-// can build its own part alone.
-func bare(file *config.File) *config.File {
-	f := *file
-	f.GitHub, f.Feishu, f.Slack, f.Inbox = config.GitHub{}, config.Feishu{}, config.Slack{}, config.Inbox{}
-	f.Repositories, f.PromptsDir = nil, ""
-	return &f
 }

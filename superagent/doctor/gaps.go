@@ -12,30 +12,27 @@ import (
 // Variable is an environment variable that the daemon needs.
 type Variable struct {
 	Name string
-	// Key is the setting that names it, and Holds what it should hold.
-	Key, Holds string
+	// Holds says what it should hold.
+	Holds string
 }
 
 // Variables returns those that the file needs, each once.
 func Variables(f *config.File) (all []Variable) {
-	add := func(needed bool, name, key, holds string) {
+	add := func(needed bool, name, holds string) {
 		if needed && name != "" && !slices.ContainsFunc(all, func(v Variable) bool { return v.Name == name }) {
-			all = append(all, Variable{name, key, holds})
+			all = append(all, Variable{name, holds})
 		}
 	}
-	hub, watched := f.GitHub, len(f.GitHub.Repositories) > 0
-	add(watched && hub.App.ID == 0, hub.TokenEnv, "github.token_env", "a GitHub token that can write contents, issues and pull requests")
-	add(watched, hub.App.PrivateKeyEnv, "github.app.private_key_env", "the content of the App's .pem file")
-	add(watched, hub.MergeTokenEnv, "github.merge_token_env", "the merge account's token")
-	add(watched, hub.Webhook.SecretEnv, "github.webhook.secret_env", "the webhook's secret, as it is set on GitHub")
-	add(f.Feishu.AppID != "", f.Feishu.AppSecretEnv, "feishu.app_secret_env", "the Feishu app's secret")
-	add(f.Slack.Enabled, f.Slack.AppTokenEnv, "slack.app_token_env", "the Slack app's app-level token (xapp-)")
-	add(f.Slack.Enabled, f.Slack.BotTokenEnv, "slack.bot_token_env", "the Slack app's bot token (xoxb-)")
+	for _, s := range f.Integrations() {
+		for _, secret := range s.Secrets {
+			add(true, secret.Variable, secret.Holds)
+		}
+	}
 	for _, m := range []config.Model{f.Eval.Model, f.Workers.Model} {
-		add(m.APIKeyEnv != config.OtherKeyEnv, m.APIKeyEnv, "model.api_key_env", "your key for "+m.BaseURL)
+		add(m.APIKeyEnv != config.OtherKeyEnv, m.APIKeyEnv, "your key for "+m.BaseURL)
 	}
 	for _, r := range f.Workers.Network.Registries {
-		add(f.Workers.Sandbox == nil || *f.Workers.Sandbox, r.TokenEnv, "workers.network.registries", "a token that may read "+r.URL)
+		add(f.Workers.Sandbox == nil || *f.Workers.Sandbox, r.TokenEnv, "a token that may read "+r.URL)
 	}
 	return all
 }
@@ -44,14 +41,11 @@ func Variables(f *config.File) (all []Variable) {
 // who may ask, the prompts or a secret. It calls no service.
 func Gaps(f *config.File, cfg Config) (gaps []Result) {
 	const check = "configuration"
-	if !f.HasSource() && !cfg.MoreSources {
-		return []Result{{check, Failed, "there is nothing to watch", "Name a repository under github.repositories, or set up a chat or an inbox."}}
+	if len(f.Integrations()) == 0 && !cfg.MoreSources {
+		return []Result{{check, Failed, "there is nothing to watch", "Name a repository under " + strings.Join(f.RepositoryKeys(), " or ") + ", or set up a chat or an inbox."}}
 	}
-	unlisted := *f
-	unlisted.Policy.Sources = nil
-	sources := unlisted.EffectivePolicy().Sources
 	for _, name := range slices.Sorted(maps.Keys(f.Policy.Sources)) {
-		if _, ok := sources[name]; !ok && !cfg.MoreSources {
+		if !slices.Contains(f.Integrations(), f.Integration(name)) && !cfg.MoreSources {
 			gaps = append(gaps, Result{check, Failed, "policy." + name + " belongs to no source", "Correct the name, set that source up, or remove the key."})
 		}
 	}

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -64,16 +66,15 @@ func (x *exam) workers(ctx context.Context, name, detail string, change func(*co
 	if x.gitFault() != nil {
 		return []Result{skipped(name, "git")}
 	}
-	f, opts := bare(x.file), x.options()
+	f, opts := *x.file, x.options()
 	f.StateDir = filepath.Join(x.scratch, name)
 	change(&f.Workers)
 	opts.Getenv = func(string) string { return "no-call-is-made-with-this" } // secrets have their own checks
-	parts, err := f.Build(ctx, opts)
+	parts, err := f.Node(opts)
 	if err != nil {
 		return Failures(name, err)
 	}
-	defer parts.Close()
-	if checker, ok := parts.Config.Executor.(ticket.Checker); ok {
+	if checker, ok := parts.Executor.(ticket.Checker); ok {
 		err = checker.Check(ctx)
 	}
 	return []Result{outcome(name, err, "%s", detail)}
@@ -96,12 +97,9 @@ func (x *exam) agent(ctx context.Context) []Result {
 }
 
 func (x *exam) state(ctx context.Context) (results []Result) {
-	if dir := x.file.Inbox.Dir; dir != "" {
-		results = append(results, outcome("inbox", writable(dir, "inbox.dir"), "%s", dir))
-	}
 	const name = "state directory"
 	dir := x.file.StateDir
-	if err := writable(dir, "state_dir"); err != nil {
+	if err := folder.Check(dir, "state_dir"); err != nil {
 		return append(results, failure(name, err))
 	}
 	db, err := sqlite.OpenReadOnly(ctx, x.file.Database())
@@ -119,22 +117,19 @@ func (x *exam) state(ctx context.Context) (results []Result) {
 	if _, err := x.file.PanelClient(); err == nil {
 		return results // the daemon holds its addresses
 	}
-	for _, l := range [][2]string{{"panel.listen", x.file.Panel.Listen}, {"github.webhook.listen", x.file.GitHub.Webhook.Listen}} {
-		if l[1] == "" {
-			continue
+	addresses := map[string]string{"panel.listen": x.file.Panel.Listen}
+	for _, s := range x.file.Integrations() {
+		for key, address := range s.Listen {
+			addresses[s.Name+"."+key] = address
 		}
-		if listener, err := new(net.ListenConfig).Listen(ctx, "tcp", l[1]); err != nil {
-			results = append(results, Result{l[0], Failed, err.Error(), "Stop what uses that address, or choose another."})
+	}
+	maps.DeleteFunc(addresses, func(_, address string) bool { return address == "" })
+	for _, key := range slices.Sorted(maps.Keys(addresses)) {
+		if listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addresses[key]); err != nil {
+			results = append(results, Result{key, Failed, err.Error(), "Stop what uses that address, or choose another."})
 		} else {
 			listener.Close()
 		}
 	}
 	return results
-}
-
-func writable(dir, key string) error {
-	if err := folder.Writable(dir); err != nil {
-		return source.Permanent(err, "Set "+key+" to a folder that this user owns, or may create.")
-	}
-	return nil
 }

@@ -29,7 +29,7 @@ func nodeCommand(app *cli.App) *cobra.Command {
 which they go on elsewhere.
 
 It reads the model, workers and fleet sections, so the daemon's file will do. It
-needs the fleet's secret and the workers' model key, and no GitHub or chat token.`,
+needs the fleet's secret and the workers' model key, and no forge or chat token.`,
 		Example: "  " + app.Name + " node --url https://daemon.example.com:8789 --slots 8",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
-	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/integration/github"
 	"github.com/superagent/superagent/superagent/panel"
 	"github.com/superagent/superagent/ticket"
 )
@@ -84,11 +84,11 @@ func (s *Stage) Day(ctx context.Context, e *superagent.Engine) error {
 
 func (s *Stage) day(ctx context.Context, e *superagent.Engine) error {
 	p := e.Policy()
-	access := p.Sources[config.GitHubSource]
+	access := p.Sources[github.Name]
 	access.Allow = []string{listed, colleague}
 	access.Admission = map[string]policy.Row{source.ScopeIssues: {UnlistedUnaddressed: policy.Inferred}}
 	p.Sources = maps.Clone(p.Sources)
-	p.Sources[config.GitHubSource] = access
+	p.Sources[github.Name] = access
 	for _, r := range rules() {
 		p.Rules = append(p.Rules, r.Rule)
 	}

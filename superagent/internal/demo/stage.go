@@ -18,6 +18,7 @@ import (
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/integration/github"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -99,11 +100,11 @@ func repositoryFiles() (map[string]string, error) {
 // Configure is the config.Override that points an agent at the Stage.
 func (s *Stage) Configure(f *config.File) {
 	f.StateDir = filepath.Join(s.dir, "state")
-	f.GitHub = config.GitHub{
+	*f.Integration(github.Name).Section.(*github.Section) = github.Section{
 		APIURL: s.github.URL(), TokenEnv: tokenEnv, Repositories: []string{repository}, PollInterval: config.Duration(250 * time.Millisecond),
 	}
 	f.Panel.Listen = "127.0.0.1:0"
-	f.Policy.Allow(config.GitHubSource, listed)
+	f.Policy.Allow(github.Name, listed)
 	if s.scripted != nil {
 		f.Model = config.Model{BaseURL: s.scripted.URL, Name: llmtest.ModelName}
 	} else {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/superagent/superagent/source"
 )
 
 // Writable returns why this user can neither write to dir nor create it, or nil.
@@ -29,6 +31,14 @@ func Writable(dir string) error {
 	}
 	if err := syscall.Access(dir, writeAndSearch); err != nil {
 		return fmt.Errorf("write to %s: %w", dir, err)
+	}
+	return nil
+}
+
+// Check is [Writable] with the fix, for the folder that key names.
+func Check(dir, key string) error {
+	if err := Writable(dir); err != nil {
+		return source.Permanent(err, "Set "+key+" to a folder that this user owns, or may create.")
 	}
 	return nil
 }

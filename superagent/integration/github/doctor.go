@@ -1,0 +1,110 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/github"
+	"github.com/superagent/superagent/superagent/integration"
+)
+
+// Examine implements [integration.Examiner].
+func (s *Section) Examine(ctx context.Context, env integration.Env) []integration.Finding {
+	hub, self, err := s.signIn(ctx, env)
+	if err != nil {
+		return []integration.Finding{{Check: Name, Err: err}, {Check: "repositories and logins", Needs: Name}}
+	}
+	found := integration.Finding{Check: Name, Detail: "the agent is " + self.String()}
+	for _, repo := range s.Repositories {
+		found.Then = append(found.Then, func(ctx context.Context) []integration.Finding { return examineRepository(ctx, hub.Client(), repo) })
+	}
+	found.Then = append(found.Then,
+		func(ctx context.Context) []integration.Finding { return examineLogins(ctx, env, hub) },
+		func(ctx context.Context) []integration.Finding { return s.examineMerger(ctx, env, self) },
+	)
+	return []integration.Finding{found}
+}
+
+// signIn returns the Source, for look-ups, and the agent's account.
+func (s *Section) signIn(ctx context.Context, env integration.Env) (*github.Source, source.Actor, error) {
+	hub, err := s.source(env)
+	if err != nil {
+		return nil, source.Actor{}, err
+	}
+	self, err := hub.Client().Self(ctx)
+	if github.Status(err) == http.StatusNotFound {
+		err = source.Permanent(err, "Check github.api_url. On Enterprise Server it is https://HOST/api/v3.")
+	}
+	return hub, self, err
+}
+
+func examineRepository(ctx context.Context, client *github.Client, name string) (findings []integration.Finding) {
+	check := "repository " + name
+	repo, err := github.ParseRepo(name)
+	if err != nil {
+		return []integration.Finding{{Check: check, Err: err}}
+	}
+	access, err := client.Access(ctx, repo)
+	if err != nil {
+		return []integration.Finding{{Check: check, Err: err}}
+	}
+	for _, err := range access.Missing {
+		findings = append(findings, integration.Finding{Check: check, Err: err})
+	}
+	for _, err := range access.Limited {
+		findings = append(findings, integration.Finding{Check: check, Err: err, Warning: true})
+	}
+	if len(findings) > 0 {
+		return findings
+	}
+	kind := "public"
+	if access.Private {
+		kind = "private"
+	}
+	return []integration.Finding{{Check: check, Detail: kind + "; the token can read and push"}}
+}
+
+func examineLogins(ctx context.Context, env integration.Env, hub *github.Source) []integration.Finding {
+	const check, parallel = "github logins", 10
+	lists := env.Policy().Sources[Name]
+	logins := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists.Allow, lists.Bots, lists.ReviewBots))))
+	if len(logins) == 0 {
+		return nil
+	}
+	errs := make([]error, len(logins))
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for i, login := range logins {
+		group.Go(func() error {
+			_, errs[i] = hub.Resolve(ctx, login)
+			return nil
+		})
+	}
+	_ = group.Wait() // every error is in errs
+	return []integration.Finding{{Check: check, Detail: "found " + source.Clip(strings.Join(logins, ", "), 200), Err: errors.Join(errs...)}}
+}
+
+func (s *Section) examineMerger(ctx context.Context, env integration.Env, agent source.Actor) []integration.Finding {
+	const check = "merge account"
+	if s.MergeTokenEnv == "" {
+		return nil
+	}
+	if env.Getenv(s.MergeTokenEnv) == "" {
+		return []integration.Finding{{Check: check, Needs: s.MergeTokenEnv}}
+	}
+	client, err := s.tokenClient(env, mergeToken)
+	if err != nil {
+		return []integration.Finding{{Check: check, Err: err}}
+	}
+	self, err := client.Self(ctx)
+	if err == nil && self.ID == agent.ID {
+		err = source.Permanent(errors.New(s.MergeTokenEnv+" is a token of the agent's own account"), "Use a separate account's token, or remove github.merge_token_env.")
+	}
+	return []integration.Finding{{Check: check, Detail: self.String(), Err: err}}
+}
