@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -190,7 +191,7 @@ func (a *attempt) fetch(ctx context.Context, commits ...string) (*ticket.Checkou
 			needs = append(slices.DeleteFunc(needs, func(s string) bool { return s == commit }), commit)
 		}
 	}
-	local, err := a.node.cfg.Mirror.Replicate(ctx, a.link, *c, needs...)
+	local, err := transfer.Replicate(ctx, a.node.cfg.Mirror, a.link, *c, needs...)
 	if err != nil {
 		return nil, err
 	}

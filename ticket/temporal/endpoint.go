@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/ticket/workspace"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 )
 
 // minSecret is the length of the shortest secret that is accepted.
@@ -194,11 +194,11 @@ func serveObjects(l *lease, w http.ResponseWriter, r *http.Request, send func(io
 }
 
 func servePack(l *lease, w http.ResponseWriter, r *http.Request) error {
-	return serveObjects(l, w, r, func(w io.Writer, o wanted) error { return workspace.SendPack(r.Context(), w, o.Mirror, o.Want, o.Have) })
+	return serveObjects(l, w, r, func(w io.Writer, o wanted) error { return transfer.SendPack(r.Context(), w, o.Mirror, o.Want, o.Have) })
 }
 
 func serveLFS(l *lease, w http.ResponseWriter, r *http.Request) error {
-	return serveObjects(l, w, r, func(w io.Writer, o wanted) error { return workspace.SendLFS(w, o.Mirror, o.OID) })
+	return serveObjects(l, w, r, func(w io.Writer, o wanted) error { return transfer.SendLFS(w, o.Mirror, o.OID) })
 }
 
 func serveRestore(l *lease, w http.ResponseWriter, _ *http.Request) error {
@@ -243,7 +243,7 @@ func serveWork(l *lease, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	name := filepath.Base(u.dir)
-	if u.bundle, err = workspace.ReceiveWork(r.Body, u.dir); err == nil {
+	if u.bundle, err = transfer.ReceiveWork(r.Body, u.dir); err == nil {
 		err = l.locked(func() error { l.bundles[name] = u; return nil })
 	}
 	if err != nil {

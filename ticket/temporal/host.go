@@ -15,6 +15,7 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -78,7 +79,7 @@ func (a *attempt) Report(ctx context.Context, r ticket.Report) error {
 		mirror := a.mirror
 		a.mu.Unlock()
 		err := a.spool(func(f *os.File) error {
-			if err := workspace.SendWork(f, r.Bundle, mirror); err != nil {
+			if err := transfer.SendWork(f, r.Bundle, mirror); err != nil {
 				return err
 			}
 			return a.upload(ctx, pathWork, nil, f, &c.Work)

@@ -119,12 +119,12 @@ func persist(ctx context.Context, f func() error) error {
 	}
 }
 
-// Pack implements workspace.Upstream.
+// Pack implements transfer.Upstream.
 func (l link) Pack(ctx context.Context, mirror string, want, have []string, receive func(io.Reader) error) error {
 	return l.download(ctx, pathPack, wanted{Mirror: mirror, Want: want, Have: have}, receive)
 }
 
-// LFS implements workspace.Upstream.
+// LFS implements transfer.Upstream.
 func (l link) LFS(ctx context.Context, mirror, oid string, receive func(io.Reader) error) error {
 	return l.download(ctx, pathLFS, wanted{Mirror: mirror, OID: oid}, receive)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -110,7 +111,7 @@ func Loopback(host string) bool {
 // elsewhere. It first waits for Temporal and the daemon to answer, and returns an
 // error if workers can't run here, or whenever the daemon refuses the secret.
 func (n *Node) Run(ctx context.Context) error {
-	if err := workspace.CheckTar(ctx); err != nil {
+	if err := transfer.CheckTar(ctx); err != nil {
 		return err
 	}
 	if checker, ok := n.cfg.Executor.(ticket.Checker); ok {

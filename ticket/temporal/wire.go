@@ -8,6 +8,7 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -31,7 +32,7 @@ const (
 // Limits on what a node sends, in bytes.
 const (
 	maxMessage    = 64 << 20
-	maxCheckpoint = workspace.MaxCheckpoint + 1<<20
+	maxCheckpoint = transfer.MaxCheckpoint + 1<<20
 	maxWork       = 11 * workspace.DefaultMaxBundle // a bundle, and its Git LFS objects
 )
 
@@ -87,7 +88,7 @@ func (g grant) continues(mark string) bool {
 
 // checkpoint describes a saved directory. It is the first line of its file.
 type checkpoint struct {
-	workspace.Contents
+	transfer.Contents
 	// Seq counts a lease's checkpoints from 1.
 	Seq int64 `json:"seq"`
 	// Needs are the commits of the mirror that it builds on.

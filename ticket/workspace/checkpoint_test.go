@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -18,7 +19,7 @@ type upstream struct{ sent int }
 
 func (u *upstream) Pack(ctx context.Context, mirror string, want, have []string, receive func(io.Reader) error) error {
 	var b bytes.Buffer
-	if err := workspace.SendPack(ctx, &b, mirror, want, have); err != nil {
+	if err := transfer.SendPack(ctx, &b, mirror, want, have); err != nil {
 		return err
 	}
 	u.sent += b.Len()
@@ -27,7 +28,7 @@ func (u *upstream) Pack(ctx context.Context, mirror string, want, have []string,
 
 func (u *upstream) LFS(_ context.Context, mirror, oid string, receive func(io.Reader) error) error {
 	var b bytes.Buffer
-	if err := workspace.SendLFS(&b, mirror, oid); err != nil {
+	if err := transfer.SendLFS(&b, mirror, oid); err != nil {
 		return err
 	}
 	return receive(&b)
@@ -42,7 +43,7 @@ func (k *worker) move(c *ticket.Checkout) (moved *worker, size int) {
 	var needs []string
 	if c != nil {
 		needs = []string{c.Head}
-		c = new(must(there.mirror.Replicate(k.Context(), &upstream{}, *c, needs...))(k))
+		c = new(must(transfer.Replicate(k.Context(), there.mirror, &upstream{}, *c, needs...))(k))
 	}
 	saved := bytes.NewBufferString("a line of the caller's\n")
 	must(k.ws.Checkpoint(k.Context(), saved, "", needs))(k)
@@ -89,7 +90,7 @@ func TestACheckpointWithoutARepository(t *testing.T) {
 func TestACheckpointIsSkippedWhileNothingChanges(t *testing.T) {
 	w := newWorld(t)
 	k := w.start()
-	var last workspace.Contents
+	var last transfer.Contents
 	after := func(script string) (written bool) {
 		k.run(script)
 		var b bytes.Buffer
@@ -97,7 +98,7 @@ func TestACheckpointIsSkippedWhileNothingChanges(t *testing.T) {
 		return b.Len() > 0
 	}
 	equal(t, after(`:`), true)
-	equal(t, last, workspace.Contents{Fingerprint: last.Fingerprint})
+	equal(t, last, transfer.Contents{Fingerprint: last.Fingerprint})
 	equal(t, after(`cat a.txt; git log`), false)
 	equal(t, after(`echo 1 > new`), true)
 	equal(t, after(`echo 22 > new`) && last.Loose, true)
@@ -115,7 +116,7 @@ func TestAReplicaFetchesOnlyWhatItLacks(t *testing.T) {
 	replica := must(workspace.NewMirror(workspace.MirrorConfig{Dir: t.TempDir()}))(t)
 	fetch := func(head string) int {
 		var up upstream
-		c := must(replica.Replicate(t.Context(), &up, *w.checkout(head, head), head))(t)
+		c := must(transfer.Replicate(t.Context(), replica, &up, *w.checkout(head, head), head))(t)
 		w.sh("git -C " + c.Mirror + " rev-list --objects --quiet " + head)
 		return up.sent
 	}
@@ -141,11 +142,11 @@ func TestSubmodulesAndLFSTravel(t *testing.T) {
 	layout := moved.ws.Layout()
 	moved.run(`git bundle create -q ../some.bundle HEAD ^` + base)
 	var sent bytes.Buffer
-	check(t, workspace.SendWork(&sent, filepath.Join(layout.Root, "some.bundle"), layout.Mirror))
-	bundle := must(workspace.ReceiveWork(&sent, t.TempDir()))(t)
+	check(t, transfer.SendWork(&sent, filepath.Join(layout.Root, "some.bundle"), layout.Mirror))
+	bundle := must(transfer.ReceiveWork(&sent, t.TempDir()))(t)
 	must(w.mirror.Import(t.Context(), kiln, ticket.Import{Ticket: "t1", Bundle: bundle, Known: []string{base}}))(t)
 	var object strings.Builder
-	check(t, workspace.SendLFS(&object, c.Mirror, oid("new\n")))
+	check(t, transfer.SendLFS(&object, c.Mirror, oid("new\n")))
 	equal(t, object.String(), "new\n")
 }
 
@@ -155,7 +156,7 @@ func TestReceiveWorkTakesNothingElse(t *testing.T) {
 		archive := tar.NewWriter(&b)
 		check(t, archive.WriteHeader(&header))
 		check(t, archive.Close())
-		if _, err := workspace.ReceiveWork(&b, filepath.Join(t.TempDir(), "in")); err == nil {
+		if _, err := transfer.ReceiveWork(&b, filepath.Join(t.TempDir(), "in")); err == nil {
 			t.Errorf("%s was taken", header.Name)
 		}
 	}

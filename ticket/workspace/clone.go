@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,30 +14,32 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 const (
 	// gitTimeout ends a git that the directory's content makes hang.
 	gitTimeout = 10 * time.Minute
-	origin     = "refs/remotes/origin/"
 	// alternatesFile names the mirror whose objects the directory borrows.
-	alternatesFile = ".git/objects/info/alternates"
+	alternatesFile = ".git/" + git.AlternatesFile
 	// maxListed is how many paths a message to the worker names.
 	maxListed = 20
 )
 
-// adopt checks a Checkout, and keeps a copy with its gaps filled.
-func (w *Workspace) adopt(given *ticket.Checkout) error {
+// setCheckout checks a Checkout, and keeps a copy with its gaps filled.
+func (w *Workspace) setCheckout(given *ticket.Checkout) error {
 	c := *given
-	c.From, c.BaseCommit = cmp.Or(c.From, c.Head), cmp.Or(c.BaseCommit, c.Head)
+	c.From = cmp.Or(c.From, c.Head)
+	c.BaseCommit = cmp.Or(c.BaseCommit, c.Head)
 	c.Base = cmp.Or(c.Base, "main")
 	c.Branch = cmp.Or(c.Branch, c.Base)
-	c.Agent = plainIdentity(c.Agent)
+	c.Agent = git.PlainIdentity(c.Agent)
 	c.Agent = ticket.Identity{Name: cmp.Or(c.Agent.Name, "Superagent"), Email: cmp.Or(c.Agent.Email, "superagent@localhost")}
 	if !filepath.IsAbs(c.Mirror) {
 		return source.Permanent(fmt.Errorf("the mirror's path %q is not absolute", c.Mirror), "")
 	}
-	if err := cmp.Or(checkHashes(c.Head, c.From, c.BaseCommit), checkRefs(c.Branch, c.Base)); err != nil {
+	if err := cmp.Or(git.CheckHashes(c.Head, c.From, c.BaseCommit), git.CheckRefs(c.Branch, c.Base)); err != nil {
 		return err
 	}
 	w.checkout = &c
@@ -47,7 +48,7 @@ func (w *Workspace) adopt(given *ticket.Checkout) error {
 }
 
 // plainGit returns a git for a repository that the worker hasn't configured.
-func (w *Workspace) plainGit() git {
+func (w *Workspace) plainGit() git.Client {
 	run := func(ctx context.Context, c Command) error {
 		ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 		defer cancel()
@@ -57,104 +58,91 @@ func (w *Workspace) plainGit() git {
 		}
 		return p.Wait()
 	}
-	g := quietGit(run, verbatim).withEnv("GIT_DIR=.git", "GIT_WORK_TREE=.", "GIT_ALLOW_PROTOCOL=none").
-		with("checkout.workers", "0").with("submodule.recurse", "false").with("diff.ignoreSubmodules", "dirty").
-		with("commit.gpgSign", "false").with("log.showSignature", "false").with("merge.verifySignatures", "false").
-		with("rerere.enabled", "false").with("pull.twohead", "ort").with("rebase.updateRefs", "false")
+	g := git.New(run).WithEnv("GIT_DIR=.git", "GIT_WORK_TREE=.", "GIT_ALLOW_PROTOCOL=none").
+		With("checkout.workers", "0").With("submodule.recurse", "false").With("diff.ignoreSubmodules", "dirty").
+		With("commit.gpgSign", "false").With("log.showSignature", "false").With("merge.verifySignatures", "false").
+		With("rerere.enabled", "false").With("pull.twohead", "ort").With("rebase.updateRefs", "false")
 	if c := w.checkout; c != nil {
-		g.config = slices.Concat(g.config, identity(c.Agent))
+		g = g.WithAll(identity(c.Agent))
 	}
 	return g
 }
 
 // identity returns the settings that make commits the agent's. Models often set
 // user.name and user.email out of habit, and the other two pairs outrank those.
-func identity(agent ticket.Identity) (config [][2]string) {
+func identity(agent ticket.Identity) (config []git.Setting) {
 	for _, role := range []string{"user", "author", "committer"} {
-		config = append(config, [2]string{role + ".name", agent.Name}, [2]string{role + ".email", agent.Email})
+		config = append(config, git.Setting{Key: role + ".name", Value: agent.Name}, git.Setting{Key: role + ".email", Value: agent.Email})
 	}
 	return config
 }
 
 // git returns a git that runs none of the programs that the repository's
 // configuration names.
-func (w *Workspace) git(ctx context.Context) (git, error) {
-	g, err := disarm(ctx, w.plainGit())
+func (w *Workspace) git(ctx context.Context) (git.Client, error) {
+	g, err := withoutDrivers(ctx, w.plainGit())
 	return w.withLFS(g), err
 }
 
-func (w *Workspace) withLFS(g git) git {
+func (w *Workspace) withLFS(g git.Client) git.Client {
 	if w.usesLFS() {
-		g.config = slices.Concat(g.config, lfsConfig)
+		return g.WithAll(lfsConfig)
 	}
 	return g
 }
 
-// disarm overrides filters and merge drivers by name, since they have no common
+// withoutDrivers overrides filters and merge drivers by name, since they have no common
 // switch.
-func disarm(ctx context.Context, g git) (git, error) {
-	out, _, err := g.ask(ctx, "config", "-z", "--name-only", "--get-regexp", `^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|branch\..*\.mergeoptions|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(askpass|sshcommand))$`)
-	for _, key := range splitZ(out) {
+func withoutDrivers(ctx context.Context, g git.Client) (git.Client, error) {
+	out, _, err := g.Ask(ctx, "config", "-z", "--name-only", "--get-regexp", `^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|branch\..*\.mergeoptions|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(askpass|sshcommand))$`)
+	for _, key := range git.SplitZ(out) {
 		value := ""
 		if strings.HasSuffix(key, ".driver") {
 			value = "git merge-file %A %O %B"
 		}
-		g = g.with(key, value)
+		g = g.With(key, value)
 	}
 	return g, err
 }
 
 // checkOut fills an empty work directory, and returns what the worker must know.
 func (w *Workspace) checkOut(ctx context.Context) (notice string, err error) {
-	spared, err := w.clone(ctx, "--hard", w.checkout.Head)
+	kept, err := w.clone(ctx, "--hard", w.checkout.Head)
 	if err != nil {
 		return "", err
 	}
-	return w.checkOutAgain(ctx, w.withLFS(w.plainGit()), spared)
+	return w.checkOutAgain(ctx, w.withLFS(w.plainGit()), kept)
 }
 
 // clone makes the repository, and resets to head in the given mode. It is what
 // git clone --shared does, less the mirror's refs, and in two processes. It
-// returns what spareLineEnds does.
-func (w *Workspace) clone(ctx context.Context, mode, head string) (spared []string, err error) {
+// returns what keepLineEnds does.
+func (w *Workspace) clone(ctx context.Context, mode, head string) (kept []string, err error) {
 	c, g := w.checkout, w.plainGit()
-	if err := g.withEnv("GIT_WORK_TREE="+w.layout.Work, "GIT_DIR="+filepath.Join(w.layout.Work, ".git")).
-		do(ctx, "init", "--quiet", "--template=", "--initial-branch="+c.Branch); err != nil {
+	if err := g.WithEnv("GIT_WORK_TREE="+w.layout.Work, "GIT_DIR="+filepath.Join(w.layout.Work, ".git")).
+		Do(ctx, "init", "--quiet", "--template=", "--initial-branch="+c.Branch); err != nil {
 		return nil, err
 	}
 	err = w.inWork(func(root *os.Root) error {
 		config, err := root.ReadFile(".git/config")
 		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-		for _, kv := range identity(c.Agent) {
-			section, key, _ := strings.Cut(kv[0], ".")
-			config = fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key, quote(kv[1]))
+		for _, s := range identity(c.Agent) {
+			section, key, _ := strings.Cut(s.Key, ".")
+			config = fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key, quote(s.Value))
 		}
-		return errors.Join(err, put(root, ".git/config", config), w.borrow(root),
-			put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
-			put(root, ".git/"+heads+c.Branch, []byte(head+"\n")),
-			put(root, ".git/"+origin+c.Base, []byte(c.BaseCommit+"\n")))
+		return errors.Join(err, disk.Put(root, ".git/config", config), git.Borrow(root, ".git", c.Mirror),
+			disk.Put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
+			disk.Put(root, ".git/"+git.Heads+c.Branch, []byte(head+"\n")),
+			disk.Put(root, ".git/"+git.Origin+c.Base, []byte(c.BaseCommit+"\n")))
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.state.Mirror, w.state.Branch, w.state.Head, w.state.Agent = c.Mirror, c.Branch, head, c.Agent
-	w.state.LFS, w.state.Submodules = false, nil
-	if err := w.withLFS(g).do(ctx, "reset", "--quiet", mode, head, "--"); err != nil {
+	w.state = state{Mirror: c.Mirror, Branch: c.Branch, Head: head, Agent: c.Agent, Stuck: w.state.Stuck, Prepared: w.state.Prepared, Missing: w.state.Missing}
+	if err := w.withLFS(g).Do(ctx, "reset", "--quiet", mode, head, "--"); err != nil {
 		return nil, err
 	}
-	return w.spareLineEnds(ctx, g)
-}
-
-func (w *Workspace) borrow(root *os.Root) error {
-	return put(root, alternatesFile, alternates(w.checkout.Mirror))
-}
-
-// put writes a new file in place of whatever had its name.
-func put(root *os.Root, name string, content []byte) error {
-	if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.RemoveAll(name)); err != nil {
-		return err
-	}
-	return root.WriteFile(name, content, 0o644)
+	return w.keepLineEnds(ctx, g)
 }
 
 // has reports whether the work directory holds name.
@@ -184,11 +172,11 @@ func (w *Workspace) operation() string {
 	return ""
 }
 
-// settled returns a Refusal if an operation is half done or something is
+// checkClean returns a Refusal if an operation is half done or something is
 // uncommitted. Untracked files count if untracked is "normal", not if "no".
-func (w *Workspace) settled(ctx context.Context, g git, untracked string) error {
+func (w *Workspace) checkClean(ctx context.Context, g git.Client, untracked string) error {
 	op := w.operation()
-	changes, err := status(ctx, g, untracked)
+	changes, err := g.Status(ctx, untracked)
 	switch {
 	case err != nil:
 		return err
@@ -200,15 +188,9 @@ func (w *Workspace) settled(ctx context.Context, g git, untracked string) error 
 	return nil
 }
 
-// status returns the lines of git's short status.
-func status(ctx context.Context, g git, untracked string) ([]string, error) {
-	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "--untracked-files="+untracked)
-	return splitZ(out), err
-}
-
 // conflicts returns the status lines of unmerged paths.
-func conflicts(ctx context.Context, g git) ([]string, error) {
-	lines, err := status(ctx, g, "no")
+func conflicts(ctx context.Context, g git.Client) ([]string, error) {
+	lines, err := g.Status(ctx, "no")
 	return slices.DeleteFunc(lines, func(line string) bool {
 		code, _, _ := strings.Cut(line, " ")
 		return !strings.Contains(code, "U") && code != "AA" && code != "DD"
@@ -237,20 +219,20 @@ func (w *Workspace) checkPushed(ctx context.Context, pushed string) error {
 	}
 	held := slices.DeleteFunc([]string{pushed, w.state.Head}, func(s string) bool { return s == "" })
 	w.layout.Mirror = w.state.Mirror
-	if err := cmp.Or(checkHashes(held...), w.attach(ctx)); err != nil {
+	if err := cmp.Or(git.CheckHashes(held...), w.attach(ctx)); err != nil {
 		return err
 	}
 	g, err := w.git(ctx)
 	if err == nil {
-		err = w.settled(ctx, g, "normal")
+		err = w.checkClean(ctx, g, "normal")
 	}
 	var beyond string
 	if err == nil {
-		beyond, err = g.run(ctx, slices.Concat([]string{"rev-list", "--max-count=1", "--ignore-missing", "--all", "--not", "--remotes=origin"}, held, []string{"--"})...)
+		beyond, err = g.Newest(ctx, git.Range(nil, held), "--all", "--not", "--remotes=origin")
 	}
 	if _, dirty := errors.AsType[ticket.Refusal](err); dirty || beyond != "" {
 		return ticket.ErrUnpushed
-	} else if isGitError(err) { // nobody can tell what it holds
+	} else if git.Failed(err) { // nobody can tell what it holds
 		return fmt.Errorf("%w: %w", ticket.ErrUnpushed, err)
 	}
 	return err

@@ -6,19 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/superagent/superagent/ticket/internal/process"
 )
-
-// networkVariables lead through a company's proxy and name its certificates.
-var networkVariables = strings.Fields(`
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
-	SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_CAPATH`)
-
-// hostVariables are what the host's git needs besides.
-var hostVariables = strings.Fields(`
-	PATH TMPDIR DEVELOPER_DIR GIT_EXEC_PATH GIT_SSL_CERT GIT_SSL_KEY GIT_PROXY_SSL_CAINFO GIT_HTTP_PROXY_AUTHMETHOD`)
-
-// sshVariables are passed only for a remote that is not reached over HTTP.
-var sshVariables = strings.Fields(`HOME USER LOGNAME SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_SSH_VARIANT`)
 
 // workerVariables say where toolchains and package registries are. Caches and
 // whatever may hold a login, such as GOPATH and CARGO_HOME, are left to default
@@ -41,31 +31,11 @@ var toolchainHomes = [][2]string{
 // login matches the user and password in a URL, or in a proxy's bare address.
 var login = regexp.MustCompile(`(://)[^/\s]*@|^[^/\s]*:[^/\s]*@`)
 
-// inherit returns those of the daemon's variables that are named and set.
-func inherit(names ...[]string) []string {
-	var env []string
-	for _, name := range slices.Concat(names...) {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
-// hostEnv returns the environment of git in a mirror.
-func hostEnv() []string {
-	env := inherit(hostVariables, networkVariables)
-	if file := os.Getenv("SSL_CERT_FILE"); file != "" && os.Getenv("GIT_SSL_CAINFO") == "" {
-		env = append(env, "GIT_SSL_CAINFO="+file) // trust what the daemon's own client trusts
-	}
-	return env
-}
-
 // workerEnv returns what workers get of the daemon's environment, and the names
 // of the variables that a login was taken out of.
 func workerEnv() (env, stripped []string) {
 	env = []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=dumb", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
-	for _, entry := range inherit(workerVariables, networkVariables) {
+	for _, entry := range process.Inherit(workerVariables, process.NetworkVariables) {
 		name, value, _ := strings.Cut(entry, "=")
 		clean := login.ReplaceAllString(value, "$1")
 		if clean != value {
@@ -91,7 +61,8 @@ func lastWins(env []string) []string {
 	seen := map[string]bool{}
 	for _, entry := range slices.Backward(env) {
 		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
-			seen[name], out = true, append(out, entry)
+			seen[name] = true
+			out = append(out, entry)
 		}
 	}
 	slices.Reverse(out)

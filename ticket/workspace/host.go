@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
+	"github.com/superagent/superagent/ticket/internal/mirror"
 )
 
 // Host returns the Host that the worker must use. It is the one given to Open,
@@ -37,8 +41,8 @@ func (h host) Report(ctx context.Context, r ticket.Report) error {
 	defer os.Remove(h.w.file(bundleFile))
 	var err error
 	if r.Bundle, err = h.w.bundle(ctx); err != nil {
-		err = workersToFix(err)
-		annotate(&err, "bundle the work of ticket", h.w.layout.Ticket)
+		err = asRefusal(err)
+		git.Annotate(&err, "bundle the work of ticket", h.w.layout.Ticket)
 		return err
 	}
 	return h.Host.Report(ctx, r)
@@ -47,24 +51,24 @@ func (h host) Report(ctx context.Context, r ticket.Report) error {
 // bundle returns the path of a bundle of the new commits, or none without any.
 func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	c := w.checkout
-	g, err := w.mendedGit(ctx)
+	g, err := w.repairedGit(ctx)
 	if err != nil {
 		return "", err
 	}
-	if err := w.settled(ctx, g, "normal"); err != nil {
+	if err := w.checkClean(ctx, g, "normal"); err != nil {
 		return "", err
 	}
-	if _, err := w.step(ctx, g); err != nil {
+	if _, err := w.moveToHead(ctx, g); err != nil {
 		return "", err
 	}
-	if err := w.rejoin(ctx, g); err != nil {
+	if err := w.returnToBranch(ctx, g); err != nil {
 		return "", err
 	}
 	if err := w.checkSubmodules(ctx); err != nil {
 		return "", err
 	}
-	span := []string{"HEAD", "^" + c.Head, "^" + c.BaseCommit, "--"}
-	newest, err := g.run(ctx, append([]string{"rev-list", "--topo-order", "--max-count=1"}, span...)...)
+	span := git.Range([]string{"HEAD"}, []string{c.Head, c.BaseCommit})
+	newest, err := g.Newest(ctx, span)
 	if err != nil || newest == c.From {
 		return "", err
 	} else if newest == "" {
@@ -81,9 +85,9 @@ func (w *Workspace) bundle(ctx context.Context) (string, error) {
 		return "", err
 	}
 	limit := w.manager.config.MaxBundle
-	err = g.stream(ctx, &capped{w: f, left: limit}, append([]string{"bundle", "create", "--quiet", "-"}, span...)...)
-	if errors.Is(err, errTooLarge) {
-		err = refuseSize(limit)
+	err = g.Stream(ctx, &disk.LimitedWriter{W: f, Left: limit}, slices.Concat([]string{"bundle", "create", "--quiet", "-"}, span, []string{"--"})...)
+	if errors.Is(err, disk.ErrTooLarge) {
+		err = mirror.RefuseSize(limit)
 	}
 	return f.Name(), cmp.Or(err, f.Close())
 }
@@ -97,12 +101,12 @@ func (h host) Do(ctx context.Context, a ticket.Action) (string, error) {
 	}
 	h.w.mu.Lock()
 	defer h.w.mu.Unlock()
-	g, err := h.w.mendedGit(ctx)
+	g, err := h.w.repairedGit(ctx)
 	if err == nil {
-		err = h.w.settled(ctx, g, "no")
+		err = h.w.checkClean(ctx, g, "no")
 	}
 	if err != nil {
-		return "", workersToFix(err)
+		return "", asRefusal(err)
 	}
 	base, err := h.Host.Do(ctx, a)
 	if err != nil {
@@ -110,29 +114,29 @@ func (h host) Do(ctx context.Context, a ticket.Action) (string, error) {
 	}
 	result, err := h.w.mergeBase(ctx, g, strings.TrimSpace(base))
 	if err != nil {
-		return "", workersToFix(err)
+		return "", asRefusal(err)
 	}
-	missing, err := h.w.stock(ctx)
+	missing, err := h.w.addSupplies(ctx)
 	return strings.TrimSpace(result + "\n\n" + missing), err
 }
 
-func (w *Workspace) mergeBase(ctx context.Context, g git, base string) (string, error) {
+func (w *Workspace) mergeBase(ctx context.Context, g git.Client, base string) (string, error) {
 	c := w.checkout
-	if err := checkHashes(base); err != nil {
+	if err := git.CheckHashes(base); err != nil {
 		return "", fmt.Errorf("update from %s: %w", c.Base, err)
 	}
-	if err := g.do(ctx, "update-ref", origin+c.Base, base); err != nil {
+	if err := g.Do(ctx, "update-ref", git.Origin+c.Base, base); err != nil {
 		return "", err
 	}
 	c.BaseCommit = base
-	if merged, err := g.ancestor(ctx, base, "HEAD"); err != nil {
+	if merged, err := g.Ancestor(ctx, base, "HEAD"); err != nil {
 		return "", err
 	} else if merged {
 		return fmt.Sprintf("Your branch already has all of %s (%.12s).", c.Base, base), nil
 	}
-	failure := g.do(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-log", "-m", "Merge branch '"+c.Base+"' into "+c.Branch, base)
+	failure := g.Do(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-log", "-m", "Merge branch '"+c.Base+"' into "+c.Branch, base)
 	if failure == nil {
-		stat, err := g.run(ctx, "diff-tree", "-r", "--shortstat", "ORIG_HEAD", "HEAD", "--")
+		stat, err := g.Run(ctx, "diff-tree", "-r", "--shortstat", "ORIG_HEAD", "HEAD", "--")
 		return fmt.Sprintf("Merged %s (%.12s): %s. Check that your work still holds.", c.Base, base, cmp.Or(strings.TrimSpace(stat), "no file changed")), err
 	}
 	paths, err := conflicts(ctx, g)
@@ -148,5 +152,5 @@ func (h host) Wait(ctx context.Context) (ticket.Assignment, error) {
 	if err != nil || a.Checkout == nil || h.w.layout.Mirror == "" {
 		return a, err
 	}
-	return a, h.w.follow(ctx, a.Checkout)
+	return a, h.w.update(ctx, a.Checkout)
 }

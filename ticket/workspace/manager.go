@@ -16,6 +16,8 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 // DefaultPrepareTimeout is the default of [Config.PrepareTimeout].
@@ -75,7 +77,7 @@ func NewManager(c Config) (*Manager, error) {
 		}
 	}
 	var err error
-	if c.Dir, err = privateDir(c.Dir); err != nil {
+	if c.Dir, err = disk.PrivateDir(c.Dir); err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
 	c.Env = slices.Clone(c.Env)
@@ -167,7 +169,7 @@ func (m *Manager) Remove(id string) error {
 }
 
 func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
-	defer annotate(&err, "discard the directory of ticket", id)
+	defer git.Annotate(&err, "discard the directory of ticket", id)
 	w, err := m.claim(id)
 	if err != nil {
 		return err
@@ -175,7 +177,7 @@ func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 	defer w.closeQuietly()
 	// A rename first, so that a crash can't leave half a directory in use.
 	trash := filepath.Join(m.config.Dir, ".discarded-"+id)
-	if err := removeAll(trash); err != nil || !exists(w.layout.Root) {
+	if err := disk.RemoveAll(trash); err != nil || !disk.Exists(w.layout.Root) {
 		return err
 	}
 	if err := check(w); err != nil {
@@ -187,7 +189,7 @@ func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 	if err := os.Rename(w.layout.Root, trash); err != nil {
 		return err
 	}
-	return removeAll(trash)
+	return disk.RemoveAll(trash)
 }
 
 // Executor returns an Executor that opens the ticket's Workspace, calls run and

@@ -5,42 +5,43 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
-// rejoin puts the ticket's branch at a HEAD that has left it, unless the branch
+// returnToBranch puts the ticket's branch at a HEAD that has left it, unless the branch
 // would lose commits.
-func (w *Workspace) rejoin(ctx context.Context, g git) error {
+func (w *Workspace) returnToBranch(ctx context.Context, g git.Client) error {
 	branch := w.checkout.Branch
-	if current, _, err := g.ask(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil || current == heads+branch {
+	if current, _, err := g.Ask(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil || current == git.Heads+branch {
 		return err
 	}
-	left, err := w.leftBehind(ctx, g, heads+branch)
+	left, err := w.leftBehind(ctx, g, git.Heads+branch)
 	if err != nil {
 		return err
 	} else if len(left) > 0 {
 		return ticket.Refuse("You have left your branch, which has commits that HEAD lacks. Go back with `git checkout %[1]s` or, if HEAD is all of the work, run `git checkout -B %[1]s`.", branch)
 	}
-	return g.do(ctx, "checkout", "--quiet", "-B", branch)
+	return g.Do(ctx, "checkout", "--quiet", "-B", branch)
 }
 
 // leftBehind names the matching refs that have commits which neither HEAD nor
 // the base has.
-func (w *Workspace) leftBehind(ctx context.Context, g git, patterns ...string) ([]string, error) {
+func (w *Workspace) leftBehind(ctx context.Context, g git.Client, patterns ...string) ([]string, error) {
 	args := []string{"for-each-ref", "--format=%(refname:short)", "--no-merged=HEAD", "--no-merged=" + w.checkout.BaseCommit}
-	out, err := g.run(ctx, append(args, patterns...)...)
+	out, err := g.Run(ctx, append(args, patterns...)...)
 	return strings.Fields(out), err
 }
 
 // checkNothingLeft refuses to call a turn one without commits, when its work is
 // merely somewhere else than at HEAD.
-func (w *Workspace) checkNothingLeft(ctx context.Context, g git) error {
+func (w *Workspace) checkNothingLeft(ctx context.Context, g git.Client) error {
 	head := w.checkout.Head
-	if kept, err := g.ancestor(ctx, head, "HEAD"); err != nil {
+	if kept, err := g.Ancestor(ctx, head, "HEAD"); err != nil {
 		return err
 	} else if !kept {
 		return ticket.Refuse("HEAD has no new commits and lacks some of your branch's, so nothing would be pushed. Go back with `git reset --hard %s`. To undo a commit, use `git revert`.", head)
 	}
-	left, err := w.leftBehind(ctx, g, heads, "refs/stash")
+	left, err := w.leftBehind(ctx, g, git.Heads, "refs/stash")
 	if err == nil && len(left) > 0 {
 		return ticket.Refuse("Only HEAD is handed over, and it has no new commits. These hold other work. Bring in what belongs to the request, and delete the rest.%s", list(left))
 	}
@@ -49,15 +50,15 @@ func (w *Workspace) checkNothingLeft(ctx context.Context, g git) error {
 
 // checkFork refuses a history in which a commit of the base was amended or
 // squashed. The pull request would show that commit's change as the worker's.
-func (w *Workspace) checkFork(ctx context.Context, g git) (err error) {
+func (w *Workspace) checkFork(ctx context.Context, g git.Client) (err error) {
 	c := w.checkout
 	fork := c.Head
 	if c.Head != c.BaseCommit {
-		if fork, _, err = g.ask(ctx, "merge-base", c.Head, c.BaseCommit); err != nil || fork == "" {
+		if fork, _, err = g.Ask(ctx, "merge-base", c.Head, c.BaseCommit); err != nil || fork == "" {
 			return err
 		}
 	}
-	kept, err := g.ancestor(ctx, fork, "HEAD")
+	kept, err := g.Ancestor(ctx, fork, "HEAD")
 	if err == nil && !kept {
 		return ticket.Refuse("Your history lacks commit %.12s of %s, and only your own commits may be rewritten. Keep your files with `git reset --soft %s`, then check what is staged, and commit it.", fork, c.Base, c.Head)
 	}

@@ -14,6 +14,8 @@ import (
 	"errors"
 	"net"
 	"os/exec"
+
+	"github.com/superagent/superagent/ticket/internal/process"
 )
 
 // Layout names the directories of one ticket. All paths are absolute.
@@ -31,6 +33,16 @@ type Layout struct {
 	// objects of submodules, and of Git LFS.
 	Borrowed []string
 }
+
+type (
+	// Command is a program to run in a workspace's work directory. Args is the
+	// program and its arguments, Env adds to the environment, ReadOnly are further
+	// paths that it may read in a sandbox, and Stdin, Stdout and Stderr may be nil.
+	Command = process.Command
+	// Process is a started [Command] with all that it starts in turn. Wait returns
+	// its result, Done is closed once Wait would return, and Kill ends them all.
+	Process = process.Process
+)
 
 // Spec describes one command to a [Runner]. It starts in Work.
 type Spec struct {

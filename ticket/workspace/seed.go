@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/superagent/superagent/ticket/internal/disk"
 )
 
 const (
@@ -37,35 +39,35 @@ func (m *Manager) seed(repository string) *seed {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.seeds[repository] == nil {
-		m.seeds[repository] = &seed{dir: filepath.Join(m.config.Dir, ".seeds", slug(repository))}
+		m.seeds[repository] = &seed{dir: filepath.Join(m.config.Dir, ".seeds", disk.Slug(repository))}
 	}
 	return m.seeds[repository]
 }
 
-// sow copies the seed, if there is one, into a home.
-func (s *seed) sow(ctx context.Context, home string) error {
+// copyTo copies the seed, if there is one, into a home.
+func (s *seed) copyTo(ctx context.Context, home string) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if !exists(s.dir) {
+	if !disk.Exists(s.dir) {
 		return nil
 	}
-	return copyCaches(ctx, s.dir, home)
+	return copyCacheDirs(ctx, s.dir, home)
 }
 
-// renew makes a home's caches the seed, unless that is recent and was made by the
+// replaceIfOld makes a home's caches the seed, unless that is recent and was made by the
 // same command. No process may be writing to home.
-func (s *seed) renew(ctx context.Context, home, command string) error {
+func (s *seed) replaceIfOld(ctx context.Context, home, command string) error {
 	if !s.renewing.TryLock() {
 		return nil
 	}
 	defer s.renewing.Unlock()
-	stamp := "made-by-" + slug(command)
+	stamp := "made-by-" + disk.Slug(command)
 	if info, err := os.Stat(filepath.Join(s.dir, stamp)); err == nil && time.Since(info.ModTime()) < seedAge {
 		return nil
 	}
 	draft := s.dir + ".new"
 	defer os.RemoveAll(draft)
-	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(draft, 0o700), copyCaches(ctx, home, draft), os.WriteFile(filepath.Join(draft, stamp), nil, 0o600)); err != nil {
+	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(draft, 0o700), copyCacheDirs(ctx, home, draft), os.WriteFile(filepath.Join(draft, stamp), nil, 0o600)); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -73,7 +75,7 @@ func (s *seed) renew(ctx context.Context, home, command string) error {
 	// Renames, so that a crash can't leave half a seed.
 	old := s.dir + ".old"
 	defer os.RemoveAll(old)
-	if exists(s.dir) {
+	if disk.Exists(s.dir) {
 		if err := errors.Join(os.RemoveAll(old), os.Rename(s.dir, old)); err != nil {
 			return err
 		}
@@ -81,9 +83,9 @@ func (s *seed) renew(ctx context.Context, home, command string) error {
 	return os.Rename(draft, s.dir)
 }
 
-// copyCaches follows no link out of either directory. Where the file system can,
+// copyCacheDirs follows no link out of either directory. Where the file system can,
 // the copies share their blocks.
-func copyCaches(ctx context.Context, from, to string) error {
+func copyCacheDirs(ctx context.Context, from, to string) error {
 	src, err := os.OpenRoot(from)
 	if err != nil {
 		return err
@@ -111,7 +113,8 @@ func copyCaches(ctx context.Context, from, to string) error {
 		case !d.Type().IsRegular():
 			return nil
 		}
-		if total += info.Size(); total > maxSeed {
+		total += info.Size()
+		if total > maxSeed {
 			return errors.New("the caches are over 8 GiB")
 		}
 		return copyFile(src, dst, name, info)

@@ -11,10 +11,8 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/process"
 )
-
-// maxNotes is how many different notes of its Runner an open workspace keeps.
-const maxNotes = 50
 
 // services are the host's handlers that one workspace's commands can call.
 type services struct {
@@ -35,7 +33,7 @@ func (w *Workspace) Serve(h http.Handler) (url string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return "", errClosed
+		return "", process.ErrClosed
 	}
 	if s.server == nil {
 		l, err := w.listen()
@@ -75,52 +73,11 @@ func (s *services) close() {
 	}
 }
 
-// notes are what a Runner has had to say, each with when it last did.
-type notes struct {
-	mu    sync.Mutex
-	texts []string
-	last  map[string]time.Time
-	// told is when since was last called.
-	told time.Time
-}
-
-// add reports whether text is new.
-func (n *notes) add(text string) bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	_, known := n.last[text]
-	if !known {
-		if len(n.texts) == maxNotes {
-			return false
-		}
-		n.texts = append(n.texts, text)
-	}
-	if n.last == nil {
-		n.last = map[string]time.Time{}
-	}
-	n.last[text] = time.Now()
-	return !known
-}
-
-// since renders the notes made after t, and those that no command has shown
-// since they were made, one to a line.
-func (n *notes) since(t time.Time) (lines []byte) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, text := range n.texts {
-		if last := n.last[text]; !last.Before(t) || last.After(n.told) {
-			lines = fmt.Appendf(lines, "\n[%s]\n", text)
-		}
-	}
-	n.told = time.Now()
-	return lines
-}
-
-// noter returns the note function of an [Attacher].
-func (w *Workspace) noter(ctx context.Context) func(string) {
+// noteFunc returns the note function of an [Attacher].
+func (w *Workspace) noteFunc(ctx context.Context) func(string) {
 	ctx = context.WithoutCancel(ctx)
 	return func(text string) {
-		if !w.family.notes.add(text) || w.host == nil {
+		if !w.processes.Note(text) || w.host == nil {
 			return
 		}
 		if err := w.host.Record(ctx, ticket.Entry{Role: ticket.RoleNote, Text: text}); err != nil {

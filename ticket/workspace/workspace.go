@@ -14,25 +14,29 @@ import (
 	"sync/atomic"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
+	"github.com/superagent/superagent/ticket/internal/mirror"
+	"github.com/superagent/superagent/ticket/internal/process"
 )
 
 // The host's own files in Layout.Root.
 const (
 	stateFile  = "state.json"
 	bundleFile = "work.bundle"
-	workDir    = "work"
+	workDir    = mirror.WorkDir
 	// unfinishedFile exists until the work directory is whole.
 	unfinishedFile = "unfinished"
 )
 
 // Workspace is one ticket's open directory. It is safe for concurrent use.
 type Workspace struct {
-	manager *Manager
-	host    ticket.Host
-	layout  Layout
-	runner  Runner
-	detach  func() error
-	family  family
+	manager   *Manager
+	host      ticket.Host
+	layout    Layout
+	runner    Runner
+	detach    func() error
+	processes process.Set
 	// place is set once the directory is open.
 	place ticket.Place
 
@@ -61,9 +65,9 @@ type state struct {
 	Prepared bool            `json:"prepared,omitempty"`
 	// LFS reports that its filter is set up, Submodules holds those that were
 	// checked out by directory, and Missing is what the worker was last told.
-	LFS        bool               `json:"lfs,omitempty"`
-	Submodules map[string]stocked `json:"submodules,omitempty"`
-	Missing    []string           `json:"missing,omitempty"`
+	LFS        bool                      `json:"lfs,omitempty"`
+	Submodules map[string]submoduleState `json:"submodules,omitempty"`
+	Missing    []string                  `json:"missing,omitempty"`
 }
 
 // Dir returns the work directory. What it holds is untrusted: reach into it
@@ -89,15 +93,15 @@ func (w *Workspace) Start(ctx context.Context, c Command) (*Process, error) {
 		return nil, errors.New("start a command: no program is named")
 	}
 	p, err := w.start(ctx, c, false)
-	annotate(&err, "start", c.Args[0])
+	git.Annotate(&err, "start", c.Args[0])
 	return p, err
 }
 
-func (w *Workspace) start(ctx context.Context, c Command, tidy bool) (*Process, error) {
+func (w *Workspace) start(ctx context.Context, c Command, trusted bool) (*Process, error) {
 	l := w.Layout()
 	// The ceiling keeps git from finding a repository that Dir happens to be in.
 	private := []string{"HOME=" + l.Home, "TMPDIR=" + l.Tmp, "PWD=" + l.Work, "GIT_CEILING_DIRECTORIES=" + l.Root}
-	return w.family.start(ctx, c, tidy, func(mark string) (*exec.Cmd, error) {
+	return w.processes.Start(ctx, c, trusted, func(mark string) (*exec.Cmd, error) {
 		env := slices.Concat(w.manager.inherited, private, w.manager.config.Env, c.Env, []string{mark})
 		return w.runner.Command(Spec{Layout: l, Args: c.Args, Env: lastWins(env), ReadOnly: c.ReadOnly})
 	})
@@ -112,7 +116,7 @@ func (w *Workspace) Close() error {
 
 func (w *Workspace) stop() error {
 	w.stopped.Do(func() {
-		w.family.close()
+		w.processes.Close()
 		w.services.close()
 		if w.detach != nil {
 			w.stopErr = w.detach()
@@ -129,14 +133,15 @@ func (w *Workspace) closeQuietly() {
 }
 
 func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
-	untouched := !exists(w.layout.Home)
+	untouched := !disk.Exists(w.layout.Home)
 	fresh, err := w.setUp(ctx, c)
-	if annotate(&err, "open the directory of ticket", w.layout.Ticket); err != nil || c == nil {
+	git.Annotate(&err, "open the directory of ticket", w.layout.Ticket)
+	if err != nil || c == nil {
 		return err
 	}
 	if !fresh {
-		err = w.follow(ctx, c)
-	} else if notice, failure := w.stock(ctx); failure != nil {
+		err = w.update(ctx, c)
+	} else if notice, failure := w.addSupplies(ctx); failure != nil {
 		err = fmt.Errorf("fill the directory of ticket %s: %w", w.layout.Ticket, failure)
 	} else if notice != "" {
 		err = w.host.Notify(ctx, notice)
@@ -145,44 +150,46 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 	if err != nil || config.Prepare == "" || w.state.Prepared {
 		return err
 	}
-	if untouched = untouched && fresh; untouched {
-		if err := w.sow(ctx); err != nil {
+	untouched = untouched && fresh
+	if untouched {
+		if err := w.copyCaches(ctx); err != nil {
 			return err
 		}
 	}
 	succeeded, err := w.prepare(ctx)
 	if succeeded && untouched && c.Trusted {
-		if err := w.manager.seed(c.Repository).renew(ctx, w.layout.Home, config.Prepare); err != nil {
+		if err := w.manager.seed(c.Repository).replaceIfOld(ctx, w.layout.Home, config.Prepare); err != nil {
 			config.Logger.Warn("keep the build caches", "ticket", w.layout.Ticket, "error", err)
 		}
 	}
 	return err
 }
 
-// sow gives a new home the repository's build caches. They only save time, so a
+// copyCaches gives a new home the repository's build caches. They only save time, so a
 // ticket goes on without them.
-func (w *Workspace) sow(ctx context.Context) error {
-	err := w.manager.seed(w.checkout.Repository).sow(ctx, w.layout.Home)
+func (w *Workspace) copyCaches(ctx context.Context) error {
+	err := w.manager.seed(w.checkout.Repository).copyTo(ctx, w.layout.Home)
 	if err == nil {
 		return nil
 	}
 	w.manager.config.Logger.Warn("copy the build caches", "ticket", w.layout.Ticket, "error", err)
-	return emptyDir(w.layout.Home) // half a cache breaks builds
+	return errors.Join(disk.RemoveAll(w.layout.Home), os.Mkdir(w.layout.Home, 0o700)) // half a cache breaks builds
 }
 
 // setUp makes the directories and, in a fresh one, the clone.
 func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, err error) {
 	if c != nil {
-		if err := w.adopt(c); err != nil {
+		if err := w.setCheckout(c); err != nil {
 			return false, err
 		}
 		w.layout.Mirror = c.Mirror
 	}
-	if fresh = w.unfinished(); fresh {
+	fresh = w.unfinished()
+	if fresh {
 		if err := os.MkdirAll(w.layout.Root, 0o700); err != nil {
 			return false, err
 		}
-		if err := errors.Join(os.WriteFile(w.file(unfinishedFile), nil, 0o600), removeAll(w.layout.Work)); err != nil {
+		if err := errors.Join(os.WriteFile(w.file(unfinishedFile), nil, 0o600), disk.RemoveAll(w.layout.Work)); err != nil {
 			return false, err
 		}
 	} else if err := w.load(); err != nil {
@@ -193,7 +200,7 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 	}
 	if !fresh {
 		return false, w.inWork(func(root *os.Root) error {
-			if err := removeLeftovers(root, ".git"); err != nil { // git will tell the worker
+			if err := git.RemoveLeftovers(root, ".git"); err != nil { // git will tell the worker
 				w.manager.config.Logger.Warn("remove stale locks", "ticket", w.layout.Ticket, "error", err)
 			}
 			return os.RemoveAll(w.file(bundleFile))
@@ -216,7 +223,7 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 
 // unfinished reports that no worker has had the work directory yet.
 func (w *Workspace) unfinished() bool {
-	return exists(w.file(unfinishedFile)) || !exists(w.layout.Work)
+	return disk.Exists(w.file(unfinishedFile)) || !disk.Exists(w.layout.Work)
 }
 
 // attach readies the directories and the Runner for commands.
@@ -227,14 +234,14 @@ func (w *Workspace) attach(ctx context.Context) error {
 		}
 	}
 	if a, ok := w.runner.(Attacher); ok {
-		runner, detach, err := a.Attach(ctx, w.layout, w.noter(ctx))
+		runner, detach, err := a.Attach(ctx, w.layout, w.noteFunc(ctx))
 		if err != nil {
 			return err
 		}
 		w.runner, w.detach = runner, detach
 	}
 	e, ok := w.runner.(Enclosure)
-	w.family.enclosed = ok && e.Encloses()
+	w.processes.Enclosed = ok && e.Encloses()
 	return nil
 }
 
@@ -243,7 +250,7 @@ func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
 	c := w.manager.config
 	limited, cancel := context.WithTimeout(ctx, c.PrepareTimeout)
 	defer cancel()
-	var output tail
+	var output process.Tail
 	p, err := w.Start(limited, Command{Args: []string{shell, "-c", c.Prepare}, Stdout: &output, Stderr: &output})
 	if err == nil {
 		err = p.Wait()
@@ -258,7 +265,7 @@ func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
 			outcome = fmt.Sprintf("was killed after %v", c.PrepareTimeout)
 		}
 		c.Logger.Warn("the prepare command "+outcome, "ticket", w.layout.Ticket)
-		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, c.Prepare, output.text(verbatim))
+		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, c.Prepare, output.Text())
 		if err := w.host.Notify(ctx, notice); err != nil {
 			return false, err
 		}

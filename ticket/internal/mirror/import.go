@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"bufio"
@@ -14,10 +14,9 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
-
-// maxExpansion is how many times larger than MaxBundle the content may be.
-const maxExpansion = 10
 
 // rewriteAdvice ends refusals that a further commit can't cure.
 const rewriteAdvice = "Every commit is checked, so rewrite the commits that you haven't handed over yet; a further commit is not enough."
@@ -26,37 +25,37 @@ const rewriteAdvice = "Every commit is checked, so rewrite the commits that you 
 // only what its HEAD reaches is moved into the mirror, with the Git LFS objects
 // that it names in the workspace that made it.
 func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import) (head string, err error) {
-	defer annotate(&err, "import a bundle into", repository)
+	defer git.Annotate(&err, "import a bundle into", repository)
 	known := slices.DeleteFunc(slices.Clone(i.Known), func(s string) bool { return s == "" })
 	r, err := m.existing(repository, known...)
 	if err != nil {
 		return "", err
 	}
-	g, discard, err := r.scratch()
+	s, err := r.newScratch()
 	if err != nil {
 		return "", err
 	}
-	defer discard()
-	if head, err = m.unpack(ctx, g, i.Bundle); err != nil {
+	defer s.discard()
+	if head, err = m.unpack(ctx, s.git, i.Bundle); err != nil {
 		return "", err
 	}
-	in := inspection{git: g, config: m.config, head: head, known: known}
-	if err := in.run(ctx, i.CheckMessage); err != nil {
+	in := inspection{scratch: s, config: m.config, head: head, known: known}
+	if err := in.checkCommits(ctx, i.CheckMessage); err != nil {
 		return "", err
 	}
 	if err := in.checkOrigin(ctx, i.Former); err != nil {
 		return "", err
 	}
-	if err := in.importLFS(ctx, r, filepath.Join(filepath.Dir(i.Bundle), workDir)); err != nil {
+	if err := in.importLFS(ctx, r, filepath.Join(filepath.Dir(i.Bundle), WorkDir)); err != nil {
 		return "", err
 	}
-	err = r.write(ctx, func() error {
-		pack := filepath.Join(r.path, "objects", "pack", "pack")
-		err := g.readingLines(revisions(head, known)...).do(ctx, "pack-objects", "--quiet", "--revs", "--local", "--non-empty", "--delta-base-offset", pack)
+	err = r.Write(ctx, func() error {
+		pack := filepath.Join(r.Path, "objects", "pack", "pack")
+		err := s.git.ReadingLines(in.span()...).Do(ctx, "pack-objects", "--quiet", "--revs", "--local", "--non-empty", "--delta-base-offset", pack)
 		if err != nil {
 			return err
 		}
-		return r.keep(ctx, i.Ticket, "imported", head)
+		return r.setTicketRef(ctx, i.Ticket, "imported", head)
 	})
 	if err != nil {
 		return "", err
@@ -64,12 +63,13 @@ func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import)
 	return head, nil
 }
 
-func refuseSize(limit int64) error {
+// RefuseSize tells a worker that its commits are over a limit.
+func RefuseSize(limit int64) error {
 	return ticket.Refuse("Your commits take more than the limit of %d bytes. Leave out build output and large files. %s", limit, rewriteAdvice)
 }
 
 // unpack checks the bundle's objects into g, and returns its HEAD.
-func (m *Mirror) unpack(ctx context.Context, g git, path string) (string, error) {
+func (m *Mirror) unpack(ctx context.Context, g git.Client, path string) (string, error) {
 	notFile := ticket.Refuse("The bundle is not a regular file.")
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, syscall.ELOOP) {
@@ -85,20 +85,20 @@ func (m *Mirror) unpack(ctx context.Context, g git, path string) (string, error)
 	case !info.Mode().IsRegular():
 		return "", notFile
 	case info.Size() > m.config.MaxBundle:
-		return "", refuseSize(m.config.MaxBundle)
+		return "", RefuseSize(m.config.MaxBundle)
 	}
 	in := bufio.NewReaderSize(io.LimitReader(f, info.Size()), 64<<10)
 	head := bundleHead(in)
 	if head == "" {
 		return "", ticket.Refuse("The file is not a git bundle with a HEAD.")
 	}
-	err = g.reading(in).do(ctx, "index-pack", "--stdin", "--strict", "--fix-thin")
-	if isGitError(err) && !strings.Contains(err.Error(), "No space left") {
+	err = g.Reading(in).Do(ctx, "index-pack", "--stdin", "--strict", "--fix-thin")
+	if git.Failed(err) && !strings.Contains(err.Error(), "No space left") {
 		return "", ticket.Refuse("Your commits fail git's checks: %v", err)
 	} else if err != nil {
 		return "", err
 	}
-	kind, err := g.readingLines(head).run(ctx, "cat-file", "--batch-check=%(objecttype)")
+	kind, err := g.ReadingLines(head).Run(ctx, "cat-file", "--batch-check=%(objecttype)")
 	if err == nil && kind != "commit" {
 		err = ticket.Refuse("The bundle's HEAD is not a commit that it holds.")
 	}
@@ -119,7 +119,7 @@ func bundleHead(in *bufio.Reader) (head string) {
 		if len(line) == 1 {
 			return head
 		}
-		if hash, ok := bytes.CutSuffix(line, []byte(" HEAD\n")); ok && hashPattern.Match(hash) {
+		if hash, ok := bytes.CutSuffix(line, []byte(" HEAD\n")); ok && git.IsHash(string(hash)) {
 			head = string(hash)
 		}
 	}
@@ -127,24 +127,26 @@ func bundleHead(in *bufio.Reader) (head string) {
 
 // inspection applies the host's rules to what head reaches and known doesn't.
 type inspection struct {
-	git    git
-	config MirrorConfig
+	scratch
+	config Config
 	head   string
 	known  []string
 }
 
-func (in inspection) run(ctx context.Context, checkMessage func(string) error) error {
-	commits, err := in.git.commits(ctx, in.head, in.known...)
+func (in inspection) span() []string { return git.Range([]string{in.head}, in.known) }
+
+func (in inspection) checkCommits(ctx context.Context, checkMessage func(string) error) error {
+	commits, err := in.git.Commits(ctx, in.head, in.known...)
 	if err == nil && len(commits) > 0 {
 		err = in.check(ctx, commits, checkMessage)
 	}
-	if errors.Is(err, errLongHistory) || errors.Is(err, errTooLarge) {
+	if errors.Is(err, git.ErrLongHistory) || errors.Is(err, disk.ErrTooLarge) {
 		return ticket.Refuse("Your commits are too large to check: %v.", err)
 	}
 	return err
 }
 
-func (in inspection) check(ctx context.Context, commits []commit, checkMessage func(string) error) error {
+func (in inspection) check(ctx context.Context, commits []git.Commit, checkMessage func(string) error) error {
 	if len(in.known) > 0 && !rooted(commits) {
 		return ticket.Refuse("Your commits share no history with the repository. Redo them on top of your branch.")
 	}
@@ -165,25 +167,25 @@ func (in inspection) check(ctx context.Context, commits []commit, checkMessage f
 			return ticket.Refuse("You may not change CI workflows, and a commit changes %q. %s", source.Clip(path, 200), rewriteAdvice)
 		}
 	}
+	if checkMessage == nil {
+		return nil
+	}
 	for _, c := range commits {
-		if checkMessage == nil {
-			break
-		}
-		if err := checkMessage(c.message); err != nil {
-			return ticket.Refuse("The message of commit %.12s is refused: %v", c.hash, err)
+		if err := checkMessage(c.Message); err != nil {
+			return ticket.Refuse("The message of commit %.12s is refused: %v", c.Hash, err)
 		}
 	}
 	return nil
 }
 
 // rooted reports whether one of commits has a parent that is not among them.
-func rooted(commits []commit) bool {
+func rooted(commits []git.Commit) bool {
 	own := map[string]bool{}
 	for _, c := range slices.Backward(commits) {
-		if slices.ContainsFunc(c.parents, func(parent string) bool { return !own[parent] }) {
+		if slices.ContainsFunc(c.Parents, func(parent string) bool { return !own[parent] }) {
 			return true
 		}
-		own[c.hash] = true
+		own[c.Hash] = true
 	}
 	return false
 }
@@ -194,7 +196,7 @@ func (in inspection) refuseSecret(where string) error {
 
 // checkContent reads every new object, for its size and for secrets.
 func (in inspection) checkContent(ctx context.Context) error {
-	out, err := in.git.readingLines(revisions(in.head, in.known)...).run(ctx, "rev-list", "--objects", "--stdin")
+	out, err := in.git.ReadingLines(in.span()...).Run(ctx, "rev-list", "--objects", "--stdin")
 	if err != nil {
 		return err
 	}
@@ -205,49 +207,51 @@ func (in inspection) checkContent(ctx context.Context) error {
 	}
 	search := newSearch(in.config.Secrets.Values())
 	var total int64
-	return in.git.eachObject(ctx, hashes, func(o object) error {
-		if total += o.size; total/maxExpansion > in.config.MaxBundle {
-			return refuseSize(in.config.MaxBundle * maxExpansion)
+	return in.git.EachObject(ctx, hashes, func(o git.Object) error {
+		total += o.Size
+		if total/MaxExpansion > in.config.MaxBundle {
+			return RefuseSize(in.config.MaxBundle * MaxExpansion)
 		}
-		if o.kind == "blob" && o.size > in.config.MaxBundle { // however well it packs, GitHub would refuse the push
-			name := source.Clip(in.config.Secrets.Redact(paths[o.index]), 200)
+		if o.Kind == "blob" && o.Size > in.config.MaxBundle { // however well it packs, GitHub would refuse the push
+			name := source.Clip(in.config.Secrets.Redact(paths[o.Index]), 200)
 			return ticket.Refuse("A version of %s is over the limit of %d bytes for one file. %s", name, in.config.MaxBundle, rewriteAdvice)
 		}
-		switch found, err := search.in(o.content); {
+		found, err := search.in(o.Content)
+		switch {
 		case err != nil || !found:
 			return err
-		case o.kind == "commit":
-			return in.refuseSecret("The message or author of commit " + o.hash[:12])
-		case o.kind == "tree":
-			return in.refuseSecret("A file name in /" + paths[o.index])
+		case o.Kind == "commit":
+			return in.refuseSecret("The message or author of commit " + o.Hash[:12])
+		case o.Kind == "tree":
+			return in.refuseSecret("A file name in /" + paths[o.Index])
 		}
-		return in.refuseSecret("A version of " + paths[o.index])
+		return in.refuseSecret("A version of " + paths[o.Index])
 	})
 }
 
 // changedPaths lists what each commit changes. A merge answers for how it
 // differs from git's own result, so neither for what it brings in, nor can it
 // quietly undo one side.
-func (in inspection) changedPaths(ctx context.Context, commits []commit) ([]string, error) {
+func (in inspection) changedPaths(ctx context.Context, commits []git.Commit) ([]string, error) {
 	diff := []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--no-commit-id"}
 	var paths, plain []string
 	for _, c := range commits {
-		if len(c.parents) != 2 {
-			plain = append(plain, c.hash)
+		if len(c.Parents) != 2 {
+			plain = append(plain, c.Hash)
 			continue
 		}
-		tree, _, err := in.git.merge(ctx, c.parents[0], c.parents[1])
+		tree, _, err := in.git.Merge(ctx, c.Parents[0], c.Parents[1])
 		if err != nil {
 			return nil, err
 		}
-		out, err := in.git.run(ctx, append(diff, tree, c.hash)...)
+		out, err := in.git.Run(ctx, append(diff, tree, c.Hash)...)
 		if err != nil {
 			return nil, err
 		}
-		paths = append(paths, splitZ(out)...)
+		paths = append(paths, git.SplitZ(out)...)
 	}
-	out, err := in.git.readingLines(plain...).run(ctx, append(diff, "--root", "-m", "--stdin")...)
-	return append(paths, splitZ(out)...), err
+	out, err := in.git.ReadingLines(plain...).Run(ctx, append(diff, "--root", "-m", "--stdin")...)
+	return append(paths, git.SplitZ(out)...), err
 }
 
 // search looks for any of several strings in streams, in constant memory.
@@ -260,7 +264,8 @@ type search struct {
 func newSearch(needles []string) *search {
 	s := &search{}
 	for _, n := range needles {
-		s.needles, s.overlap = append(s.needles, []byte(n)), max(s.overlap, len(n))
+		s.needles = append(s.needles, []byte(n))
+		s.overlap = max(s.overlap, len(n))
 	}
 	s.window = make([]byte, s.overlap+64<<10)
 	return s

@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 var coAuthor = regexp.MustCompile(`(?im)^co-authored-by:.*<(.+)>\s*$`)
@@ -14,25 +15,25 @@ var coAuthor = regexp.MustCompile(`(?im)^co-authored-by:.*<(.+)>\s*$`)
 // Credit implements [ticket.Mirror]. It follows first parents, so a merge keeps
 // its others. Dates and committers stay; a signature can't.
 func (m *Mirror) Credit(ctx context.Context, repository string, c ticket.Credit) (head string, err error) {
-	defer annotate(&err, "credit reviewers in", repository)
+	defer git.Annotate(&err, "credit reviewers in", repository)
 	r, err := m.existing(repository, c.Head, c.Base)
 	if err != nil {
 		return "", err
 	}
-	commits, err := r.git.commits(ctx, c.Head, c.Base)
+	commits, err := r.Git.Commits(ctx, c.Head, c.Base)
 	if err != nil {
 		return "", err
 	}
 	var parent string // the last commit's replacement, once there is one
 	for _, old := range slices.Backward(rewritable(commits, c.Head, c.Agent)) {
-		message, err := addTrailers(ctx, r.git, old, c.People)
+		message, err := addTrailers(ctx, r.Git, old, c.People)
 		if err != nil {
 			return "", err
 		}
-		if parent == "" && message == old.message {
+		if parent == "" && message == old.Message {
 			continue
 		}
-		parent, err = r.git.reading(strings.NewReader(old.rewritten(parent, message))).run(ctx, "hash-object", "-t", "commit", "-w", "--stdin")
+		parent, err = r.Git.Reading(strings.NewReader(rewritten(old, parent, message))).Run(ctx, "hash-object", "-t", "commit", "-w", "--stdin")
 		if err != nil {
 			return "", err
 		}
@@ -40,20 +41,21 @@ func (m *Mirror) Credit(ctx context.Context, repository string, c ticket.Credit)
 	if parent == "" {
 		return c.Head, nil
 	}
-	return parent, r.write(ctx, func() error { return r.keep(ctx, c.Ticket, "credited", parent) })
+	return parent, r.Write(ctx, func() error { return r.setTicketRef(ctx, c.Ticket, "credited", parent) })
 }
 
 // rewritable returns the agent's commits from head down, as far as nobody has
 // built on them. commits must list children first.
-func rewritable(commits []commit, head string, agent ticket.Identity) []commit {
-	var chain []commit
+func rewritable(commits []git.Commit, head string, agent ticket.Identity) []git.Commit {
+	var chain []git.Commit
 	fixed := map[string]bool{} // reached by a commit that stays as it is
 	next := head
 	for _, c := range commits {
-		others := c.parents
-		if c.hash == next && !fixed[c.hash] && strings.EqualFold(c.author, agent.Email) {
-			if chain = append(chain, c); len(c.parents) > 0 {
-				next, others = c.parents[0], c.parents[1:]
+		others := c.Parents
+		if c.Hash == next && !fixed[c.Hash] && strings.EqualFold(c.Author, agent.Email) {
+			chain = append(chain, c)
+			if len(c.Parents) > 0 {
+				next, others = c.Parents[0], c.Parents[1:]
 			}
 		}
 		for _, parent := range others {
@@ -64,40 +66,32 @@ func rewritable(commits []commit, head string, agent ticket.Identity) []commit {
 }
 
 // addTrailers returns c's message with those of people that it lacks.
-func addTrailers(ctx context.Context, g git, c commit, people []ticket.Identity) (string, error) {
-	credited := map[string]bool{"": true, strings.ToLower(c.author): true}
-	for _, match := range coAuthor.FindAllStringSubmatch(c.message, -1) {
+func addTrailers(ctx context.Context, g git.Client, c git.Commit, people []ticket.Identity) (string, error) {
+	credited := map[string]bool{"": true, strings.ToLower(c.Author): true}
+	for _, match := range coAuthor.FindAllStringSubmatch(c.Message, -1) {
 		credited[strings.ToLower(match[1])] = true
 	}
 	var trailers []string
 	for _, p := range people {
-		p = plainIdentity(p)
+		p = git.PlainIdentity(p)
 		if address := strings.ToLower(p.Email); !credited[address] {
 			credited[address] = true
 			trailers = append(trailers, "--trailer=Co-authored-by: "+p.Name+" <"+p.Email+">")
 		}
 	}
 	if trailers == nil {
-		return c.message, nil
+		return c.Message, nil
 	}
-	out, err := g.readingLines(strings.TrimRight(c.message, "\r\n")).with("core.commentChar", "\x01").
-		run(ctx, append([]string{"interpret-trailers", "--no-divider", "--if-exists=add"}, trailers...)...)
+	out, err := g.ReadingLines(strings.TrimRight(c.Message, "\r\n")).With("core.commentChar", "\x01").
+		Run(ctx, append([]string{"interpret-trailers", "--no-divider", "--if-exists=add"}, trailers...)...)
 	return out + "\n", err
-}
-
-// plainIdentity removes what would break out of a "Name <address>" line.
-func plainIdentity(id ticket.Identity) ticket.Identity {
-	clean := func(s string) string {
-		return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r <= ' ' || r == '<' || r == '>' }), " ")
-	}
-	return ticket.Identity{Name: clean(id.Name), Email: clean(id.Email)}
 }
 
 // rewritten returns c as an object with another message and, unless parent is
 // empty, another first parent.
-func (c commit) rewritten(parent, message string) string {
+func rewritten(c git.Commit, parent, message string) string {
 	var b strings.Builder
-	for _, header := range c.headers {
+	for _, header := range c.Headers {
 		if parent != "" && strings.HasPrefix(header, "parent ") {
 			header, parent = "parent "+parent, ""
 		}

@@ -5,35 +5,38 @@ import (
 	"errors"
 	"os"
 	"strings"
+
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 // literal quotes a path for an attributes file: as a pattern, then as a C string.
 var literal = strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
 
-// spareLineEnds turns off the conversion of files that were committed with CRLF
+// keepLineEnds turns off the conversion of files that were committed with CRLF
 // although their attributes ask for LF in commits. Git takes those for changed
 // even in a new clone, so every pull request would rewrite them. It returns
 // their paths.
-func (w *Workspace) spareLineEnds(ctx context.Context, g git) ([]string, error) {
+func (w *Workspace) keepLineEnds(ctx context.Context, g git.Client) ([]string, error) {
 	if !w.has(".gitattributes") {
 		return nil, nil
 	}
-	out, found, err := g.ask(ctx, "grep", "--cached", "-z", "--files-with-matches", "-e", "\r$", "--",
+	out, found, err := g.Ask(ctx, "grep", "--cached", "-z", "--files-with-matches", "-e", "\r$", "--",
 		":(attr:text)", ":(attr:!text eol=lf)", ":(attr:!text eol=crlf)")
 	if !found {
 		return nil, err
 	}
-	paths := splitZ(out)
+	paths := git.SplitZ(out)
 	var rules []byte
 	for _, path := range paths {
 		rules = append(rules, `"/`+literal.Replace(path)+"\" -text\n"...)
 	}
-	return paths, w.inWork(func(root *os.Root) error { return put(root, ".git/info/attributes", rules) })
+	return paths, w.inWork(func(root *os.Root) error { return disk.Put(root, ".git/info/attributes", rules) })
 }
 
-// checkOutAgain replaces files that were converted before spareLineEnds, and
+// checkOutAgain replaces files that were converted before keepLineEnds, and
 // returns what the worker must know of them.
-func (w *Workspace) checkOutAgain(ctx context.Context, g git, paths []string) (notice string, err error) {
+func (w *Workspace) checkOutAgain(ctx context.Context, g git.Client, paths []string) (notice string, err error) {
 	if len(paths) == 0 {
 		return "", nil
 	}
@@ -48,5 +51,5 @@ func (w *Workspace) checkOutAgain(ctx context.Context, g git, paths []string) (n
 	}
 	return "These files were committed with line ends that .gitattributes forbids. So that they stay out of your change, .git/info/attributes " +
 			"stops git from converting them. Empty that file only if the request is to normalize them." + list(paths),
-		g.reading(joinZ(paths)).do(ctx, "checkout-index", "--index", "-z", "--stdin")
+		g.Reading(git.JoinZ(paths)).Do(ctx, "checkout-index", "--index", "-z", "--stdin")
 }

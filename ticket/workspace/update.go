@@ -5,26 +5,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
-// follow brings a used directory in step with c. Where that takes the worker's
+// update brings a used directory in step with c. Where that takes the worker's
 // help, it is told; only the host's own failures are errors.
-func (w *Workspace) follow(ctx context.Context, c *ticket.Checkout) error {
+func (w *Workspace) update(ctx context.Context, c *ticket.Checkout) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.adopt(c); err != nil {
+	if err := w.setCheckout(c); err != nil {
 		return err
 	}
-	notice, err := w.refresh(ctx)
-	if refusal, ok := errors.AsType[ticket.Refusal](workersToFix(err)); ok {
+	notice, err := w.repairAndMove(ctx)
+	if refusal, ok := errors.AsType[ticket.Refusal](asRefusal(err)); ok {
 		notice, err = string(refusal), nil
 	}
 	if err == nil {
 		var missing string
-		missing, err = w.stock(ctx)
+		missing, err = w.addSupplies(ctx)
 		notice = strings.TrimSpace(notice + "\n\n" + missing)
 	}
 	if err = cmp.Or(err, w.save()); err != nil {
@@ -36,15 +38,15 @@ func (w *Workspace) follow(ctx context.Context, c *ticket.Checkout) error {
 	return w.host.Notify(ctx, notice)
 }
 
-// workersToFix turns git's complaint about the worker's repository into a Refusal.
-func workersToFix(err error) error {
-	if isGitError(err) {
+// asRefusal turns git's complaint about the worker's repository into a Refusal.
+func asRefusal(err error) error {
+	if git.Failed(err) {
 		return ticket.Refuse("Git failed in your directory. Put that right first.\n%v", err)
 	}
 	return err
 }
 
-func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
+func (w *Workspace) repairAndMove(ctx context.Context) (notice string, err error) {
 	c := w.checkout
 	if w.lacks(".git/objects") {
 		head := c.Head
@@ -58,7 +60,7 @@ func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
 	}
 	anew := w.lacks(alternatesFile)         // as after git init
 	if anew || w.state.Mirror != c.Mirror { // the state directory was moved
-		if err := w.inWork(w.borrow); err != nil {
+		if err := w.inWork(func(root *os.Root) error { return git.Borrow(root, ".git", c.Mirror) }); err != nil {
 			return "", err
 		}
 		w.state.Mirror = c.Mirror
@@ -68,37 +70,37 @@ func (w *Workspace) refresh(ctx context.Context) (notice string, err error) {
 		return "", err
 	}
 	if anew || w.state.Agent != c.Agent {
-		for _, kv := range identity(c.Agent) {
-			if err := g.do(ctx, "config", "--replace-all", kv[0], kv[1]); err != nil {
+		for _, s := range identity(c.Agent) {
+			if err := g.Do(ctx, "config", "--replace-all", s.Key, s.Value); err != nil {
 				return "", err
 			}
 		}
 		w.state.Agent = c.Agent
 	}
-	if err := g.do(ctx, "update-ref", origin+c.Base, c.BaseCommit); err != nil {
+	if err := g.Do(ctx, "update-ref", git.Origin+c.Base, c.BaseCommit); err != nil {
 		return "", err
 	}
-	moved, err := w.step(ctx, g)
+	moved, err := w.moveToHead(ctx, g)
 	return strings.TrimSpace(notice + moved), err
 }
 
-// mendedGit is git for the middle of a turn, in which the worker may have
+// repairedGit is git for the middle of a turn, in which the worker may have
 // deleted the repository. What the worker must then know is a Refusal.
-func (w *Workspace) mendedGit(ctx context.Context) (git, error) {
+func (w *Workspace) repairedGit(ctx context.Context) (git.Client, error) {
 	if w.lacks(alternatesFile) {
-		notice, err := w.refresh(ctx)
+		notice, err := w.repairAndMove(ctx)
 		if err = cmp.Or(err, w.save()); err != nil {
-			return git{}, err
+			return git.Client{}, err
 		} else if notice != "" {
-			return git{}, ticket.Refusal(notice)
+			return git.Client{}, ticket.Refusal(notice)
 		}
 	}
 	return w.git(ctx)
 }
 
-// step puts the worker's commits on the Checkout's branch and Head. If it can't,
+// moveToHead puts the worker's commits on the Checkout's branch and Head. If it can't,
 // it leaves the work as it was, and returns a Refusal that says what to do.
-func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) {
+func (w *Workspace) moveToHead(ctx context.Context, g git.Client) (notice string, err error) {
 	c, old := w.checkout, w.state
 	h := history{git: g}
 	// Someone took commits off the branch, and the directory still has them.
@@ -127,18 +129,18 @@ func (w *Workspace) step(ctx context.Context, g git) (notice string, err error) 
 		return "", ticket.Refuse("Your branch has moved to %.12s while a git %s is in progress. Finish or abort that. Then, unless `git log` shows that commit, %s", c.Head, op, moveAdvice(c.Head, from))
 	}
 	if renamed {
-		if err := g.do(ctx, "checkout", "--quiet", "-B", c.Branch); err != nil {
+		if err := g.Do(ctx, "checkout", "--quiet", "-B", c.Branch); err != nil {
 			return "", err
 		}
 	}
 	if move {
-		if notice, err = w.transplant(ctx, g, from); err != nil {
+		if notice, err = w.moveCommits(ctx, g, from); err != nil {
 			return "", err
 		}
 	}
 	w.state.Branch, w.state.Head, w.state.Stuck = c.Branch, c.Head, ""
 	if renamed { // its commits are in the mirror, or have just been carried over
-		err = g.do(ctx, "update-ref", "-d", heads+old.Branch)
+		err = g.Do(ctx, "update-ref", "-d", git.Heads+old.Branch)
 	}
 	return notice, cmp.Or(err, w.save())
 }
@@ -147,11 +149,11 @@ func moveAdvice(head, from string) string {
 	return fmt.Sprintf("commit your work, run `git rebase --rebase-merges --onto %s %s`, resolve each conflict without losing other people's changes, and `git rebase --continue`.", head, from)
 }
 
-// transplant moves the commits after from onto Head, with any uncommitted work.
-func (w *Workspace) transplant(ctx context.Context, g git, from string) (notice string, err error) {
+// moveCommits moves the commits after from onto Head, with any uncommitted work.
+func (w *Workspace) moveCommits(ctx context.Context, g git.Client, from string) (notice string, err error) {
 	head := w.checkout.Head
-	failure := g.do(ctx, "rebase", "--quiet", "--autostash", "--no-autosquash", "--rebase-merges", "--empty=drop", "--onto", head, from)
-	if failure != nil && !isGitError(failure) {
+	failure := g.Do(ctx, "rebase", "--quiet", "--autostash", "--no-autosquash", "--rebase-merges", "--empty=drop", "--onto", head, from)
+	if failure != nil && !git.Failed(failure) {
 		return "", failure
 	}
 	paths, err := conflicts(ctx, g)
@@ -165,7 +167,7 @@ func (w *Workspace) transplant(ctx context.Context, g git, from string) (notice 
 		return notice, nil
 	}
 	if w.operation() == "rebase" {
-		if err := g.do(ctx, "rebase", "--abort"); err != nil {
+		if err := g.Do(ctx, "rebase", "--abort"); err != nil {
 			return "", err
 		}
 	}
@@ -175,13 +177,13 @@ func (w *Workspace) transplant(ctx context.Context, g git, from string) (notice 
 
 // history answers questions of ancestry, and keeps the first error.
 type history struct {
-	git git
+	git git.Client
 	err error
 }
 
 func (h *history) reaches(ctx context.Context, head, commit string) (yes bool) {
 	if h.err == nil {
-		yes, h.err = h.git.ancestor(ctx, commit, head)
+		yes, h.err = h.git.Ancestor(ctx, commit, head)
 	}
 	return yes
 }

@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 const (
@@ -29,14 +30,14 @@ var readyTrigger = regexp.MustCompile(`(?m)^[^#\n]*\bready_for_review\b`)
 // Snapshot implements [ticket.Mirror]. For "HEAD" or a commit that it has read
 // before, it starts no process.
 func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s ticket.Snapshot, err error) {
-	defer annotate(&err, "read "+revision+" of", repository)
+	defer git.Annotate(&err, "read "+revision+" of", repository)
 	r, err := m.existing(repository)
 	if err != nil {
 		return s, err
 	}
 	var branch, hash string
 	switch {
-	case hashPattern.MatchString(revision):
+	case git.IsHash(revision):
 		hash = revision
 	case revision == "HEAD":
 		r.mu.Lock()
@@ -45,10 +46,10 @@ func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s t
 		if hash == "" {
 			branch, err = r.headBranch()
 		}
-	case !strings.HasPrefix(revision, "refs/") || checkRefs(revision) != nil:
+	case !strings.HasPrefix(revision, "refs/") || git.CheckRefs(revision) != nil:
 		err = fmt.Errorf("not a commit, a full ref or HEAD: %w", fs.ErrNotExist)
-	case strings.HasPrefix(revision, heads):
-		branch = revision[len(heads):]
+	case strings.HasPrefix(revision, git.Heads):
+		branch = revision[len(git.Heads):]
 	}
 	if err == nil && hash == "" {
 		hash, err = r.resolve(ctx, revision)
@@ -56,7 +57,7 @@ func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s t
 	if err != nil {
 		return s, err
 	}
-	s, err = m.snapshots.get([2]string{repository, hash}, 64, func() (ticket.Snapshot, error) { return r.snapshot(ctx, hash) })
+	s, err = m.snapshots.get([2]string{repository, hash}, func() (ticket.Snapshot, error) { return r.snapshot(ctx, hash) })
 	s.Branch = branch
 	if !m.config.AllowWorkflows {
 		s.Protected = []string{workflowsDir + "/"}
@@ -65,17 +66,17 @@ func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s t
 }
 
 // resolve returns the commit that a ref or hash names, or fs.ErrNotExist.
-func (r *repo) resolve(ctx context.Context, revision string) (string, error) {
-	hash, found, err := r.git.ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
+func (r *Repo) resolve(ctx context.Context, revision string) (string, error) {
+	hash, found, err := r.Git.Ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
 	if err == nil && !found {
 		err = fs.ErrNotExist
 	}
 	return hash, err
 }
 
-func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, error) {
-	s := ticket.Snapshot{Commit: hash, Path: r.path}
-	tree, found, err := r.git.ask(ctx, "rev-parse", "--quiet", "--verify", hash+"^{commit}^{tree}")
+func (r *Repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, error) {
+	s := ticket.Snapshot{Commit: hash, Path: r.Path}
+	tree, found, err := r.Git.Ask(ctx, "rev-parse", "--quiet", "--verify", hash+"^{commit}^{tree}")
 	if err != nil {
 		return s, err
 	} else if !found {
@@ -85,21 +86,21 @@ func (r *repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, erro
 	if s.Guidance, err = r.guidance(ctx, tree); err != nil {
 		return s, err
 	}
-	out, err := r.git.run(ctx, "ls-tree", "-z", "--name-only", tree, workflowsDir+"/")
+	out, err := r.Git.Run(ctx, "ls-tree", "-z", "--name-only", tree, workflowsDir+"/")
 	if err != nil {
 		return s, err
 	}
 	var names []string
-	for _, name := range splitZ(out) {
+	for _, name := range git.SplitZ(out) {
 		ext := strings.ToLower(path.Ext(name))
 		if (ext == ".yml" || ext == ".yaml") && !strings.ContainsAny(name, "\r\n") {
 			s.Workflows = true
 			names = append(names, tree+":"+name)
 		}
 	}
-	err = r.git.eachObject(ctx, names, func(o object) error {
-		content, err := io.ReadAll(io.LimitReader(o.content, maxRead))
-		if o.kind == "blob" && readyTrigger.Match(content) {
+	err = r.Git.EachObject(ctx, names, func(o git.Object) error {
+		content, err := io.ReadAll(io.LimitReader(o.Content, maxRead))
+		if o.Kind == "blob" && readyTrigger.Match(content) {
 			s.OnReady = true
 		}
 		return err

@@ -1,37 +1,40 @@
-package workspace
+package mirror
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 // Ancestor implements [ticket.Mirror]. A commit is its own ancestor.
 func (m *Mirror) Ancestor(ctx context.Context, repository, commit, head string) (yes bool, err error) {
-	defer annotate(&err, "compare commits of", repository)
+	defer git.Annotate(&err, "compare commits of", repository)
 	r, err := m.existing(repository, commit, head)
 	if err != nil {
 		return false, err
 	}
-	return r.git.ancestor(ctx, commit, head)
+	return r.Git.Ancestor(ctx, commit, head)
 }
 
 // Change implements [ticket.Mirror]. A file with no changed lines, such as a
 // binary or renamed one, counts as one line. The Patch is cut at a line's end,
 // and with a limit of zero it is not made.
 func (m *Mirror) Change(ctx context.Context, repository, base, head string, limit int) (c ticket.Change, err error) {
-	defer annotate(&err, "compare commits of", repository)
+	defer git.Annotate(&err, "compare commits of", repository)
 	r, err := m.existing(repository, base, head)
 	if err != nil {
 		return c, err
 	}
 	diff := []string{"diff", "--find-renames", "--no-ext-diff", "--no-textconv", base + "..." + head}
-	stat, err := r.git.run(ctx, append(diff, "--numstat")...)
+	stat, err := r.Git.Run(ctx, append(diff, "--numstat")...)
 	if err != nil {
 		return c, err
 	}
@@ -45,11 +48,10 @@ func (m *Mirror) Change(ctx context.Context, repository, base, head string, limi
 		c.Cut = c.Files > 0
 		return c, nil
 	}
-	var patch strings.Builder
-	err = r.git.stream(ctx, &capped{w: &patch, left: int64(limit)}, diff...)
-	c.Patch = patch.String()
-	if errors.Is(err, errTooLarge) {
-		c.Patch, c.Cut, err = c.Patch[:strings.LastIndexByte(c.Patch, '\n')+1], true, nil
+	c.Patch, err = r.Git.RunLimited(ctx, limit, diff...)
+	if errors.Is(err, disk.ErrTooLarge) {
+		c.Patch = c.Patch[:strings.LastIndexByte(c.Patch, '\n')+1]
+		c.Cut, err = true, nil
 	}
 	c.Patch = strings.ToValidUTF8(c.Patch, "\uFFFD")
 	return c, err
@@ -58,32 +60,31 @@ func (m *Mirror) Change(ctx context.Context, repository, base, head string, limi
 // Patch implements [ticket.Mirror]. A change that wouldn't survive as text is
 // written in git's binary form.
 func (m *Mirror) Patch(ctx context.Context, repository, base, head string, limit int) (patch string, err error) {
-	defer annotate(&err, "make a patch of", repository)
+	defer git.Annotate(&err, "make a patch of", repository)
 	r, err := m.existing(repository, base, head)
 	if err != nil {
 		return "", err
 	}
-	diff := func(g git) (string, error) {
-		var out strings.Builder
-		err := g.stream(ctx, &capped{w: &out, left: int64(limit)}, "diff", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv", base+"..."+head)
-		if errors.Is(err, errTooLarge) {
+	diff := func(g git.Client) (string, error) {
+		out, err := g.RunLimited(ctx, limit, "diff", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv", base+"..."+head)
+		if errors.Is(err, disk.ErrTooLarge) {
 			return "", nil
 		}
-		return out.String(), err
+		return out, err
 	}
-	if patch, err = diff(r.git); err != nil || utf8.ValidString(patch) && !strings.Contains(patch, "\r") {
+	if patch, err = diff(r.Git); err != nil || utf8.ValidString(patch) && !strings.Contains(patch, "\r") {
 		return patch, err
 	}
-	attributes, err := os.CreateTemp("", "superagent-attributes-")
+	s, err := r.newScratch()
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(attributes.Name())
-	_, err = attributes.WriteString("* -diff\n")
-	if err := errors.Join(err, attributes.Close()); err != nil {
+	defer s.discard()
+	attributes := filepath.Join(s.dir, "attributes")
+	if err := os.WriteFile(attributes, []byte("* -diff\n"), 0o600); err != nil {
 		return "", err
 	}
-	return diff(r.git.with("core.attributesFile", attributes.Name()))
+	return diff(r.Git.With("core.attributesFile", attributes))
 }
 
 // Contains implements [ticket.Mirror]: it is true when applying the change to
@@ -91,42 +92,42 @@ func (m *Mirror) Patch(ctx context.Context, repository, base, head string, limit
 // git can't tell, and the answer is false unless other descends from head. An
 // empty change is never contained.
 func (m *Mirror) Contains(ctx context.Context, repository, base, head, other string) (yes bool, err error) {
-	defer annotate(&err, "compare commits of", repository)
+	defer git.Annotate(&err, "compare commits of", repository)
 	r, err := m.existing(repository, base, head, other)
 	if err != nil {
 		return false, err
 	}
-	return m.contained.get([4]string{repository, base, head, other}, 4096, func() (bool, error) {
-		g, discard, err := r.scratch()
+	return m.contained.get([4]string{repository, base, head, other}, func() (bool, error) {
+		s, err := r.newScratch()
 		if err != nil {
 			return false, err
 		}
-		defer discard()
-		return contains(ctx, g.with("user.name", "superagent").with("user.email", "superagent@localhost"), base, head, other)
+		defer s.discard()
+		return contains(ctx, s.git.With("user.name", "superagent").With("user.email", "superagent@localhost"), base, head, other)
 	})
 }
 
-func contains(ctx context.Context, g git, base, head, other string) (bool, error) {
-	fork, related, err := g.ask(ctx, "merge-base", base, head)
+func contains(ctx context.Context, g git.Client, base, head, other string) (bool, error) {
+	fork, related, err := g.Ask(ctx, "merge-base", base, head)
 	if err != nil || !related {
 		return false, err
 	}
-	if _, empty, err := g.ask(ctx, "diff-tree", "--quiet", "-r", fork, head); err != nil || empty {
+	if _, empty, err := g.Ask(ctx, "diff-tree", "--quiet", "-r", fork, head); err != nil || empty {
 		return false, err
 	}
 	// Bring other up to the fork, or merely being old would look like undoing.
-	theirs, _, err := g.merge(ctx, other, fork)
+	theirs, _, err := g.Merge(ctx, other, fork)
 	if err != nil {
 		return false, err
 	}
 	// As a child of the fork alone, it has that as its merge base with head.
-	flat, err := g.run(ctx, "commit-tree", "-p", fork, "-m", "other", theirs)
+	flat, err := g.Run(ctx, "commit-tree", "-p", fork, "-m", "other", theirs)
 	if err != nil {
 		return false, err
 	}
-	merged, clean, err := g.merge(ctx, flat, head)
+	merged, clean, err := g.Merge(ctx, flat, head)
 	if err != nil || clean {
 		return err == nil && merged == theirs, err
 	}
-	return g.ancestor(ctx, head, other)
+	return g.Ancestor(ctx, head, other)
 }

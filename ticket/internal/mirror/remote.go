@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"cmp"
@@ -18,11 +18,11 @@ import (
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
+	"github.com/superagent/superagent/ticket/internal/process"
 )
 
 const (
-	heads   = "refs/heads/"
-	ownRefs = "refs/superagent/"
 	// headAge is how long the remote's word on its default branch is believed.
 	headAge = 10 * time.Minute
 	// maxPacks is how many packs may gather before they are rolled up.
@@ -31,33 +31,36 @@ const (
 	maxFetched = 4096
 )
 
-// dial returns a git for talking to target: the Remote's URL, or a fork's.
-func (m *Mirror) dial(r *repo, remote ticket.Remote, target string) (git, error) {
+// sshVariables are passed only for a remote that is not reached over HTTP.
+var sshVariables = strings.Fields(`HOME USER LOGNAME SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_SSH_VARIANT`)
+
+// gitFor returns a git for talking to target: the Remote's URL, or a fork's.
+func (m *Mirror) gitFor(r *Repo, remote ticket.Remote, target string) (git.Client, error) {
 	m.config.Secrets.Add(remote.Token)
-	g := r.git.withEnv("GIT_ALLOW_PROTOCOL=https:http:ssh:git:file")
+	g := r.Git.WithEnv("GIT_ALLOW_PROTOCOL=https:http:ssh:git:file")
 	if target == "" || target[0] == '-' {
 		return g, source.Permanent(errors.New("the repository has no usable URL"), "Set its clone URL.")
 	}
 	if !strings.HasPrefix(strings.ToLower(target), "http:") && !strings.HasPrefix(strings.ToLower(target), "https:") {
-		return g.withEnv(inherit(sshVariables)...), nil
+		return g.WithEnv(process.Inherit(sshVariables)...), nil
 	}
 	u, err := url.Parse(target)
 	if err != nil || u.User != nil { // either way, it mustn't be shown
 		return g, source.Permanent(errors.New("the repository's URL is malformed or holds a login"), "Give a plain URL, and the token apart from it.")
 	}
-	g = g.with("http.lowSpeedLimit", "1").with("http.lowSpeedTime", "300")
+	g = g.With("http.lowSpeedLimit", "1").With("http.lowSpeedTime", "300")
 	if own, err := url.Parse(remote.URL); err == nil && remote.Token != "" && own.Scheme == u.Scheme && strings.EqualFold(own.Host, u.Host) {
 		basic := base64.StdEncoding.EncodeToString([]byte(cmp.Or(remote.User, "x-access-token") + ":" + remote.Token))
 		hide := strings.NewReplacer(basic, policy.Redacted, remote.Token, policy.Redacted)
-		g.redact = func(s string) string { return m.config.Secrets.Redact(hide.Replace(s)) }
+		g.Redact = func(s string) string { return m.config.Secrets.Redact(hide.Replace(s)) }
 		// Git would send the header on to wherever a redirect leads.
-		g = g.with("http."+target+".extraHeader", "Authorization: Basic "+basic).with("http.followRedirects", "false")
+		g = g.With("http."+target+".extraHeader", "Authorization: Basic "+basic).With("http.followRedirects", "false")
 	}
 	return g, nil
 }
 
-// lasting are git's complaints that a retry won't cure, with their fixes.
-var lasting = []struct {
+// permanentFailures are git's complaints that a retry won't cure, with their fixes.
+var permanentFailures = []struct {
 	pattern *regexp.Regexp
 	fix     string
 }{
@@ -73,12 +76,12 @@ var lasting = []struct {
 
 // classify marks a failure to reach a remote as permanent where it is.
 func classify(err error) error {
-	if e, ok := errors.AsType[*gitError](err); ok {
-		if strings.Contains(e.text, "couldn't find remote ref") {
+	if e, ok := errors.AsType[*git.Error](err); ok {
+		if strings.Contains(e.Text, "couldn't find remote ref") {
 			return source.Permanent(fmt.Errorf("%w: %w", err, fs.ErrNotExist), "")
 		}
-		for _, l := range lasting {
-			if l.pattern.MatchString(e.text) {
+		for _, l := range permanentFailures {
+			if l.pattern.MatchString(e.Text) {
 				return source.Permanent(err, l.fix)
 			}
 		}
@@ -90,76 +93,82 @@ func classify(err error) error {
 // those that waited share the next fetch. A zero since always fetches. A named
 // ref that the remote lacks gives fs.ErrNotExist.
 func (m *Mirror) Fetch(ctx context.Context, remote ticket.Remote, since time.Time, refs ...string) (err error) {
-	defer annotate(&err, "fetch", remote.Name)
-	specs := []string{"+" + heads + "*:" + heads + "*"}
+	defer git.Annotate(&err, "fetch", remote.Name)
+	specs := []string{"+" + git.Heads + "*:" + git.Heads + "*"}
 	for _, ref := range refs {
-		if checkRefs(ref) != nil || !strings.HasPrefix(ref, "refs/") || strings.HasPrefix(ref, ownRefs) {
+		if git.CheckRefs(ref) != nil || !strings.HasPrefix(ref, "refs/") || strings.HasPrefix(ref, OwnRefs) {
 			return source.Permanent(fmt.Errorf("%q is not a full ref that can be fetched", ref), "")
 		}
-		if !strings.HasPrefix(ref, heads) {
+		if !strings.HasPrefix(ref, git.Heads) {
 			specs = append(specs, "+"+ref+":"+ref)
 		}
 	}
-	r := m.repo(remote.Name)
-	g, err := m.dial(r, remote, remote.URL)
+	r := RepoOf(m, remote.Name)
+	g, err := m.gitFor(r, remote, remote.URL)
 	if err != nil {
 		return err
 	}
-	return r.write(ctx, func() error {
-		stale := func(spec string) bool { return since.IsZero() || !r.fetched[spec].After(since) }
+	return r.Write(ctx, func() error {
+		stale := func(spec string) bool {
+			last, _ := r.fetched.Get(spec)
+			return since.IsZero() || !last.After(since)
+		}
 		if !slices.ContainsFunc(specs, stale) {
 			return nil
 		}
 		began := time.Now()
-		args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--", remote.URL}
-		if err := g.do(ctx, append(args, specs...)...); err != nil {
+		if err := g.Do(ctx, fetchArgs(remote.URL, specs, "--prune")...); err != nil {
 			return classify(err)
 		}
 		if err := r.findDefault(ctx, g, remote); err != nil {
 			return err
 		}
-		if len(r.fetched) > maxFetched {
-			clear(r.fetched)
-		}
 		for _, spec := range specs {
-			r.fetched[spec] = began
+			r.fetched.Add(spec, began)
 		}
-		return r.compact(ctx)
+		return r.Compact(ctx)
 	})
 }
 
+func fetchArgs(url string, specs []string, options ...string) []string {
+	quiet := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"}
+	return slices.Concat(quiet, options, []string{"--", url}, specs)
+}
+
 // findDefault points HEAD at the default branch, and notes its commit.
-func (r *repo) findDefault(ctx context.Context, g git, remote ticket.Remote) error {
+func (r *Repo) findDefault(ctx context.Context, g git.Client, remote ticket.Remote) error {
 	current, err := r.headBranch()
 	if err != nil {
 		return err
 	}
-	branch, ask := cmp.Or(remote.Default, current), remote.Default == "" && time.Since(r.askedHead) > headAge
+	branch := cmp.Or(remote.Default, current)
+	ask := remote.Default == "" && time.Since(r.askedHead) > headAge
 	if ask {
-		out, err := g.run(ctx, "ls-remote", "--symref", "--", remote.URL, "HEAD")
+		out, err := g.Run(ctx, "ls-remote", "--symref", "--", remote.URL, "HEAD")
 		if err != nil {
 			return classify(err)
 		}
-		if rest, ok := strings.CutPrefix(out, "ref: "+heads); ok {
+		if rest, ok := strings.CutPrefix(out, "ref: "+git.Heads); ok {
 			branch, _, _ = strings.Cut(rest, "\t")
 		}
 		r.askedHead = time.Now()
 	}
-	if err := checkRefs(branch); err != nil {
+	if err := git.CheckRefs(branch); err != nil {
 		return err
 	}
-	tip, err := r.resolve(ctx, heads+branch)
+	tip, err := r.resolve(ctx, git.Heads+branch)
 	if errors.Is(err, fs.ErrNotExist) {
-		if r.askedHead = (time.Time{}); remote.Default == "" && !ask {
+		r.askedHead = time.Time{}
+		if remote.Default == "" && !ask {
 			return r.findDefault(ctx, g, remote) // it was renamed
 		}
-		if some, err := r.git.run(ctx, "for-each-ref", "--count=1", heads); err == nil && some == "" {
+		if some, err := r.Git.Run(ctx, "for-each-ref", "--count=1", git.Heads); err == nil && some == "" {
 			return source.Permanent(errors.New("the repository is empty"), "Push a first commit to it.")
 		}
 		return source.Permanent(fmt.Errorf("the default branch %q does not exist", branch), "Set the repository's default branch.")
 	}
 	if err == nil && branch != current {
-		err = r.git.do(ctx, "symbolic-ref", "HEAD", heads+branch)
+		err = r.Git.Do(ctx, "symbolic-ref", "HEAD", git.Heads+branch)
 	}
 	if err == nil {
 		r.mu.Lock()
@@ -169,21 +178,21 @@ func (r *repo) findDefault(ctx context.Context, g git, remote ticket.Remote) err
 	return err
 }
 
-func (r *repo) headBranch() (string, error) {
-	head, err := os.ReadFile(filepath.Join(r.path, "HEAD"))
-	return strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: "+heads), err
+func (r *Repo) headBranch() (string, error) {
+	head, err := os.ReadFile(filepath.Join(r.Path, "HEAD"))
+	return strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: "+git.Heads), err
 }
 
-// compact rolls up packs and loose objects once there are many. A geometric
+// Compact rolls up packs and loose objects once there are many. A geometric
 // repack ignores reachability, so it drops nothing.
-func (r *repo) compact(ctx context.Context) error {
+func (r *Repo) Compact(ctx context.Context) error {
 	// Either directory may be missing. The second holds 1/256 of loose objects.
-	packs, _ := fs.Glob(os.DirFS(r.path), "objects/pack/*.pack")
-	sample, _ := os.ReadDir(filepath.Join(r.path, "objects", "17"))
+	packs, _ := fs.Glob(os.DirFS(r.Path), "objects/pack/*.pack")
+	sample, _ := os.ReadDir(filepath.Join(r.Path, "objects", "17"))
 	if len(packs) <= maxPacks && len(sample) <= 25 {
 		return nil
 	}
-	return r.git.do(ctx, "repack", "--quiet", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
+	return r.Git.Do(ctx, "repack", "--quiet", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
 }
 
 // raced matches a remote's refusal of a ref that moved during the push itself.
@@ -192,31 +201,31 @@ var raced = regexp.MustCompile(`\(stale info\)|is at [0-9a-f]+ but expected|refe
 // Push implements [ticket.Mirror]. It refuses the Remote's default branch, and
 // sends the token to a fork only if that is on the Remote's own server.
 func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) (err error) {
-	defer annotate(&err, "push "+p.Branch+" to", remote.Name)
+	defer git.Annotate(&err, "push "+p.Branch+" to", remote.Name)
 	r, err := m.existing(remote.Name, p.Commit, cmp.Or(p.Lease, p.Commit))
-	if err := cmp.Or(err, checkRefs(p.Branch)); err != nil {
+	if err := cmp.Or(err, git.CheckRefs(p.Branch)); err != nil {
 		return err
 	}
-	target, ref := cmp.Or(p.URL, remote.URL), heads+p.Branch
+	target, ref := cmp.Or(p.URL, remote.URL), git.Heads+p.Branch
 	own := target == remote.URL
 	if branch, err := r.headBranch(); err != nil {
 		return err
 	} else if own && (p.Branch == branch || p.Branch == remote.Default) {
 		return source.Permanent(errors.New("the agent never pushes to the default branch"), "")
 	}
-	g, err := m.dial(r, remote, target)
+	g, err := m.gitFor(r, remote, target)
 	if err != nil {
 		return err
 	}
 	if err := m.pushLFS(ctx, r, remote, target, p.Commit); err != nil {
 		return err
 	}
-	out, err := g.run(ctx, "push", "--porcelain", "--no-verify", "--force-with-lease="+ref+":"+p.Lease, "--", target, p.Commit+":"+ref)
-	if failure, ok := errors.AsType[*gitError](err); ok {
+	out, err := g.Run(ctx, "push", "--porcelain", "--no-verify", "--force-with-lease="+ref+":"+p.Lease, "--", target, p.Commit+":"+ref)
+	if failure, ok := errors.AsType[*git.Error](err); ok {
 		_, verdict, _ := strings.Cut(out, ":"+ref+"\t")
-		verdict, _, _ = strings.Cut(g.redact(verdict), "\n")
+		verdict, _, _ = strings.Cut(g.Redact(verdict), "\n")
 		switch {
-		case raced.MatchString(verdict + failure.text):
+		case raced.MatchString(verdict + failure.Text):
 			return ticket.ErrMoved
 		case strings.Contains(verdict, "rejected]"):
 			return source.Permanent(fmt.Errorf("%s: %w", verdict, err), "Change the work or the repository's rules, then retry the ticket.")
@@ -226,6 +235,6 @@ func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) 
 		return classify(err)
 	}
 	// Only saves waiting for the next fetch: the push has happened either way.
-	_ = r.write(ctx, func() error { return r.git.do(ctx, "update-ref", ref, p.Commit) })
+	_ = r.Write(ctx, func() error { return r.Git.Do(ctx, "update-ref", ref, p.Commit) })
 	return nil
 }

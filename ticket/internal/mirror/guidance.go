@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 const (
@@ -91,10 +92,10 @@ func (c *candidates) Write(p []byte) (int, error) {
 }
 
 // guidance reads what a tree tells its contributors.
-func (r *repo) guidance(ctx context.Context, tree string) (ticket.Guidance, error) {
+func (r *Repo) guidance(ctx context.Context, tree string) (ticket.Guidance, error) {
 	var g ticket.Guidance
 	var found candidates
-	err := r.git.stream(ctx, &found, "ls-tree", "-r", "-z", "--name-only", tree)
+	err := r.Git.Stream(ctx, &found, "ls-tree", "-r", "-z", "--name-only", tree)
 	if err != nil {
 		return g, err
 	}
@@ -134,19 +135,19 @@ func others(paths []string, template string) []string {
 }
 
 // firstDocument returns the first of a tree's paths that has any text.
-func (r *repo) firstDocument(ctx context.Context, tree string, paths []string, text func([]byte) string) (ticket.Document, error) {
+func (r *Repo) firstDocument(ctx context.Context, tree string, paths []string, text func([]byte) string) (ticket.Document, error) {
 	names := make([]string, len(paths))
 	for i, name := range paths {
 		names[i] = tree + ":" + name
 	}
 	var first ticket.Document
-	err := r.git.eachObject(ctx, names, func(o object) error {
-		if o.kind != "blob" || first.Text != "" {
+	err := r.Git.EachObject(ctx, names, func(o git.Object) error {
+		if o.Kind != "blob" || first.Text != "" {
 			return nil
 		}
-		content, err := io.ReadAll(io.LimitReader(o.content, maxDocument))
-		if shownText := r.git.redact(text(content)); shownText != "" {
-			first = ticket.Document{Path: paths[o.index], Text: shownText, Partial: o.size > maxDocument}
+		content, err := io.ReadAll(io.LimitReader(o.Content, maxDocument))
+		if shownText := r.Git.Redact(text(content)); shownText != "" {
+			first = ticket.Document{Path: paths[o.Index], Text: shownText, Partial: o.Size > maxDocument}
 		}
 		return err
 	})

@@ -1,4 +1,6 @@
-package workspace
+// Package process runs commands so that all that they start ends with them, and
+// at the latest with the daemon.
+package process
 
 import (
 	"context"
@@ -7,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -42,11 +46,11 @@ type Command struct {
 
 // Process is a started [Command], together with all that it starts in turn.
 // Children that outlive the command run on, with their output discarded, until
-// Kill, the end of Start's context or [Workspace.Close].
+// Kill, the end of Start's context or the closing of its workspace.
 type Process struct {
-	family *family
-	mark   string
-	began  time.Time
+	set   *Set
+	mark  string
+	began time.Time
 	// group is the process group, or zero once it is known to be empty and its
 	// number may be someone else's.
 	group   atomic.Int64
@@ -74,7 +78,7 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // they are gone. It may be called at any time, and more than once.
 func (p *Process) Kill() {
 	p.end.Do(func() {
-		if !p.family.enclosed || p.groupLives() {
+		if !p.set.Enclosed || p.groupLives() {
 			killAll(p.mark, int(p.group.Load()))
 		}
 		p.release()
@@ -88,7 +92,7 @@ func (p *Process) release() {
 
 func (p *Process) forgetGroup() {
 	if group := p.group.Swap(0); group != 0 {
-		p.family.tell('-', group)
+		p.set.tellWatchdog('-', group)
 	}
 }
 
@@ -108,7 +112,7 @@ func (p *Process) connect(cmd *exec.Cmd, c Command) (theirs []*os.File, err erro
 		return w
 	}
 	cmd.Stdout = open(c.Stdout)
-	if reflect.ValueOf(c.Stderr).IsValid() && reflect.ValueOf(c.Stderr).Comparable() && c.Stderr == c.Stdout {
+	if c.Stderr != nil && reflect.ValueOf(c.Stderr).Comparable() && c.Stderr == c.Stdout {
 		cmd.Stderr = cmd.Stdout
 	} else {
 		cmd.Stderr = open(c.Stderr)
@@ -130,7 +134,7 @@ func (p *Process) disconnect() {
 }
 
 // supervise runs from the command's start until nothing is left of it.
-func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy bool) {
+func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, trusted bool) {
 	defer p.disconnect()
 	defer context.AfterFunc(ctx, p.Kill)()
 	for _, o := range p.outputs {
@@ -147,12 +151,12 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy 
 		p.Kill()
 	}
 	p.collect()
-	if !tidy && c.Stderr != nil && ctx.Err() == nil {
-		if notes := p.family.notes.since(p.began); len(notes) > 0 {
+	if !trusted && c.Stderr != nil && ctx.Err() == nil {
+		if notes := p.set.notes.since(p.began); len(notes) > 0 {
 			_, _ = c.Stderr.Write(notes) // the command's own result matters more
 		}
 	}
-	if tidy && !p.groupLives() {
+	if trusted && !p.groupLives() {
 		p.end.Do(p.release)
 	}
 	close(p.done)
@@ -164,7 +168,7 @@ func (p *Process) supervise(ctx context.Context, cmd *exec.Cmd, c Command, tidy 
 		}
 	}
 	p.forgetGroup()
-	if tidy || p.family.enclosed || len(relatives(p.mark, 0)) == 0 {
+	if trusted || p.set.Enclosed || len(relatives(p.mark, 0)) == 0 {
 		p.end.Do(p.release)
 	}
 	<-p.killed
@@ -228,4 +232,20 @@ func (o *output) flush() error {
 		_, err = o.to.Write(buf[:n])
 	}
 	return err
+}
+
+// NetworkVariables lead through a company's proxy and name its certificates.
+var NetworkVariables = strings.Fields(`
+	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
+	SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_CAPATH`)
+
+// Inherit returns those of the daemon's variables that are named and set.
+func Inherit(names ...[]string) []string {
+	var env []string
+	for _, name := range slices.Concat(names...) {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
 }

@@ -1,4 +1,4 @@
-package workspace
+package mirror
 
 import (
 	"context"
@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
 
 // checkOrigin refuses commits that the worker found in the mirror and may not
 // hand back: those that a person took off the branch, and a fork's.
 func (in inspection) checkOrigin(ctx context.Context, former []string) error {
-	if err := checkHashes(former...); err != nil {
+	if err := git.CheckHashes(former...); err != nil {
 		return err
 	}
 	if len(former) > 0 {
@@ -32,7 +33,7 @@ func (in inspection) checkOrigin(ctx context.Context, former []string) error {
 // there is one. Both are arguments of rev-list.
 func (in inspection) reachedBy(ctx context.Context, allowed []string, barred ...string) (string, error) {
 	list := func(not []string) (string, error) {
-		return in.git.run(ctx, slices.Concat([]string{"rev-list", in.head, "--not"}, in.known, not, []string{"--"})...)
+		return in.git.Run(ctx, slices.Concat([]string{"rev-list", in.head, "--not"}, in.known, not, []string{"--"})...)
 	}
 	all, err := list(allowed)
 	if err != nil {

@@ -12,13 +12,23 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/git"
 )
+
+// lfsConfig turns the filter on. A file whose object is missing stays a pointer.
+var lfsConfig = []git.Setting{
+	{Key: "filter.lfs.process", Value: "git-lfs filter-process"},
+	{Key: "filter.lfs.clean", Value: "git-lfs clean -- %f"},
+	{Key: "filter.lfs.smudge", Value: "git-lfs smudge -- %f"},
+	{Key: "filter.lfs.required", Value: "true"},
+	{Key: "lfs.skipdownloaderrors", Value: "true"},
+}
 
 // borrowed returns the directories that hold a Checkout's Supplies.
 func borrowed(c *ticket.Checkout) []string {
 	var dirs []string
 	if c.Supplies.LFS {
-		dirs = append(dirs, filepath.Join(c.Mirror, lfsStore))
+		dirs = append(dirs, filepath.Join(c.Mirror, git.LFSStore))
 	}
 	for _, s := range c.Supplies.Submodules {
 		dirs = append(dirs, filepath.Join(s.Mirror, "objects"))
@@ -28,29 +38,29 @@ func borrowed(c *ticket.Checkout) []string {
 
 // usesLFS also holds where the worker is the first to track a file.
 func (w *Workspace) usesLFS() bool {
-	return w.state.LFS || w.checkout != nil && w.checkout.Supplies.LFS || w.has(".git/"+lfsStore)
+	return w.state.LFS || w.checkout != nil && w.checkout.Supplies.LFS || w.has(".git/"+git.LFSStore)
 }
 
-// stock brings the Checkout's Supplies into the directory. It returns what the
+// addSupplies brings the Checkout's Supplies into the directory. It returns what the
 // worker must know and has not been told yet.
-func (w *Workspace) stock(ctx context.Context) (notice string, err error) {
+func (w *Workspace) addSupplies(ctx context.Context) (notice string, err error) {
 	supplies, g := w.checkout.Supplies, w.plainGit()
 	missing := slices.Clone(supplies.Missing)
 	try := func(what string, failure error) {
-		if isGitError(failure) {
+		if git.Failed(failure) {
 			missing = append(missing, fmt.Sprintf("%s could not be checked out: %v", what, failure))
 		} else {
 			err = cmp.Or(err, failure)
 		}
 	}
 	if supplies.LFS && !w.state.LFS {
-		for _, kv := range lfsConfig {
-			try("Git LFS files", g.do(ctx, "config", "--replace-all", kv[0], kv[1]))
+		for _, s := range lfsConfig {
+			try("Git LFS files", g.Do(ctx, "config", "--replace-all", s.Key, s.Value))
 		}
 		w.state.LFS = true
 	}
 	for _, s := range supplies.Submodules {
-		try(fmt.Sprintf("The submodule %q", path.Join(s.Parent, s.Path)), w.stockSubmodule(ctx, s))
+		try(fmt.Sprintf("The submodule %q", path.Join(s.Parent, s.Path)), w.checkOutSubmodule(ctx, s))
 	}
 	if !slices.Equal(missing, w.state.Missing) && len(missing) > 0 {
 		notice = "Your directory is incomplete, and you can't fetch the rest yourself. Say so if that matters to the work.\n" + strings.Join(missing[:min(len(missing), maxListed)], "\n")
@@ -59,57 +69,57 @@ func (w *Workspace) stock(ctx context.Context) (notice string, err error) {
 	return notice, cmp.Or(err, w.save())
 }
 
-// stockSubmodule checks out the commit that its parent's HEAD names, unless the
+// checkOutSubmodule checks out the commit that its parent's HEAD names, unless the
 // worker has moved the submodule itself.
-func (w *Workspace) stockSubmodule(ctx context.Context, s ticket.Submodule) error {
+func (w *Workspace) checkOutSubmodule(ctx context.Context, s ticket.Submodule) error {
 	dir := path.Join(s.Parent, s.Path)
 	parent, g := w.gitIn(s.Parent), w.gitIn(dir)
 	if !w.has(path.Join(s.Parent, ".git")) {
 		return nil
 	}
-	want, err := gitlink(ctx, parent, "HEAD", s.Path)
+	want, err := parent.Gitlink(ctx, "HEAD", s.Path)
 	if err != nil || want == "" {
 		return err
 	}
 	if !w.has(dir + "/.git") {
 		delete(w.state.Submodules, dir)
 		if err := w.inWork(func(root *os.Root) error { return root.MkdirAll(dir, 0o755) }); err != nil {
-			return &gitError{command: "init", text: "its path is not a directory"}
+			return &git.Error{Command: "init", Text: "its path is not a directory"}
 		}
 		// With these, `git submodule update` finds nothing left to do.
-		err := errors.Join(g.do(ctx, "init", "--quiet", "--template="), parent.do(ctx, "config", "--replace-all", "submodule."+s.Name+".url", s.Mirror))
+		err := errors.Join(g.Do(ctx, "init", "--quiet", "--template="), parent.Do(ctx, "config", "--replace-all", "submodule."+s.Name+".url", s.Mirror))
 		if err != nil {
 			return err
 		}
 	}
 	last := w.state.Submodules[dir]
 	if last.Mirror != s.Mirror {
-		if err := w.inWork(func(root *os.Root) error { return put(root, dir+"/.git/objects/info/alternates", alternates(s.Mirror)) }); err != nil {
-			return &gitError{command: "init", text: "its .git is not a directory"}
+		if err := w.inWork(func(root *os.Root) error { return git.Borrow(root, dir+"/.git", s.Mirror) }); err != nil {
+			return &git.Error{Command: "init", Text: "its .git is not a directory"}
 		}
 	}
 	if last.Commit != want {
-		if g, err = disarm(ctx, g); err != nil {
+		if g, err = withoutDrivers(ctx, g); err != nil {
 			return err
 		}
-		now, _, err := g.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+		now, _, err := g.Ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
 		if err == nil && (now == last.Commit || now == "") {
-			err = g.do(ctx, "checkout", "--quiet", "--detach", want)
+			err = g.Do(ctx, "checkout", "--quiet", "--detach", want)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if w.state.Submodules == nil {
-		w.state.Submodules = map[string]stocked{}
+		w.state.Submodules = map[string]submoduleState{}
 	}
-	w.state.Submodules[dir] = stocked{s.Mirror, want}
+	w.state.Submodules[dir] = submoduleState{s.Mirror, want}
 	return nil
 }
 
-func (w *Workspace) gitIn(dir string) git {
+func (w *Workspace) gitIn(dir string) git.Client {
 	dir = filepath.Join(w.layout.Work, dir)
-	return w.plainGit().withEnv("GIT_WORK_TREE="+dir, "GIT_DIR="+filepath.Join(dir, ".git"))
+	return w.plainGit().WithEnv("GIT_WORK_TREE="+dir, "GIT_DIR="+filepath.Join(dir, ".git"))
 }
 
 // checkSubmodules refuses a HEAD that names a commit made in this directory's
@@ -119,13 +129,13 @@ func (w *Workspace) checkSubmodules(ctx context.Context) error {
 		if s.Parent != "." {
 			continue
 		}
-		commit, err := gitlink(ctx, w.plainGit(), "HEAD", s.Path)
+		commit, err := w.plainGit().Gitlink(ctx, "HEAD", s.Path)
 		if err != nil {
 			return err
 		}
-		has := func(g git) bool { return g.do(ctx, "cat-file", "-e", commit) == nil }
+		has := func(g git.Client) bool { return g.Do(ctx, "cat-file", "-e", commit) == nil }
 		g := w.gitIn(s.Path)
-		if commit != "" && !has(g.withEnv("GIT_OBJECT_DIRECTORY="+filepath.Join(s.Mirror, "objects"))) && has(g) {
+		if commit != "" && !has(g.WithEnv("GIT_OBJECT_DIRECTORY="+filepath.Join(s.Mirror, "objects"))) && has(g) {
 			return ticket.Refuse("The submodule %q is at a commit of yours, and submodules are never pushed. Put it back, and say what it would need.", s.Path)
 		}
 	}
@@ -136,16 +146,16 @@ func (w *Workspace) checkSubmodules(ctx context.Context) error {
 // as if it were a folder. Only its commit's hash would be pushed.
 func (w *Workspace) checkNested(ctx context.Context) error {
 	g := w.plainGit()
-	out, err := g.run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--diff-filter=AT", w.checkout.BaseCommit, "HEAD", "--")
+	out, err := g.Run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--diff-filter=AT", w.checkout.BaseCommit, "HEAD", "--")
 	if err != nil {
 		return err
 	}
-	for change := range slices.Chunk(splitZ(out), 2) { // the modes and hashes, then the path
+	for change := range slices.Chunk(git.SplitZ(out), 2) { // the modes and hashes, then the path
 		dir := change[len(change)-1]
 		if !strings.Contains(change[0], " 160000 ") || !w.has(dir+"/.git") {
 			continue
 		}
-		_, declared, err := g.ask(ctx, "config", "--blob=HEAD:.gitmodules", "--fixed-value", "--get-regexp", `^submodule\..*\.path$`, dir)
+		_, declared, err := g.Ask(ctx, "config", "--blob=HEAD:.gitmodules", "--fixed-value", "--get-regexp", `^submodule\..*\.path$`, dir)
 		if err != nil {
 			return err
 		} else if !declared {
@@ -155,8 +165,8 @@ func (w *Workspace) checkNested(ctx context.Context) error {
 	return nil
 }
 
-// stocked is how the host last left a submodule.
-type stocked struct {
+// submoduleState is how the host last left a submodule.
+type submoduleState struct {
 	Mirror string `json:"mirror"`
 	Commit string `json:"commit"`
 }
