@@ -96,6 +96,9 @@ func mixed(n int) []shape {
 // also fails past [MaxTime] on the processor. The seeds are the shapes that are
 // known to be costly, and a few mixed ones.
 func Fuzz(f *testing.F, read func(text string)) {
+	if raceDetector {
+		f.Skip("the race detector makes sync.Pool drop values, so allocations mean nothing; make test runs this without it")
+	}
 	for _, s := range append(shapes(), mixed(8)...) {
 		f.Add(s.head, s.first, s.middle, s.second, s.share)
 	}
