@@ -85,6 +85,7 @@ func (a *App) oneDecision(ctx context.Context, records store.Reader, id, export 
 	facts.field("tickets", strings.Join(d.Tickets, ", "))
 	facts.field("reply", d.Reply)
 	facts.field("policy", d.Version)
+	facts.field("cost", cost(d.Usage))
 	facts.flush()
 	for _, t := range d.Candidate.Triggers {
 		a.section(oneLine(t.Actor.String()+" wrote on "+t.Thread.ID+" "+t.URL, maxCell), t.Body())

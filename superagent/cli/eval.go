@@ -16,6 +16,7 @@ import (
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/internal/usd"
 )
 
 type evalFlags struct {
@@ -218,16 +219,17 @@ func (a *App) printEval(runs []evalRun) error {
 		}
 		return fmt.Sprintf("%.1f%%", 100*share)
 	}
-	columns := [][]string{{"Prompts", "Passed", "Flaky", "Precision of accepts", "Recall of accepts", "Wrong stops", "No answer", "Tokens"}}
+	columns := [][]string{{"Prompts", "Passed", "Flaky", "Precision of accepts", "Recall of accepts", "Wrong stops", "No answer", "Tokens", "Cost"}}
 	for _, r := range runs {
 		s := r.Summary
-		tokens := fmt.Sprint(s.Usage.Total())
+		about := ""
 		if s.Usage.Estimated {
-			tokens = "about " + tokens
+			about = "about "
 		}
 		columns = append(columns, []string{
 			oneLine(r.Prompts, 40) + " (" + r.Version + ")", fmt.Sprintf("%d of %d", s.Passed, s.Passed+s.Failed), fmt.Sprint(s.Flaky),
-			percent(s.Precision()), percent(s.Recall()), fmt.Sprint(s.WrongStops), fmt.Sprint(s.Unavailable), tokens,
+			percent(s.Precision()), percent(s.Recall()), fmt.Sprint(s.WrongStops), fmt.Sprint(s.Unavailable),
+			about + fmt.Sprint(s.Usage.Total()), about + usd.Format(s.Usage.USD),
 		})
 	}
 	table := tabwriter.NewWriter(a.Stdout, 0, 0, 3, ' ', 0)

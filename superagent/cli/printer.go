@@ -143,6 +143,8 @@ func ticketLine(t *ticket.Ticket) string {
 		line = "ended: " + string(t.End)
 	case t.Hold != "":
 		line = "is held: " + string(t.Hold)
+	case t.Turn.Outage.Cause != "":
+		line = "waits for the model"
 	case t.Turn.Running:
 		line = "is working on: " + oneLine(t.Title, maxDetail)
 	case t.Stuck() && t.Mandate.Thread.Mute: // there may be no Message

@@ -19,6 +19,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/internal/usd"
 	"github.com/superagent/superagent/superagent/replay"
 )
 
@@ -164,7 +165,7 @@ func (a *App) printReplay(outcomes []replay.Outcome) {
 				oneLine(t.Actor.String(), 80), oneLine(t.Body(), 120), oneLine(o.Decision.Reason, maxDetail))
 		}
 	}
-	fmt.Fprintf(a.Stdout, "Would be accepted: %d. Changed: %d. Tokens used: %d.\n", accepted, changed, usage.Total())
+	fmt.Fprintf(a.Stdout, "Would be accepted: %d. Changed: %d. Tokens used: %d. Cost: %s.\n", accepted, changed, usage.Total(), usd.Format(usage.USD))
 }
 
 // unanswered reports assessments that failed, which leave a replay incomplete.

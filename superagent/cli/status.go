@@ -17,6 +17,7 @@ import (
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/doctor"
+	"github.com/superagent/superagent/superagent/internal/usd"
 	"github.com/superagent/superagent/superagent/panel"
 	"github.com/superagent/superagent/ticket"
 )
@@ -271,5 +272,9 @@ func load(s *superagent.Status) string {
 	if s.Unsent > 0 {
 		text += ", " + count(s.Unsent, "message") + " to send"
 	}
-	return fmt.Sprintf("%s, and %s in the last day.", text, count(int(s.Tokens), "token"))
+	spent := usd.Format(s.USD)
+	if s.USDBudget > 0 {
+		spent += " of " + usd.Format(s.USDBudget)
+	}
+	return fmt.Sprintf("%s, and %s (%s) in the last day.", text, count(int(s.Tokens), "token"), spent)
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/superagent/internal/usd"
 	"github.com/superagent/superagent/superagent/panel"
 	"github.com/superagent/superagent/ticket"
 )
@@ -77,9 +79,9 @@ func (a *App) printTickets(list panel.List[panel.Ticket]) {
 		return
 	}
 	rows := newTable(a.Stdout, "")
-	rows.row("ID", "STAGE", "UPDATED", "ASKED BY", "WHERE", "TITLE")
+	rows.row("ID", "STAGE", "UPDATED", "COST", "ASKED BY", "WHERE", "TITLE")
 	for _, t := range list.Items {
-		rows.row(t.ID, standing(t), when(t.Updated), oneLine(t.Mandate.Sender.String(), 40), oneLine(t.Mandate.Thread.ID, 60), t.Title)
+		rows.row(t.ID, standing(t), when(t.Updated), usd.Format(t.Usage.USD), oneLine(t.Mandate.Sender.String(), 40), oneLine(t.Mandate.Thread.ID, 60), t.Title)
 	}
 	rows.flush()
 	a.more(list.Next)
@@ -99,12 +101,22 @@ func (a *App) nextStep(t panel.Ticket) string {
 	}
 }
 
+// cost says what model calls came to.
+func cost(u eval.Usage) string {
+	text := usd.Format(u.USD) + " for " + count(int(u.Total()), "token")
+	if u.Estimated {
+		return "about " + text
+	}
+	return text
+}
+
 func (a *App) printTicket(d panel.TicketDetail) {
 	m := d.Mandate
 	fmt.Fprintf(a.Stdout, "%s  %s\n", d.ID, oneLine(d.Title, maxDetail))
 	facts := newTable(a.Stdout, "  ")
 	facts.field("stage", standing(d.Ticket))
 	facts.field("held by", string(d.Hold))
+	facts.field("outage", d.Turn.Outage.Cause)
 	facts.field("next", a.nextStep(d.Ticket))
 	facts.field("asked by", fmt.Sprintf("%s, %s (%s)", m.Sender, when(d.Created), m.Strength))
 	facts.field("where", cmp.Or(m.URL, m.Thread.URL, m.Thread.ID))
@@ -117,7 +129,7 @@ func (a *App) printTicket(d panel.TicketDetail) {
 		facts.field("branch", d.Work.Branch)
 	}
 	facts.field("pull request", d.Work.Pull.URL)
-	facts.field("cost", count(int(d.Usage.Total()), "token")+" in "+count(d.Turn.Number, "turn"))
+	facts.field("cost", cost(d.Usage)+" in "+count(d.Turn.Number, "turn"))
 	facts.flush()
 	a.section("Request", m.Request)
 	if d.Stage.NeedsPerson() {

@@ -143,6 +143,8 @@ func TestMistakes(t *testing.T) {
 		{"workers: {max: 0}", 1, "above zero"},
 		{"workers: {sandbox: maybe}", 1, "true or false"},
 		{"budgets: {daily_tokens: 0}", 1, "unlimited"},
+		{"budgets: {daily_usd: 0}", 1, "dollars above zero"},
+		{"budgets: {ticket_usd: NaN}", 1, "dollars above zero"},
 		{"state_dir: [a, b]", 1, "one value"},
 		{"state_dir: $HOME/state", 1, "not expanded"},
 		{"model: {base_url: localhost:11434}", 1, "not a web address"},
@@ -223,8 +225,8 @@ workers: {model: {base_url: "http://localhost:11434/v1"}}`)
 }
 
 func TestLimits(t *testing.T) {
-	f := mustParse(t, "budgets: {daily_tokens: 1_000, turn_steps: Unlimited}\nretention: {triggers: 7d, tickets: unlimited}")
-	if f.Budgets != (Budgets{DailyTokens: 1000, TurnSteps: superagent.Unlimited}) ||
+	f := mustParse(t, "budgets: {ticket_usd: $2.50, daily_usd: 1_000, daily_tokens: 1_000, turn_steps: Unlimited}\nretention: {triggers: 7d, tickets: unlimited}")
+	if f.Budgets != (Budgets{TicketUSD: 2.5, DailyUSD: 1000, DailyTokens: 1000, TurnSteps: superagent.Unlimited}) ||
 		f.Retention != (Retention{Triggers: Period(7 * 24 * time.Hour), Tickets: superagent.Unlimited}) {
 		t.Errorf("got %+v and %+v", f.Budgets, f.Retention)
 	}

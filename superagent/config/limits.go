@@ -3,6 +3,8 @@ package config
 import (
 	"context"
 	"errors"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,21 +48,41 @@ func (l *Limit) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Dollars is an amount above zero, such as 10 or $2.50, or superagent.Unlimited,
+// written "unlimited". Zero means that the key has its default, and can't be written.
+type Dollars float64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Dollars) UnmarshalText(text []byte) error {
+	amount, err := strconv.ParseFloat(strings.TrimPrefix(string(text), "$"), 64)
+	switch {
+	case isUnlimited(text):
+		amount = superagent.Unlimited
+	case err != nil, amount <= 0, math.IsNaN(amount), math.IsInf(amount, 0):
+		return source.Permanent(errors.New("not an amount of dollars above zero"), "Write one in digits, such as 10 or 2.50, or unlimited.")
+	}
+	*d = Dollars(amount)
+	return nil
+}
+
 func isUnlimited(text []byte) bool { return strings.EqualFold(string(text), "unlimited") }
 
 // Budgets is the budgets section. See superagent.Budgets.
 type Budgets struct {
-	TicketTokens     Limit `yaml:"ticket_tokens"`
-	DailyTokens      Limit `yaml:"daily_tokens"`
-	TurnSteps        Limit `yaml:"turn_steps"`
-	ProactiveTickets Limit `yaml:"proactive_tickets"`
-	ProactivePulls   Limit `yaml:"proactive_pulls"`
+	TicketUSD        Dollars `yaml:"ticket_usd"`
+	DailyUSD         Dollars `yaml:"daily_usd"`
+	TicketTokens     Limit   `yaml:"ticket_tokens"`
+	DailyTokens      Limit   `yaml:"daily_tokens"`
+	TurnSteps        Limit   `yaml:"turn_steps"`
+	ProactiveTickets Limit   `yaml:"proactive_tickets"`
+	ProactivePulls   Limit   `yaml:"proactive_pulls"`
 }
 
 func (*Budgets) check(*checker) {}
 
 func (s *Budgets) build(_ context.Context, b *builder) error {
 	b.Config.Budgets = superagent.Budgets{
+		TicketUSD: float64(s.TicketUSD), DailyUSD: float64(s.DailyUSD),
 		TicketTokens: int64(s.TicketTokens), DailyTokens: int64(s.DailyTokens), TurnSteps: int(s.TurnSteps),
 		ProactiveTickets: int(s.ProactiveTickets), ProactivePulls: int(s.ProactivePulls),
 	}

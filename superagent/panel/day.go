@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent/internal/usd"
 )
 
 const hours = 24
@@ -31,6 +32,14 @@ func (d day) total(m store.Metric) (sum int64) {
 		sum += n
 	}
 	return sum
+}
+
+// amount writes a count of a Metric.
+func amount(m store.Metric, n int64) string {
+	if m == store.Cost {
+		return usd.Format(float64(n) / store.CostPerUSD)
+	}
+	return number(n)
 }
 
 // chart is a bar for each hour, in a box of 240 by chartHeight.

@@ -41,6 +41,10 @@ func (p *Panel) metrics(w http.ResponseWriter, r *http.Request) {
 		declare(g.name, g.help)
 		fmt.Fprintf(w, "superagent_%s %d\n", g.name, g.value)
 	}
+	declare("daily_budget_usd", "Dollars allowed in 24 hours, or -1 for any amount.")
+	fmt.Fprintf(w, "superagent_daily_budget_usd %g\n", s.USDBudget)
+	declare("last_day_cost_usd", "Dollars spent on models in the last 24 hours.")
+	fmt.Fprintf(w, "superagent_last_day_cost_usd %g\n", s.USD)
 	declare("tickets", "Live tickets.")
 	for _, stage := range ticket.Stages() {
 		if stage != ticket.StageEnded {

@@ -59,10 +59,10 @@ func (p *Panel) routePages() {
 const preview = 10
 
 type overview struct {
-	Tickets              List[Ticket]
-	Stuck                List[deliver.Message]
-	Work, Speech, Tokens chart
-	NobodyMayAsk         bool
+	Tickets            List[Ticket]
+	Stuck              List[deliver.Message]
+	Work, Speech, Cost chart
+	NobodyMayAsk       bool
 }
 
 func (p *Panel) overview(r *http.Request, v view, _ Cursor) (o overview, err error) {
@@ -81,7 +81,7 @@ func (p *Panel) overview(r *http.Request, v view, _ Cursor) (o overview, err err
 	d, err := p.read.lastDay(ctx)
 	o.Work = d.chart(false, store.Events, store.Opened, store.Merges)
 	o.Speech = d.chart(true, store.Notifications, store.HeldBack)
-	o.Tokens = d.chart(false, store.Tokens)
+	o.Cost = d.chart(false, store.Cost)
 	return o, err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/internal/usd"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -166,6 +167,6 @@ func (p *Panel) parse(lang superagent.Language) (*template.Template, error) {
 		"pair":  func(a, b any) pair { return pair{a, b} },
 		"isWeb": isWeb, "spans": spans, "unfold": unfold, "revealed": revealed, "visible": source.Visible, "diffLines": diffLines,
 		"number": number, "clip": source.Clip, "trimPrefix": strings.TrimPrefix, "canRetry": canRetry, "isCase": isCase,
-		"stages": ticket.Stages, "outcomes": outcomes, "states": messageStates,
+		"dollars": usd.Format, "amount": amount, "stages": ticket.Stages, "outcomes": outcomes, "states": messageStates,
 	}).ParseFS(web, "web/templates/*.html")
 }

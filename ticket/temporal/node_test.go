@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -163,6 +164,20 @@ func TestAWorkersFailureIsItsResult(t *testing.T) {
 	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1, Node: "kiln-2"}))
 	if <-run.done; !source.IsPermanent(run.result) || source.Explain(run.result) != "on the node kiln-2: no credit. Pay." {
 		t.Errorf("the result is %v", run.result)
+	}
+}
+
+func TestAnOutageOnANodeIsOneOnTheDaemon(t *testing.T) {
+	r := newRig(t)
+	m, run := r.machine(), r.turn(t.Context(), ticket.Assignment{})
+	m.work = func(context.Context, *workspace.Workspace) error {
+		return source.Temporary(fmt.Errorf("%w: HTTP 429", eval.ErrOutage), time.Minute)
+	}
+	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1, Node: "kiln-2"}))
+	<-run.done
+	fault, _ := source.FaultOf(run.result)
+	if !errors.Is(run.result, eval.ErrOutage) || fault.RetryAfter != time.Minute || !strings.HasSuffix(run.result.Error(), "HTTP 429") {
+		t.Errorf("the result is %v, after %s", run.result, fault.RetryAfter)
 	}
 }
 

@@ -162,6 +162,7 @@ type failure struct {
 	Text       string        `json:"text"`
 	Refusal    bool          `json:"refusal,omitempty"`
 	Halted     bool          `json:"halted,omitempty"`
+	Outage     bool          `json:"outage,omitempty"`
 	Fault      bool          `json:"fault,omitempty"`
 	Permanent  bool          `json:"permanent,omitempty"`
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
@@ -176,7 +177,10 @@ func failureOf(err error) *failure {
 		return &failure{Text: string(refusal), Refusal: true}
 	}
 	f, isFault := source.FaultOf(err)
-	return &failure{Text: err.Error(), Halted: errors.Is(err, ticket.ErrHalted), Fault: isFault, Permanent: f.Permanent, RetryAfter: f.RetryAfter, Fix: f.Fix}
+	return &failure{
+		Text: err.Error(), Halted: errors.Is(err, ticket.ErrHalted), Outage: errors.Is(err, eval.ErrOutage),
+		Fault: isFault, Permanent: f.Permanent, RetryAfter: f.RetryAfter, Fix: f.Fix,
+	}
 }
 
 func (f *failure) err() error {
@@ -187,8 +191,20 @@ func (f *failure) err() error {
 		return ticket.Refusal(f.Text)
 	case f.Halted:
 		return ticket.ErrHalted
-	case f.Fault:
-		return &source.Fault{Err: errors.New(f.Text), Permanent: f.Permanent, RetryAfter: f.RetryAfter, Fix: f.Fix}
 	}
-	return errors.New(f.Text)
+	err := errors.New(f.Text)
+	if f.Outage {
+		err = outage(f.Text)
+	}
+	if f.Fault {
+		return &source.Fault{Err: err, Permanent: f.Permanent, RetryAfter: f.RetryAfter, Fix: f.Fix}
+	}
+	return err
 }
+
+// outage is an eval.ErrOutage in a node's words.
+type outage string
+
+func (o outage) Error() string { return string(o) }
+
+func (outage) Unwrap() error { return eval.ErrOutage }

@@ -58,7 +58,7 @@ func (s *Stage) PrepareDay(ctx context.Context, cfg *superagent.Config) error {
 		tickets := events / 9
 		for metric, n := range map[store.Metric]int64{
 			store.Events: events, store.Opened: tickets, store.Merges: events / 15, store.Notifications: tickets + events/25,
-			store.HeldBack: events / 5, store.Tokens: tickets*610_000 + events*23_000,
+			store.HeldBack: events / 5, store.Tokens: tickets*610_000 + events*23_000, store.Cost: tickets*640_000 + events*7_000,
 		} {
 			change.Tallies = append(change.Tallies, store.Tally{Hour: now.Add(time.Duration(i-23) * time.Hour), Metric: metric, Count: n})
 		}
