@@ -23,7 +23,7 @@ type TriggerQuery struct {
 	// Source and IDs select by identity. IDs needs Source.
 	Source string
 	IDs    []string
-	// Thread selects those that are evaluated on it.
+	// Thread selects those that are evaluated on it, so Also doesn't count.
 	Thread source.ThreadKey
 	URL    string
 	// Waiting selects those with a Due time.
@@ -35,18 +35,15 @@ type TriggerQuery struct {
 
 // ThreadQuery selects Threads.
 type ThreadQuery struct {
-	Key source.ThreadKey
-	// Search matches a Thread's id or URL, its number ("12" or "#12"), a
-	// Trigger's URL, or whole words of its title or of its admitted Triggers,
-	// without regard to case. It is text, never query syntax.
-	Search string
+	// Name selects those that have it as their ID, key or URL, without regard to
+	// the case of ASCII letters.
+	Name string
 	Page
 }
 
 // DecisionQuery selects Decisions.
 type DecisionQuery struct {
 	ID      string
-	Thread  source.ThreadKey
 	Outcome eval.Outcome
 	// WouldAccept selects the observe log, and Marked those with a Mark.
 	WouldAccept, Marked bool
@@ -58,14 +55,11 @@ type TicketQuery struct {
 	ID string
 	// Threads selects those that subscribe to any of them.
 	Threads []source.ThreadKey
-	// Key selects by Work.Key.
-	Key         string
-	Live, Ended bool
-	// Waiting selects those with a Turn.Due or a Work.Due time.
+	// Key and Waiting select by the fields of [Ticket] with those names.
+	Key     string
 	Waiting bool
-	// Search matches the id, the pull request's URL, or any part of the title
-	// or request, without regard to case. It is text, never query syntax.
-	Search string
+	// Live selects those without an End, and Ended those with one.
+	Live, Ended bool
 	Page
 }
 
@@ -81,7 +75,7 @@ type EntryQuery struct {
 	Ticket string
 	// Timeline selects the entries of ticket.RoleHost.
 	Timeline bool
-	// Resume selects the others, from the last Checkpoint on.
+	// Resume selects the others, from their ticket's last Checkpoint on.
 	Resume bool
 	Page
 }

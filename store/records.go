@@ -7,6 +7,7 @@ import (
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
 )
 
 // Fate is what became of a Trigger.
@@ -98,11 +99,30 @@ type Decision struct {
 	// Decision.Tickets also lists the tickets that an Accept opened.
 	eval.Decision
 	// Candidate is what the Evaluator saw, so that the Decision can become a
-	// test case. Its last Trigger gives the Decision's Thread.
+	// test case.
 	Candidate eval.Candidate `json:"candidate"`
 	// Prompts is the version of the prompts that were used.
 	Prompts string `json:"prompts"`
 	Mark    Mark   `json:"mark,omitempty"`
+}
+
+// Ticket is a ticket as it is stored. A Store keeps the three fields that its
+// JSON leaves out, too.
+type Ticket struct {
+	ticket.Ticket
+	// Key is the delivery key in its pull request's body, and Waiting reports
+	// that a job is due at some time. The engine sets both, for TicketQuery.
+	Key     string `json:"-"`
+	Waiting bool   `json:"-"`
+	// State is the engine's own record of the ticket.
+	State Document `json:"-"`
+}
+
+// Document is opaque to a Store, which returns it byte for byte.
+type Document struct {
+	// Version says how Data is laid out.
+	Version int
+	Data    []byte
 }
 
 // Version is a policy and a set of prompts that came into force together.
@@ -162,10 +182,14 @@ type Roster struct {
 	Members      []string
 }
 
+// Setting is something that the engine keeps for itself, opaque to a Store.
+type Setting struct{ Key, Value string }
+
 // State is the small part of the store that the engine reads once.
 type State struct {
 	Paused    bool
 	Positions []Position
 	Pins      []Pin
 	Rosters   []Roster
+	Settings  []Setting
 }

@@ -112,7 +112,7 @@ func loadAgenda(ctx context.Context, s store.Reader, now time.Time) (*agenda, er
 func (a *agenda) follow(c store.Change, now time.Time) {
 	a.followTriggers(c.Triggers, now)
 	for _, t := range c.Tickets {
-		a.followTicket(&t)
+		a.followTicket(&t.Ticket)
 	}
 	for _, m := range c.Messages {
 		a.followMessage(m)
@@ -233,6 +233,7 @@ func merged(s store.State, c store.Change) store.State {
 	s.Positions = replaced(s.Positions, c.Positions, func(p store.Position) string { return p.Source })
 	s.Pins = replaced(s.Pins, c.Pins, func(p store.Pin) string { return p.Source + ":" + p.Login })
 	s.Rosters = replaced(s.Rosters, c.Rosters, func(r store.Roster) string { return r.Source + ":" + r.Chat })
+	s.Settings = replaced(s.Settings, c.Settings, func(v store.Setting) string { return v.Key })
 	return s
 }
 
@@ -280,6 +281,14 @@ func (a *agenda) today(m store.Metric, now time.Time) (n int64) {
 func (a *agenda) position(name string) string {
 	if i := slices.IndexFunc(a.state.Positions, func(p store.Position) bool { return p.Source == name }); i >= 0 {
 		return a.state.Positions[i].Position
+	}
+	return ""
+}
+
+// setting returns the stored Setting of that key, if there is one.
+func (a *agenda) setting(key string) string {
+	if i := slices.IndexFunc(a.state.Settings, func(s store.Setting) bool { return s.Key == key }); i >= 0 {
+		return a.state.Settings[i].Value
 	}
 	return ""
 }

@@ -12,23 +12,23 @@ import (
 	"github.com/superagent/superagent/store"
 )
 
-// lastCommit names the Position that holds the id of the engine's newest
-// Change. No Source's name has a colon.
-const lastCommit = ":commit"
+// lastCommit names the Setting that holds the id of the engine's newest Change.
+const lastCommit = "commit"
 
 // commit stores what x did. A Commit that fails may still have taken effect,
 // as when a connection drops, so the Store is asked which it was. mu is held.
 func (e *Engine) commit(x *tx) error {
 	c := &x.change
-	if !schedules(*c) && len(c.Decisions)+len(c.Inputs)+len(c.Entries)+len(c.Versions)+len(c.Rounds)+len(c.Positions)+len(c.Pins)+len(c.Rosters) == 0 {
+	if !schedules(*c) && len(c.Decisions)+len(c.Inputs)+len(c.Entries)+len(c.Versions)+len(c.Rounds)+len(c.Positions)+len(c.Pins)+len(c.Rosters)+len(c.Settings) == 0 {
 		e.adopt(x)
 		return nil
 	}
 	positions := c.Positions // opaque, so they stay as they are
 	c.Positions = nil
 	mend(reflect.ValueOf(c).Elem())
-	x.mark = store.Position{Source: lastCommit, Position: newID(12)}
-	c.Positions = append(positions, x.mark)
+	x.mark = store.Setting{Key: lastCommit, Value: newID(12)}
+	c.Positions = positions
+	c.Settings = append(c.Settings, x.mark)
 
 	err := e.guard(func() error { return e.cfg.Store.Commit(x.ctx, *c) })
 	if err == nil {
@@ -57,7 +57,7 @@ func (e *Engine) settleDoubt(ctx context.Context) (took bool, err error) {
 	}
 	x := e.doubt
 	e.doubt = nil
-	if took = slices.Contains(state.Positions, x.mark); took {
+	if took = slices.Contains(state.Settings, x.mark); took {
 		e.adopt(x)
 	}
 	return took, nil
@@ -65,7 +65,7 @@ func (e *Engine) settleDoubt(ctx context.Context) (took bool, err error) {
 
 // adopt brings the engine's memory into line with a tx that is durable.
 func (e *Engine) adopt(x *tx) {
-	if x.mark.Position != "" {
+	if x.mark.Value != "" {
 		e.setbacks = 0
 		e.SetProblem("store", nil)
 		e.agenda.follow(x.change, x.now)

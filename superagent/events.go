@@ -114,7 +114,7 @@ func (f *feed) announce(c store.Change, now time.Time) {
 		events = append(events, Event{Kind: DecisionEvent, Time: now, Decision: &c.Decisions[i]})
 	}
 	for i := range c.Tickets {
-		events = append(events, Event{Kind: TicketEvent, Time: now, Ticket: &c.Tickets[i]})
+		events = append(events, Event{Kind: TicketEvent, Time: now, Ticket: &c.Tickets[i].Ticket})
 	}
 	for i := range c.Entries {
 		events = append(events, Event{Kind: EntryEvent, Time: now, Entry: &c.Entries[i]})

@@ -8,10 +8,10 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
-// A repository's deliver.Habit is stored as the Position habitPrefix+name: when
+// A repository's deliver.Habit is stored as the Setting habitPrefix+name: when
 // marking a draft ready last started a check there, or habitNever.
 const (
-	habitPrefix = ":ready "
+	habitPrefix = "ready "
 	habitNever  = "never"
 	// habitLife is how long one such check is remembered. It may run only for
 	// some paths, so a pull request without it proves nothing.
@@ -20,7 +20,7 @@ const (
 
 // habit returns what the host has seen of a repository's CI.
 func (x *tx) habit(repository string) deliver.Habit {
-	seen := x.e.agenda.position(habitPrefix + repository)
+	seen := x.e.agenda.setting(habitPrefix + repository)
 	switch last, err := time.Parse(time.RFC3339, seen); {
 	case seen == habitNever:
 		return deliver.RunsOnDrafts
@@ -35,7 +35,7 @@ func (x *tx) habit(repository string) deliver.Habit {
 func (x *tx) learnHabit(t *ticket.Ticket, ci deliver.CI) {
 	w := &t.Work
 	keep := func(seen string) {
-		x.change.Positions = append(x.change.Positions, store.Position{Source: habitPrefix + t.Repository, Position: seen})
+		x.change.Settings = append(x.change.Settings, store.Setting{Key: habitPrefix + t.Repository, Value: seen})
 	}
 	switch {
 	case w.Marked.IsZero():

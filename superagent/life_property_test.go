@@ -183,7 +183,7 @@ func (h *lifeHistory) check(c store.Change) {
 		}
 		h.hold(!known || reflect.DeepEqual(was.Mandate, m), "no Mandate changes", m)
 		h.hold(t.End != ticket.Stopped || was.End == ticket.Stopped || stopped, "only a listed person or the operator stops work", t)
-		h.tickets[t.ID] = t
+		h.tickets[t.ID] = t.Ticket
 		for _, s := range t.Subscriptions {
 			h.invited[s.Thread.ID] = true
 		}

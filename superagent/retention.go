@@ -41,7 +41,7 @@ func (e *Engine) Prune(ctx context.Context) error {
 		}
 		for _, t := range ended {
 			if page.After = t.Seq; t.Ended.Before(r.Transcripts) {
-				errs = append(errs, e.discard(ctx, cleaner, t))
+				errs = append(errs, e.discard(ctx, cleaner, t.Ticket))
 			}
 		}
 	}

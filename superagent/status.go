@@ -74,7 +74,7 @@ func (e *Engine) Ticket(ctx context.Context, id string) (ticket.Ticket, error) {
 		return ticket.Ticket{}, fmt.Errorf("ticket %q: %w", id, ErrNotFound)
 	}
 	t, _ := only(list)
-	return t, err
+	return t.Ticket, err
 }
 
 // Diff returns the change that a ticket has handed over, with at most limit

@@ -32,7 +32,7 @@ type tx struct {
 	loaded   map[string]*ticket.Ticket
 	dirty    []*ticket.Ticket
 	saved    map[string]bool // the ids of dirty
-	mark     store.Position  // identifies the Change, if there is one
+	mark     store.Setting   // identifies the Change, if there is one
 	after    []func()        // run under mu once the commit is durable
 }
 
@@ -58,7 +58,7 @@ func (e *Engine) update(ctx context.Context, fn func(*tx) error) error {
 		return cmp.Or(x.err, err)
 	}
 	for _, t := range x.dirty {
-		x.change.Tickets = append(x.change.Tickets, *t)
+		x.change.Tickets = append(x.change.Tickets, store.Ticket{Ticket: *t, Key: t.Work.Key, Waiting: !earliest(t.Turn.Due, t.Work.Due).IsZero()})
 	}
 	return e.commit(x)
 }
@@ -91,7 +91,7 @@ func (x *tx) tickets(q store.TicketQuery) []*ticket.Ticket {
 	var list []*ticket.Ticket
 	for _, t := range read(x, x.e.cfg.Store.Tickets, q) {
 		if x.loaded[t.ID] == nil {
-			x.loaded[t.ID] = &t
+			x.loaded[t.ID] = &t.Ticket
 		}
 		list = append(list, x.loaded[t.ID])
 	}

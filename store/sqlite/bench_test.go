@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,43 +18,19 @@ func timed(f func()) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkIntake commits batches in turn to a Store and to a plain table with the
-// same columns, durability and no index. It reports the ratio of their speeds.
-// Admitted Triggers arrive queued, so their words are indexed by a later commit.
+// BenchmarkIntake commits batches of Triggers, of which some are admitted and so
+// have their words indexed.
 func BenchmarkIntake(b *testing.B) {
 	for _, every := range []int{100, 5, 1} {
 		b.Run(fmt.Sprintf("admitted=%d%%", 100/every), func(b *testing.B) {
-			s, plain := opened(b, tempPath(b)), opened(b, tempPath(b))
-			run(b, plain, "CREATE TABLE plain ("+strings.Join(triggers.names, ", ")+")")
-			insert, err := plain.writer.Prepare(strings.Replace(triggers.insert(), "triggers", "plain", 1))
-			check(b, err)
-			defer insert.Close()
-			var ours, raw time.Duration
+			s := opened(b, tempPath(b))
+			var took time.Duration
 			for n := 0; b.Loop(); n++ {
 				c := intake(n, every)
-				for i := 0; i < batchSize; i += every {
-					c.Triggers[i].Fate, c.Triggers[i].Due = store.Queued, c.Triggers[i].Received
-				}
-				rows := make([][]any, len(c.Triggers))
-				for i, t := range c.Triggers {
-					rows[i], err = take(nil, triggers.columns(&t))
-					check(b, err)
-				}
-				ours += timed(func() { check(b, s.Commit(b.Context(), c)) })
-				raw += timed(func() {
-					run(b, plain, "BEGIN IMMEDIATE")
-					for _, row := range rows {
-						if _, err := insert.Exec(row...); err != nil {
-							b.Fatal(err)
-						}
-					}
-					run(b, plain, "COMMIT")
-				})
+				took += timed(func() { check(b, s.Commit(b.Context(), c)) })
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(b.N*batchSize)/ours.Seconds(), "triggers/s")
-			b.ReportMetric(float64(b.N*batchSize)/raw.Seconds(), "raw-rows/s")
-			b.ReportMetric(raw.Seconds()/ours.Seconds(), "of-raw")
+			b.ReportMetric(float64(b.N*batchSize)/took.Seconds(), "triggers/s")
 		})
 	}
 }

@@ -1,154 +1,179 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
+	"strconv"
+	"strings"
 
-	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
 
-var (
-	putDecision     = decisions.insert("thread", "has_ticket") + " ON CONFLICT (id) DO UPDATE SET mark = excluded.mark"
-	putTicket       = tickets.upsert("id")
-	putMandate      = mandates.insert()
-	putSubscription = subscriptions.insert("position")
-	putInput        = inputs.insert() + " ON CONFLICT (ticket, seq) DO UPDATE SET read = excluded.read"
-	putEntry        = entries.insert()
-	putVersion      = versions.insert()
-	putMessage      = messages.upsert("key")
-	putRound        = rounds.upsert("pull, bot")
-	putTally        = tallies.insert() + " ON CONFLICT (hour, metric) DO UPDATE SET count = count + excluded.count"
-	putPosition     = positions.upsert("source")
-	putPin          = pins.upsert("source, login")
-	putRoster       = rosters.upsert("source, chat")
-)
-
-var errNoIdentity = source.Permanent(errors.New("it has no identity"), "")
+// Claim starts a new generation, and returns its number.
+func (s *Store) Claim(ctx context.Context) (generation int64, err error) {
+	err = s.write(ctx, "claim", func(w *writer) {
+		w.get(&generation, "UPDATE engine SET generation = generation + 1 RETURNING generation")
+	})
+	return generation, err
+}
 
 // Commit applies a Change, whole or not at all, and returns once it is on disk.
-// It refuses a record with an empty identity, and a changed Mandate. ctx can
-// end the wait for the database, but never leaves the outcome unknown.
+// It refuses a changed Mandate with [ErrMandateChanged]. ctx can end the wait for
+// the database, but never leaves the outcome unknown.
 func (s *Store) Commit(ctx context.Context, c store.Change) error {
-	if err := s.write(ctx, func(tx session) error { return tx.apply(c) }); err != nil {
-		return fmt.Errorf("commit: %w", err)
-	}
-	return nil
+	return s.write(ctx, "commit", func(w *writer) {
+		var newest int64
+		w.get(&newest, "SELECT generation FROM engine")
+		if c.Generation != newest {
+			w.fail(source.Permanent(store.ErrReplaced, "Run one engine on a database."))
+		}
+		w.saveRecords(c)
+		w.saveState(c)
+	})
 }
 
-func (s session) apply(c store.Change) error {
-	s.grown = map[string]bool{}
-	err := s.saveTriggers(c.Triggers)
-	// After a failure SQLite may have rolled back, so nothing more may be run.
-	saveAll(&err, "decision", c.Decisions, s.saveDecision)
-	saveAll(&err, "ticket", c.Tickets, s.saveTicket)
-	saveAll(&err, "input of ticket", c.Inputs, func(in ticket.Input) (string, error) {
-		return save(s, inputs, putInput, in.Ticket, in)
-	})
-	saveAll(&err, "entry of ticket", c.Entries, func(e ticket.Entry) (string, error) {
-		e.Seq = 0
-		return save(s, entries, putEntry, e.Ticket, e)
-	})
-	saveAll(&err, "version", c.Versions, func(v store.Version) (string, error) {
-		v.Seq = 0
-		return v.Policy, versions.put(s, putVersion, v)
-	})
-	saveAll(&err, "message", c.Messages, func(m deliver.Message) (string, error) {
-		m.Seq = 0
-		return save(s, messages, putMessage, m.Key, flatten(m))
-	})
-	saveAll(&err, "round on", c.Rounds, func(r store.Round) (string, error) {
-		return save(s, rounds, putRound, string(r.Pull), r)
-	})
-	saveAll(&err, "tally", c.Tallies, func(t store.Tally) (string, error) {
-		return save(s, tallies, putTally, string(t.Metric), t)
-	})
-	saveAll(&err, "position of", c.Positions, func(p store.Position) (string, error) {
-		return save(s, positions, putPosition, p.Source, p)
-	})
-	saveAll(&err, "pin", c.Pins, func(p store.Pin) (string, error) { return save(s, pins, putPin, p.Login, p) })
-	saveAll(&err, "roster", c.Rosters, func(r store.Roster) (string, error) { return save(s, rosters, putRoster, r.Chat, r) })
-	if err == nil && c.Paused != nil {
-		_, err = s.exec("UPDATE settings SET paused = ?", *c.Paused)
+func (w *writer) saveRecords(c store.Change) {
+	for _, t := range c.Triggers {
+		w.saveTrigger(t)
 	}
-	if err != nil {
-		return err
+	for _, d := range c.Decisions {
+		w.exec(`INSERT INTO decisions (time, detail) VALUES (?, ?)
+			ON CONFLICT (id) DO UPDATE SET detail = json_set(detail, '$.mark', ?)`, nanoseconds(d.Time), documentOf(d), d.Mark)
 	}
-	return s.mergeGrown()
+	for _, t := range c.Tickets {
+		w.saveTicket(t)
+	}
+	for _, in := range c.Inputs {
+		w.exec(`INSERT INTO inputs (seq, detail) VALUES (?, ?)
+			ON CONFLICT (ticket, seq) DO UPDATE SET detail = json_set(detail, '$.read', json(?))`, in.Seq, documentOf(in), documentOf(in.Read))
+	}
+	for _, e := range c.Entries {
+		w.exec("INSERT INTO entries (detail) VALUES (?)", documentOf(e))
+	}
+	for _, v := range c.Versions {
+		w.exec("INSERT INTO versions (detail) VALUES (?)", documentOf(v))
+	}
+	for _, m := range c.Messages {
+		w.exec(`INSERT INTO messages (created, sent_at, detail) VALUES (?1, ?2, ?3)
+			ON CONFLICT (key) DO UPDATE SET created = ?1, sent_at = ?2, detail = ?3`, nanoseconds(m.Created), nanoseconds(m.SentAt), documentOf(m))
+	}
+	for _, r := range c.Rounds {
+		w.exec("REPLACE INTO rounds (pull, bot, detail) VALUES (?, ?, ?)", r.Pull, r.Bot, documentOf(r))
+	}
+	for _, t := range c.Tallies {
+		w.exec(`INSERT INTO tallies (hour, metric, count, detail) VALUES (?, ?, ?, ?)
+			ON CONFLICT DO UPDATE SET count = count + excluded.count`, nanoseconds(t.Hour).Int64, t.Metric, t.Count, documentOf(t))
+	}
 }
 
-// saveAll saves records while *failure is nil. f returns the record's name.
-func saveAll[T any](failure *error, kind string, records []T, f func(T) (string, error)) {
-	for i := 0; i < len(records) && *failure == nil; i++ {
-		if name, err := f(records[i]); err != nil {
-			*failure = fmt.Errorf("%s %q: %w", kind, name, err)
+func (w *writer) saveState(c store.Change) {
+	for _, p := range c.Positions {
+		w.exec("REPLACE INTO positions (source, position) VALUES (?, ?)", p.Source, p.Position)
+	}
+	for _, p := range c.Pins {
+		w.exec("REPLACE INTO pins (source, login, id) VALUES (?, ?, ?)", p.Source, p.Login, p.ID)
+	}
+	for _, r := range c.Rosters {
+		w.exec("REPLACE INTO rosters (source, chat, detail) VALUES (?, ?, ?)", r.Source, r.Chat, documentOf(r))
+	}
+	for _, s := range c.Settings {
+		if s.Value == "" {
+			w.exec("DELETE FROM settings WHERE key = ?", s.Key)
+		} else {
+			w.exec("REPLACE INTO settings (key, value) VALUES (?, ?)", s.Key, s.Value)
+		}
+	}
+	if c.Paused != nil {
+		w.exec("UPDATE engine SET paused = ?", *c.Paused)
+	}
+}
+
+func (w *writer) saveTrigger(t store.Trigger) {
+	var stored document[store.Trigger]
+	if !w.get(&stored, "SELECT "+record+" FROM triggers WHERE source = ? AND id = ?", t.Thread.Source, t.ID) {
+		w.get(&t.Seq, "SELECT ifnull(max(seq), 0) + 1 FROM triggers")
+		w.insertTrigger(t)
+		w.saveThread(t)
+		if admitted(t) {
+			w.words[textDoc(t.Seq)] = words(t.Body())
+		}
+		return
+	}
+	changed := stored.record
+	changed.Handling = t.Handling
+	w.exec("UPDATE triggers SET detail = ? WHERE seq = ?", documentOf(changed), changed.Seq)
+	switch was, is := admitted(stored.record), admitted(changed); {
+	case is && !was:
+		w.words[textDoc(changed.Seq)] = words(changed.Body())
+	case was && !is:
+		w.words[textDoc(changed.Seq)] = ""
+	}
+}
+
+func (w *writer) insertTrigger(t store.Trigger) {
+	w.exec("INSERT INTO triggers (seq, received, detail) VALUES (?, ?, ?)", t.Seq, nanoseconds(t.Received), documentOf(t))
+}
+
+func admitted(t store.Trigger) bool { return t.Fate != store.Refused }
+
+// saveThread brings a Thread up to date with a new Trigger.
+func (w *writer) saveThread(t store.Trigger) {
+	var stored struct {
+		Titled int64
+		Detail document[store.Thread]
+	}
+	w.get(&stored, "SELECT titled, detail FROM threads WHERE key = ?", t.Thread.Key())
+	known := stored.Detail.record.Thread
+
+	thread := store.Thread{Thread: t.Thread, Active: t.Received}
+	thread.Title = cmp.Or(thread.Title, known.Title)
+	thread.URL = cmp.Or(thread.URL, known.URL)
+	titled := stored.Titled
+	if thread.Title != known.Title {
+		titled = t.Seq
+		w.words[titleDoc(stored.Titled)] = ""
+		w.words[titleDoc(titled)] = words(thread.Title)
+	}
+	w.exec("REPLACE INTO threads (seq, titled, detail) VALUES (?, ?, ?)", t.Seq, titled, documentOf(thread))
+	if thread.Thread == known {
+		return
+	}
+	for _, name := range []string{thread.ID, string(thread.Key()), thread.URL, number(thread.Thread)} {
+		if name != "" {
+			w.exec("INSERT OR IGNORE INTO thread_names (name, thread) VALUES (?, ?)", name, thread.Key())
 		}
 	}
 }
 
-// save stores one record, which must have an id, and returns that id.
-func save[T any](tx session, t *table[T], statement, id string, record T, extra ...any) (string, error) {
-	if id == "" {
-		return id, errNoIdentity
+// number returns the "#12" of "acme/kiln#12", or that of the pull request.
+func number(t source.Thread) string {
+	if i := strings.LastIndexByte(t.ID, '#'); i >= 0 {
+		return t.ID[i:]
 	}
-	return id, t.put(tx, statement, record, extra...)
+	if t.Pull != 0 {
+		return "#" + strconv.Itoa(t.Pull)
+	}
+	return ""
 }
 
-func (s session) saveDecision(d store.Decision) (string, error) {
-	var thread source.ThreadKey
-	if len(d.Candidate.Triggers) > 0 {
-		thread = d.Candidate.Last().Thread.Key()
-	}
-	if err := s.recount(d); err != nil {
-		return d.ID, err
-	}
-	d.Seq = 0
-	return save(s, decisions, putDecision, d.ID, d, string(thread), len(d.Tickets) > 0 || d.Outcome == eval.Accept)
-}
-
-func (s session) saveTicket(t ticket.Ticket) (string, error) {
-	row := t
-	row.Seq, row.Subscriptions, row.Mandate = 0, nil, ticket.Ticket{}.Mandate
-	if _, err := save(s, tickets, putTicket, t.ID, row); err != nil {
-		return t.ID, err
-	}
-	if err := s.saveMandate(mandateRow{t.ID, t.Mandate}); err != nil {
-		return t.ID, err
-	}
-	if _, err := s.exec("DELETE FROM subscriptions WHERE ticket = ?", t.ID); err != nil {
-		return t.ID, err
-	}
-	for i, sub := range t.Subscriptions {
-		if err := subscriptions.put(s, putSubscription, subscriptionRow{t.ID, sub}, int64(i)); err != nil {
-			return t.ID, err
+func (w *writer) saveTicket(t store.Ticket) {
+	var stored document[ticket.Ticket]
+	if w.get(&stored, "SELECT detail FROM tickets WHERE id = ?", t.ID) {
+		// Both are encoded afresh, so a field that the type has gained is no change.
+		before, _ := documentOf(stored.record.Mandate).Value() // it was just decoded
+		after, err := documentOf(t.Mandate).Value()
+		if err == nil && after != before {
+			w.fail(source.Permanent(fmt.Errorf("ticket %q: %w", t.ID, ErrMandateChanged), "Open a new ticket for the wider scope."))
 		}
 	}
-	return t.ID, s.indexTicket(t)
-}
-
-// saveMandate stores a new ticket's Mandate, and checks any other's. Both sides
-// are encoded afresh, so a field that the type has gained since is no change.
-func (s session) saveMandate(m mandateRow) error {
-	stored, err := mandates.all(s, "WHERE ticket = ?", m.Ticket)
-	if err != nil {
-		return err
+	w.exec(`INSERT INTO tickets (ended, key, waiting, folded, detail, state_version, state) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+		ON CONFLICT (id) DO UPDATE SET ended = ?1, key = ?2, waiting = ?3, folded = ?4, detail = ?5, state_version = ?6, state = ?7`,
+		nanoseconds(t.Ended), t.Key, t.Waiting, fold(t.Title+"\n"+t.Mandate.Request), documentOf(t.Ticket), t.State.Version, t.State.Data)
+	w.exec("DELETE FROM subscriptions WHERE ticket = ?", t.ID)
+	for _, s := range t.Subscriptions {
+		w.exec("INSERT OR IGNORE INTO subscriptions (ticket, thread) VALUES (?, ?)", t.ID, s.Thread.Key())
 	}
-	values, err := take(nil, mandates.columns(&m))
-	if err != nil {
-		return err
-	}
-	if len(stored) == 0 {
-		_, err = s.exec(putMandate, values...)
-		return err
-	}
-	before, err := take(nil, mandates.columns(&stored[0]))
-	if err == nil && !reflect.DeepEqual(before, values) {
-		return source.Permanent(ErrMandateChanged, "Open a new ticket for the wider scope.")
-	}
-	return err
 }

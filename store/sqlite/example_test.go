@@ -20,16 +20,17 @@ func Example() {
 	defer db.Close()
 
 	thread := source.Thread{Source: "github", ID: "acme/kiln#12", Title: "The timer drifts"}
+	work := ticket.Ticket{ID: "t1", Title: "Fix the timer", Subscriptions: []ticket.Subscription{{Thread: thread}}}
 	err = db.Commit(ctx, store.Change{
 		Triggers:  []store.Trigger{{Trigger: source.Trigger{ID: "c1", Thread: thread, Text: "@agent fix this"}}},
-		Tickets:   []ticket.Ticket{{ID: "t1", Title: "Fix the timer", Subscriptions: []ticket.Subscription{{Thread: thread}}}},
+		Tickets:   []store.Ticket{{Ticket: work}},
 		Positions: []store.Position{{Source: "github", Position: "c1"}},
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	threads, err := db.Threads(ctx, store.ThreadQuery{Search: "Timer"})
+	threads, err := db.SearchThreads(ctx, "Timer", store.Page{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -81,17 +81,18 @@ func load(t testing.TB, s *Store, batches int) {
 	for n := range batches {
 		c := intake(n, 5)
 		first, id := &c.Triggers[0], fmt.Sprint("T", n)
-		k := ticket.Ticket{
-			ID: id, Title: first.Thread.Title, Created: first.Time, End: ticket.Merged, Ended: first.Time, Work: ticket.Work{Key: "k" + id},
+		k := store.Ticket{Key: "k" + id, State: store.Document{Version: 2, Data: make([]byte, 1500)}}
+		k.Ticket = ticket.Ticket{
+			ID: id, Title: first.Thread.Title, Created: first.Time, End: ticket.Merged, Ended: first.Time,
 			Mandate:       policy.Mandate{Request: first.Text, Thread: first.Thread, Sender: first.Actor},
 			Subscriptions: []ticket.Subscription{{Thread: first.Thread}},
 		}
 		m := deliver.Message{Key: id, Ticket: id, Thread: first.Thread, State: deliver.Sent, Text: "Done.", Created: first.Time, SentAt: first.Time}
 		if n >= batches-10 {
-			k.End, k.Turn.Due, first.Due, m.State = "", first.Time, first.Time, deliver.Pending
+			k.End, k.Waiting, first.Due, m.State = "", true, first.Time, deliver.Pending
 		}
-		c.Tickets, c.Messages = []ticket.Ticket{k}, []deliver.Message{m}
-		c.Decisions = []store.Decision{{ID: id, Time: first.Time, Mark: store.Right, Decision: eval.Decision{Outcome: eval.Ignore, WouldAccept: true},
+		c.Tickets, c.Messages = []store.Ticket{k}, []deliver.Message{m}
+		c.Decisions = []store.Decision{{ID: id, Time: first.Time, Mark: store.Right, Decision: eval.Decision{Outcome: eval.Ignore, WouldAccept: true, Rules: []string{"flaky"}},
 			Candidate: eval.Candidate{Triggers: []source.Trigger{first.Trigger}}}}
 		c.Inputs = []ticket.Input{{Ticket: id, Seq: 1, Text: first.Text}}
 		for _, role := range []ticket.Role{ticket.RoleHost, ticket.RoleSummary, ticket.RoleAssistant, ticket.RoleTool} {
@@ -101,42 +102,45 @@ func load(t testing.TB, s *Store, batches int) {
 	}
 }
 
-// probe is one query on a loaded Store, and the index that should serve it. A
-// bare table name stands for a walk in the order of seq that a limit ends.
+// probe is one query on a loaded Store. It returns the number of records found.
 type probe struct {
-	name, index string
-	run         func(context.Context, *Store) (int, error)
-	// statement is the main one that it runs.
-	statement func() (string, []any)
+	name string
+	run  func(context.Context, *Store) (int, error)
 }
 
-func prober[Q, R, T any](t *table[T], method func(*Store, context.Context, Q) ([]R, error), build func(Q) query) func(string, string, Q) probe {
-	return func(name, index string, q Q) probe {
-		return probe{t.name + "/" + name, index,
-			func(ctx context.Context, s *Store) (int, error) {
-				found, err := method(s, ctx, q)
-				return len(found), err
-			},
-			func() (string, []any) {
-				clauses, args := build(q).clauses()
-				return "SELECT " + t.reading + " FROM " + t.name + " " + clauses, args
-			}}
+func prober[Q, R any](kind string, method func(*Store, context.Context, Q) ([]R, error)) func(string, Q) probe {
+	return func(name string, q Q) probe {
+		return probe{kind + "/" + name, func(ctx context.Context, s *Store) (int, error) {
+			found, err := method(s, ctx, q)
+			return len(found), err
+		}}
+	}
+}
+
+// A query names its index, and SQLite refuses one that the index can't serve.
+func TestEveryProbeFindsRecords(t *testing.T) {
+	s := opened(t, Memory)
+	const batches = 12
+	load(t, s, batches)
+	for _, p := range probes(batches) {
+		if n, err := p.run(t.Context(), s); err != nil || n == 0 {
+			t.Errorf("%s found %d records: %v", p.name, n, err)
+		}
 	}
 }
 
 // probes returns a query for each field, with results that don't grow with the load.
 func probes(batches int) []probe {
-	trigger, decision := prober(triggers, (*Store).Triggers, triggerQuery), prober(decisions, (*Store).Decisions, decisionQuery)
-	tick, input := prober(tickets, (*Store).Tickets, ticketQuery), prober(inputs, (*Store).Inputs, inputQuery)
-	entry, message := prober(entries, (*Store).Entries, entryQuery), prober(messages, (*Store).Messages, messageQuery)
-	thread := prober(threads, (*Store).Threads, func(q store.ThreadQuery) query {
-		switch {
-		case q.Search == "":
-			return threadQuery(q)
-		case q.Search == loadWord(0):
-			return parseSearch(q.Search).scanned(threadQuery(q), recentThreads)
-		}
-		return parseSearch(q.Search).indexed(threadQuery(q))
+	trigger, decision := prober("triggers", (*Store).Triggers), prober("decisions", (*Store).Decisions)
+	tick, input := prober("tickets", (*Store).Tickets), prober("inputs", (*Store).Inputs)
+	entry, message := prober("entries", (*Store).Entries), prober("messages", (*Store).Messages)
+	thread := prober("threads", (*Store).Threads)
+	marks := prober("marks", func(s *Store, ctx context.Context, _ *struct{}) ([]store.MarkCount, error) { return s.Marks(ctx) }) //nolint:revive // the order of a method expression
+	threadSearch := prober("thread-search", func(s *Store, ctx context.Context, text string) ([]store.Thread, error) {            //nolint:revive // likewise
+		return s.SearchThreads(ctx, text, store.Page{Limit: 50})
+	})
+	ticketSearch := prober("ticket-search", func(s *Store, ctx context.Context, text string) ([]store.Ticket, error) { //nolint:revive // likewise
+		return s.SearchTickets(ctx, text, store.TicketQuery{Page: store.Page{Limit: 50}})
 	})
 	page, old, recent := store.Page{Limit: 50}, loadThread(500), loadTime((batches-1)*batchSize)
 	var ids []string
@@ -145,50 +149,53 @@ func probes(batches int) []probe {
 		ids, keys = append(ids, loadID(batches*batchSize-5+i)), append(keys, loadThread(batches*batchSize+(i/10-1)*100+i%10).Key())
 	}
 	return []probe{
-		trigger("page", "triggers", store.TriggerQuery{Page: page}),
-		trigger("waiting", "triggers_waiting", store.TriggerQuery{Waiting: true}),
-		trigger("500-ids", "triggers_identity", store.TriggerQuery{Source: "github", IDs: ids}),
-		trigger("source", "runs_source", store.TriggerQuery{Source: "github", Page: page}),
-		trigger("thread", "triggers_thread", store.TriggerQuery{Thread: old.Key()}),
-		trigger("url", "triggers_url", store.TriggerQuery{URL: old.URL + "#" + loadID(500)}),
-		trigger("since", "INTEGER PRIMARY KEY (rowid>?)", store.TriggerQuery{Since: recent}),
-		thread("page", "threads_seq", store.ThreadQuery{Page: page}),
-		thread("key", "threads_key", store.ThreadQuery{Key: old.Key()}),
-		thread("search-number", "threads_number", store.ThreadQuery{Search: "#51", Page: page}),
-		thread("search-url", "thread_urls", store.ThreadQuery{Search: old.URL, Page: page}),
-		thread("search-rare", "trigger_words VIRTUAL TABLE", store.ThreadQuery{Search: "needle", Page: page}),
-		thread("search-chinese", "trigger_words VIRTUAL TABLE", store.ThreadQuery{Search: "登录", Page: page}),
-		thread("search-common", "threads_seq", store.ThreadQuery{Search: loadWord(0), Page: page}),
-		thread("search-middling", "trigger_words VIRTUAL TABLE", store.ThreadQuery{Search: loadWord(100), Page: page}),
-		thread("search-common-and-rare", "trigger_words VIRTUAL TABLE", store.ThreadQuery{Search: loadWord(0) + " needle", Page: page}),
-		decision("page", "decisions", store.DecisionQuery{Page: page}),
-		decision("id", "decisions_id", store.DecisionQuery{ID: "T5"}),
-		decision("thread", "decisions_thread", store.DecisionQuery{Thread: old.Key()}),
-		decision("outcome", "decisions_outcome", store.DecisionQuery{Outcome: eval.Ignore, Page: page}),
-		decision("would-accept", "decisions_would_accept", store.DecisionQuery{WouldAccept: true, Page: page}),
-		decision("marked", "decisions_marked", store.DecisionQuery{Marked: true, Page: page}),
-		tick("page", "tickets", store.TicketQuery{Page: page}),
-		tick("id", "tickets_id", store.TicketQuery{ID: "T5"}),
-		tick("key", "tickets_work_key", store.TicketQuery{Key: "kT5"}),
-		tick("waiting", "tickets_waiting", store.TicketQuery{Waiting: true}),
-		tick("500-threads", "subscriptions_thread", store.TicketQuery{Threads: keys}),
-		tick("live", "tickets_live", store.TicketQuery{Live: true}),
-		tick("ended", "tickets_ended", store.TicketQuery{Ended: true, Page: page}),
-		tick("search-rare", "ticket_grams VIRTUAL TABLE", store.TicketQuery{Search: "eedle", Page: page}),
-		tick("search-chinese", "ticket_grams VIRTUAL TABLE", store.TicketQuery{Search: "登录", Page: page}),
-		tick("search-common", "ticket_grams VIRTUAL TABLE", store.TicketQuery{Search: loadWord(0), Page: page}),
-		tick("search-letter", "ticket_grams VIRTUAL TABLE", store.TicketQuery{Search: "a", Page: page}),
-		input("ticket", "inputs_identity", store.InputQuery{Ticket: "T5"}),
-		input("unread", "inputs_unread", store.InputQuery{Ticket: "T5", Unread: true}),
-		entry("ticket", "entries_ticket", store.EntryQuery{Ticket: "T5"}),
-		entry("timeline", "entries_timeline", store.EntryQuery{Ticket: "T5", Timeline: true}),
-		entry("resume", "entries_checkpoint", store.EntryQuery{Ticket: "T5", Resume: true}),
-		message("page", "messages", store.MessageQuery{Page: page}),
-		message("pending", "messages_pending", store.MessageQuery{State: deliver.Pending}),
-		message("state", "messages_state", store.MessageQuery{State: deliver.Sent, Page: page}),
-		message("key", "messages_key", store.MessageQuery{Key: "T5"}),
-		message("ticket", "messages_ticket", store.MessageQuery{Ticket: "T5"}),
-		message("thread", "messages_thread", store.MessageQuery{Thread: old.Key()}),
-		message("sent-since", "messages_sent", store.MessageQuery{SentSince: recent}),
+		trigger("page", store.TriggerQuery{Page: page}),
+		trigger("waiting", store.TriggerQuery{Waiting: true}),
+		trigger("500-ids", store.TriggerQuery{Source: "github", IDs: ids}),
+		trigger("source", store.TriggerQuery{Source: "github", Page: page}),
+		trigger("thread", store.TriggerQuery{Thread: old.Key()}),
+		trigger("url", store.TriggerQuery{URL: old.URL + "#" + loadID(500)}),
+		trigger("since", store.TriggerQuery{Since: recent}),
+		trigger("since-the-start", store.TriggerQuery{Since: loadTime(0), Page: store.Page{Oldest: true, Limit: 500}}),
+		thread("page", store.ThreadQuery{Page: page}),
+		thread("name", store.ThreadQuery{Name: old.URL}),
+		threadSearch("number", "#51"),
+		threadSearch("url", old.URL),
+		threadSearch("rare", "needle"),
+		threadSearch("chinese", "登录"),
+		threadSearch("common", loadWord(0)),
+		threadSearch("middling", loadWord(100)),
+		threadSearch("common-and-rare", loadWord(0)+" needle"),
+		threadSearch("two-common", loadWord(0)+" "+loadWord(1)),
+		threadSearch("two-middling", loadWord(20)+" "+loadWord(30)),
+		marks("all", nil),
+		decision("page", store.DecisionQuery{Page: page}),
+		decision("id", store.DecisionQuery{ID: "T5"}),
+		decision("outcome", store.DecisionQuery{Outcome: eval.Ignore, Page: page}),
+		decision("would-accept", store.DecisionQuery{WouldAccept: true, Page: page}),
+		decision("marked", store.DecisionQuery{Marked: true, Page: page}),
+		tick("page", store.TicketQuery{Page: page}),
+		tick("id", store.TicketQuery{ID: "T5"}),
+		tick("key", store.TicketQuery{Key: "kT5"}),
+		tick("waiting", store.TicketQuery{Waiting: true}),
+		tick("500-threads", store.TicketQuery{Threads: keys}),
+		tick("live", store.TicketQuery{Live: true}),
+		tick("ended", store.TicketQuery{Ended: true, Page: page}),
+		ticketSearch("rare", "eedle"),
+		ticketSearch("chinese", "登录"),
+		ticketSearch("common", loadWord(0)),
+		ticketSearch("letter", "a"),
+		input("ticket", store.InputQuery{Ticket: "T5"}),
+		input("unread", store.InputQuery{Ticket: "T5", Unread: true}),
+		entry("ticket", store.EntryQuery{Ticket: "T5"}),
+		entry("timeline", store.EntryQuery{Ticket: "T5", Timeline: true}),
+		entry("resume", store.EntryQuery{Ticket: "T5", Resume: true}),
+		message("page", store.MessageQuery{Page: page}),
+		message("pending", store.MessageQuery{State: deliver.Pending}),
+		message("state", store.MessageQuery{State: deliver.Sent, Page: page}),
+		message("key", store.MessageQuery{Key: "T5"}),
+		message("ticket", store.MessageQuery{Ticket: "T5"}),
+		message("thread", store.MessageQuery{Thread: old.Key()}),
+		message("sent-since", store.MessageQuery{SentSince: recent}),
 	}
 }

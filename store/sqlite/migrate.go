@@ -7,15 +7,17 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
 
 	"github.com/superagent/superagent/source"
 )
 
 // Format is the number of the database format that this release uses.
-const Format = 1
+const Format = 2
 
 // applicationID marks a SQLite file as ours. It reads "SupA".
 const applicationID = 0x53757041
@@ -28,22 +30,32 @@ func migrations() fs.FS {
 	return steps
 }
 
-// MigrateDown takes the database at path back to an earlier format, for an
-// earlier release to use. It backs the database up beside itself first, since
-// what the earlier format can't hold is dropped: format 0 holds nothing. It
-// fails with [ErrLocked] while the database is open for writing.
-func MigrateDown(ctx context.Context, path string, format int64) error {
-	if format < 0 || format >= Format {
-		return fmt.Errorf("migrate %s down: format %d is not before this release's, which is %d", path, format, Format)
+// registerFunctions gives a connection the functions that migrations call.
+func registerFunctions(conn *sqlite3.SQLiteConn) error {
+	return errors.Join(
+		conn.RegisterFunc("rfc3339", rfc3339, true),
+		conn.RegisterFunc("column_time", columnTime, true),
+		conn.RegisterFunc("grams", grams, true),
+		conn.RegisterFunc("words", words, true),
+		conn.RegisterFunc("fold", fold, true))
+}
+
+// rfc3339 returns a time of format 1 as JSON has it, or NULL for the zero time.
+// Format 1 keeps Unix nanoseconds, or a blob where those can't hold the time.
+func rfc3339(column any) (any, error) {
+	var t time.Time
+	switch value := column.(type) {
+	case int64:
+		t = time.Unix(0, value)
+	case []byte:
+		if value == nil {
+			return nil, nil
+		}
+		if err := t.UnmarshalBinary(value); err != nil {
+			return nil, err
+		}
 	}
-	if _, err := os.Stat(path); err != nil {
-		return fmt.Errorf("migrate down: %w", err)
-	}
-	s, err := open(ctx, path, migrations(), format)
-	if err != nil {
-		return err
-	}
-	return s.Close()
+	return clamp(t, firstInJSON, lastInJSON).Format(time.RFC3339Nano), nil
 }
 
 // formatOf returns a database's format, which is 0 when it is empty. It
@@ -90,17 +102,16 @@ func (s *Store) migrate(ctx context.Context, path string, steps fs.FS, format in
 			return fmt.Errorf("before migrating: %w", err)
 		}
 	}
+	if format < found {
+		return s.write(ctx, fmt.Sprintf("migrate from format %d to %d", found, format), func(w *writer) { w.downgrade(format) })
+	}
 	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer.DB, steps, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return fmt.Errorf("read migrations: %w", err)
 	}
-	move := provider.UpTo
-	if format < found {
-		move = provider.DownTo
-	}
 	// An ended context would make database/sql drop the connection, and with it
 	// what configure set.
-	if _, err := move(context.WithoutCancel(ctx), format); err != nil {
+	if _, err := provider.UpTo(context.WithoutCancel(ctx), format); err != nil {
 		return fmt.Errorf("migrate from format %d to %d: %w", found, format, err)
 	}
 	return nil

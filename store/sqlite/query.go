@@ -1,159 +1,249 @@
 package sqlite
 
 import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/ticket"
 )
 
-// query is the part of a SELECT that follows the table's name. Conditions are
-// added most selective first, and the first to name an access path decides it.
-// So a plan never depends on statistics, and can't decay as a table grows.
+// query selects a page of one table. Conditions are added most selective first,
+// and the first that names an index decides the plan. So no plan depends on
+// statistics, or decays as a table grows.
 type query struct {
-	access     string
+	table      string
+	page       store.Page
+	index      string
 	conditions []string
 	args       []any
-	// order is the column that Page counts in, if not seq.
-	order string
-	page  store.Page
 }
 
-// bySeq is the access path for a condition that finds rows by their seq.
-const bySeq = "NOT INDEXED"
-
-func by(index string) string { return "INDEXED BY " + index }
-
-// when adds a condition if wanted.
-func (q *query) when(wanted bool, access, condition string, args ...any) {
+// when adds a condition if it is wanted. An empty index leaves the choice open.
+func (q *query) when(wanted bool, index, condition string, args ...any) {
 	if !wanted {
 		return
 	}
-	if q.access == "" {
-		q.access = access
+	if q.index == "" {
+		q.index = index
 	}
-	q.conditions, q.args = append(q.conditions, condition), append(q.args, args...)
+	q.conditions = append(slices.Clip(q.conditions), condition)
+	q.args = append(slices.Clip(q.args), args...)
 }
 
-// equal adds the condition that a column has a value, unless that is empty.
-// Without the plus, SQLite may compile the statement again for every value.
-func (q *query) equal(access, column, value string) {
-	q.when(value != "", access, column+" = +?", value)
-}
+// bySeq stands for an index where a condition finds rows by their seq.
+const bySeq = "seq"
 
-func (q query) clauses() (string, []any) {
-	order := "seq"
-	if q.order != "" {
-		order = q.order
+func (q query) statement(columns string) (string, []any) {
+	q.when(q.page.Before != 0, "", "seq < ?", q.page.Before)
+	q.when(q.page.After != 0, "", "seq > ?", q.page.After)
+	text := "SELECT " + columns + " FROM " + q.table
+	if q.index == bySeq {
+		text += " NOT INDEXED"
+	} else if q.index != "" {
+		text += " INDEXED BY " + q.index
 	}
-	q.when(q.page.Before != 0, "", order+" < ?", q.page.Before)
-	q.when(q.page.After != 0, "", order+" > ?", q.page.After)
-	text := q.access
 	if len(q.conditions) > 0 {
 		text += " WHERE " + strings.Join(q.conditions, " AND ")
 	}
-	if text += " ORDER BY " + order; !q.page.Oldest {
+	text += " ORDER BY seq"
+	if !q.page.Oldest {
 		text += " DESC"
 	}
 	if q.page.Limit > 0 {
-		// With a bare parameter, SQLite would compile the statement every time.
-		return text + " LIMIT CAST(? AS INTEGER)", append(q.args, q.page.Limit)
+		return text + " LIMIT ?", append(slices.Clip(q.args), q.page.Limit)
 	}
 	return text, q.args
 }
 
-// find returns the records that a query selects.
-func (t *table[T]) find(tx session, q query) ([]T, error) {
-	clauses, args := q.clauses()
-	return t.all(tx, clauses, args...)
-}
+// record selects a row's document, with the Seq that the row was given.
+const record = "json_set(detail, '$.seq', seq)"
 
-// linkedTriggers selects a column of the Triggers that have a URL, in any case.
-// One that is a place on its Thread's page is found through the Thread.
-func linkedTriggers(column, url string) (string, []any) {
-	return `SELECT t.` + column + ` FROM triggers t INDEXED BY triggers_url WHERE t.own_url = 1 AND t.url = +? COLLATE NOCASE
-		UNION ALL SELECT t.` + column + ` FROM thread_urls u CROSS JOIN triggers t INDEXED BY triggers_thread USING (thread_row)
-		WHERE u.url = +? AND t.url = +? COLLATE NOCASE`, []any{url, pageOf(url), url}
-}
+// members selects the members of an argument that set made. A list of any length
+// and any bytes is thus one argument.
+const members = "(SELECT CAST(unhex(value) AS TEXT) AS member FROM json_each(?))"
 
-func triggerQuery(f store.TriggerQuery) query {
-	q := query{page: f.Page}
-	q.when(len(f.IDs) > 0, by("triggers_identity"), "id"+inSet, set(f.IDs))
-	if f.URL != "" {
-		seqs, args := linkedTriggers("seq", f.URL)
-		q.when(true, bySeq, "seq IN ("+seqs+") AND url = +?", append(args, f.URL)...)
+func set[S ~string](list []S) document[[]string] {
+	encoded := make([]string, len(list))
+	for i, member := range list {
+		encoded[i] = hex.EncodeToString([]byte(member))
 	}
-	q.when(f.Thread != "", by("triggers_thread"), "thread_row = (SELECT row FROM threads WHERE key = ?)", string(f.Thread))
-	q.when(f.Waiting, by("triggers_waiting"), "due IS NOT NULL")
-	q.when(!f.Since.IsZero(), bySeq,
-		"received >= ? AND seq >= (SELECT seq FROM arrivals WHERE received >= ? ORDER BY received LIMIT 1)", bound(f.Since), bound(f.Since))
-	if f.Source != "" && len(q.conditions) == 0 {
-		seqs, args := sourcePage(f.Source, f.Page)
-		q.when(true, bySeq, "seq IN ("+seqs+")", args...)
+	return documentOf(encoded)
+}
+
+// documents returns the records that a statement selects.
+func documents[T any](tx *sqlx.Tx, statement string, args ...any) ([]T, error) {
+	var rows []document[T]
+	err := tx.Select(&rows, statement, args...)
+	var records []T
+	for _, row := range rows {
+		records = append(records, row.record)
 	}
-	q.equal("", "source", f.Source)
-	return q
+	return records, err
 }
 
-func threadQuery(f store.ThreadQuery) query {
-	q := query{page: f.Page}
-	q.equal(by("threads_key"), "key", string(f.Key))
-	return q
+func find[T any](ctx context.Context, s *Store, q query) ([]T, error) {
+	statement, args := q.statement(record)
+	return read(ctx, s, q.table, func(tx *sqlx.Tx) ([]T, error) { return documents[T](tx, statement, args...) })
 }
 
-func decisionQuery(f store.DecisionQuery) query {
-	q := query{page: f.Page}
-	q.equal(by("decisions_id"), "id", f.ID)
-	q.equal(by("decisions_thread"), "thread", string(f.Thread))
-	q.when(f.Marked, by("decisions_marked"), "mark <> ''")
-	q.when(f.WouldAccept, by("decisions_would_accept"), "would_accept = 1")
-	q.equal(by("decisions_outcome"), "outcome", string(f.Outcome))
-	return q
+// State returns what the engine reads at start.
+func (s *Store) State(ctx context.Context) (store.State, error) {
+	return read(ctx, s, "state", func(tx *sqlx.Tx) (state store.State, err error) {
+		state.Rosters, err = documents[store.Roster](tx, "SELECT detail FROM rosters ORDER BY source, chat")
+		return state, errors.Join(err,
+			tx.Get(&state.Paused, "SELECT paused FROM engine"),
+			tx.Select(&state.Positions, "SELECT source, position FROM positions ORDER BY source"),
+			tx.Select(&state.Pins, "SELECT source, login, id FROM pins ORDER BY source, login"),
+			tx.Select(&state.Settings, "SELECT key, value FROM settings ORDER BY key"))
+	})
+}
+
+// Triggers returns the Triggers that f selects.
+func (s *Store) Triggers(ctx context.Context, f store.TriggerQuery) ([]store.Trigger, error) {
+	if len(f.IDs) > 0 && f.Source == "" {
+		return nil, errors.New("read triggers: a query with IDs needs a Source")
+	}
+	q := query{table: "triggers", page: f.Page}
+	q.when(len(f.IDs) > 0, "triggers_identity", "id IN "+members, set(f.IDs))
+	q.when(f.URL != "", "triggers_url", "url = ? AND url = ? COLLATE BINARY", f.URL, f.URL)
+	q.when(f.Thread != "", "triggers_thread", "thread = ?", f.Thread)
+	q.when(f.Waiting, "triggers_waiting", "due IS NOT NULL")
+	q.when(f.Source != "", "triggers_source", "source = ?", f.Source)
+	// The clock may have been set back, so the times are not in the order of seq.
+	// Only the first page must look for where they begin.
+	since := nanoseconds(f.Since)
+	q.when(since.Valid, bySeq, "received >= ?", since)
+	q.when(since.Valid && f.After == 0, "", "seq >= (SELECT min(seq) FROM triggers INDEXED BY triggers_received WHERE received >= ?)", since)
+	return find[store.Trigger](ctx, s, q)
+}
+
+// Threads returns the Threads that f selects.
+func (s *Store) Threads(ctx context.Context, f store.ThreadQuery) ([]store.Thread, error) {
+	q := query{table: "threads", page: f.Page}
+	q.when(f.Name != "", "threads_key",
+		"key IN (SELECT thread FROM thread_names WHERE name = ?) AND ? COLLATE NOCASE IN (id, key, url)", f.Name, f.Name)
+	return find[store.Thread](ctx, s, q)
+}
+
+// Decisions returns the Decisions that f selects.
+func (s *Store) Decisions(ctx context.Context, f store.DecisionQuery) ([]store.Decision, error) {
+	q := query{table: "decisions", page: f.Page}
+	q.when(f.ID != "", "decisions_id", "id = ?", f.ID)
+	q.when(f.Marked, "decisions_marked", "mark <> ''")
+	q.when(f.WouldAccept, "decisions_would_accept", "would_accept")
+	q.when(f.Outcome != "", "decisions_outcome", "outcome = ?", f.Outcome)
+	return find[store.Decision](ctx, s, q)
+}
+
+// Marks returns the count of each rule that has a marked Decision, in the order
+// of their names. Its time grows with the number of those Decisions.
+func (s *Store) Marks(ctx context.Context) ([]store.MarkCount, error) {
+	return read(ctx, s, "marks", func(tx *sqlx.Tx) (counts []store.MarkCount, err error) {
+		err = tx.Select(&counts, `SELECT value AS rule,
+				count(DISTINCT seq) FILTER (WHERE mark = 'right') AS "right",
+				count(DISTINCT seq) FILTER (WHERE mark = 'wrong') AS wrong
+			FROM decisions INDEXED BY decisions_marked, json_each(rules)
+			WHERE mark <> '' GROUP BY value ORDER BY value`)
+		return counts, err
+	})
+}
+
+// Tickets returns the tickets that f selects.
+func (s *Store) Tickets(ctx context.Context, f store.TicketQuery) ([]store.Ticket, error) {
+	return s.tickets(ctx, ticketQuery(f))
 }
 
 func ticketQuery(f store.TicketQuery) query {
-	q := query{page: f.Page}
-	q.equal(by("tickets_id"), "id", f.ID)
-	q.when(f.Key != "", by("tickets_work_key"), "work_key <> '' AND work_key = +?", f.Key)
-	q.when(len(f.Threads) > 0, by("tickets_id"),
-		"id IN (SELECT ticket FROM subscriptions INDEXED BY subscriptions_thread WHERE thread"+inSet+")", set(f.Threads))
-	searchTickets(&q, strings.TrimSpace(f.Search))
-	q.when(f.Waiting, by("tickets_waiting"), "(turn_due IS NOT NULL OR work_due IS NOT NULL)")
-	q.when(f.Live, by("tickets_live"), "ending = ''")
-	q.when(f.Ended, by("tickets_ended"), "ending <> ''")
+	q := query{table: "tickets", page: f.Page}
+	q.when(f.ID != "", "tickets_id", "id = ?", f.ID)
+	q.when(f.Key != "", "tickets_key", "key = ?", f.Key)
+	q.when(len(f.Threads) > 0, "tickets_id", "id IN (SELECT ticket FROM subscriptions WHERE thread IN "+members+")", set(f.Threads))
+	q.when(f.Waiting, "tickets_waiting", "waiting")
+	q.when(f.Live, "tickets_live", "ending = ''")
+	q.when(f.Ended, bySeq, "ending <> ''")
 	return q
 }
 
-func inputQuery(f store.InputQuery) query {
-	q := query{page: f.Page}
-	q.when(f.Unread, by("inputs_unread"), "read = 0")
-	q.equal(by("inputs_identity"), "ticket", f.Ticket)
-	return q
+func (s *Store) tickets(ctx context.Context, q query) ([]store.Ticket, error) {
+	return read(ctx, s, q.table, func(tx *sqlx.Tx) (found []store.Ticket, err error) {
+		var rows []struct {
+			Detail  document[ticket.Ticket]
+			Key     string
+			Waiting bool
+			store.Document
+		}
+		statement, args := q.statement(record + " AS detail, key, waiting, state_version AS version, state AS data")
+		err = tx.Select(&rows, statement, args...)
+		for _, row := range rows {
+			found = append(found, store.Ticket{Ticket: row.Detail.record, Key: row.Key, Waiting: row.Waiting, State: row.Document})
+		}
+		return found, err
+	})
 }
 
-// lastCheckpoint is the seq of the last Checkpoint of a ticket, or zero.
+// Inputs returns the Inputs that f selects.
+func (s *Store) Inputs(ctx context.Context, f store.InputQuery) ([]ticket.Input, error) {
+	q := query{table: "inputs", page: f.Page}
+	q.when(f.Unread, "inputs_unread", "NOT read")
+	q.when(f.Ticket != "", "inputs_identity", "ticket = ?", f.Ticket)
+	return find[ticket.Input](ctx, s, q)
+}
+
+// lastCheckpoint selects the seq of a ticket's last Checkpoint, or zero.
 func lastCheckpoint(ticket string) string {
-	return `coalesce((SELECT max(c.seq) FROM entries c INDEXED BY entries_checkpoint
-		WHERE c.ticket = ` + ticket + ` AND c.checkpoint = 1 AND c.role <> 'host'), 0)`
+	return `(SELECT ifnull(max(c.seq), 0) FROM entries c INDEXED BY entries_checkpoint
+		WHERE c.ticket = ` + ticket + ` AND c.checkpoint AND c.role <> 'host')`
 }
 
-func entryQuery(f store.EntryQuery) query {
-	q := query{page: f.Page}
-	q.when(f.Timeline, by("entries_timeline"), "role = 'host'")
-	q.equal(by("entries_ticket"), "ticket", f.Ticket)
-	q.when(f.Resume, "", "role <> 'host'")
-	q.when(f.Resume && f.Ticket != "", "", "seq >= "+lastCheckpoint("+?"), f.Ticket)
-	q.when(f.Resume && f.Ticket == "", "", "seq >= "+lastCheckpoint("entries.ticket"))
-	return q
+// Entries returns the entries that f selects.
+func (s *Store) Entries(ctx context.Context, f store.EntryQuery) ([]ticket.Entry, error) {
+	q := query{table: "entries", page: f.Page}
+	q.when(f.Timeline, "entries_timeline", "role = 'host'")
+	q.when(f.Ticket != "", "entries_ticket", "ticket = ?", f.Ticket)
+	q.when(f.Resume && f.Ticket != "", "", "role <> 'host' AND seq >= "+lastCheckpoint("?"), f.Ticket)
+	q.when(f.Resume && f.Ticket == "", "", "role <> 'host' AND seq >= "+lastCheckpoint("entries.ticket"))
+	return find[ticket.Entry](ctx, s, q)
 }
 
-func messageQuery(f store.MessageQuery) query {
-	q := query{page: f.Page}
-	q.equal(by("messages_key"), "key", f.Key)
-	q.when(f.State == deliver.Pending, by("messages_pending"), "state = 'pending'")
-	q.equal(by("messages_ticket"), "ticket", f.Ticket)
-	q.equal(by("messages_thread"), "thread", string(f.Thread))
-	q.when(!f.SentSince.IsZero(), by("messages_sent"), "sent_at IS NOT NULL AND sent_at >= ?", bound(f.SentSince))
-	q.when(f.State != "" && f.State != deliver.Pending, by("messages_state"), "state <> 'pending' AND state = +?", string(f.State))
-	return q
+// Messages returns the Messages that f selects.
+func (s *Store) Messages(ctx context.Context, f store.MessageQuery) ([]deliver.Message, error) {
+	q := query{table: "messages", page: f.Page}
+	q.when(f.Key != "", "messages_key", "key = ?", f.Key)
+	q.when(f.Ticket != "", "messages_ticket", "ticket = ?", f.Ticket)
+	q.when(f.Thread != "", "messages_thread", "thread = ?", f.Thread)
+	q.when(!f.SentSince.IsZero(), "messages_sent", "sent_at >= ?", nanoseconds(f.SentSince))
+	q.when(f.State != "", "messages_state", "state = ?", f.State)
+	return find[deliver.Message](ctx, s, q)
+}
+
+// Versions returns the policies and prompts that have been in force.
+func (s *Store) Versions(ctx context.Context, p store.Page) ([]store.Version, error) {
+	return find[store.Version](ctx, s, query{table: "versions", page: p})
+}
+
+// Rounds returns each bot's count on a pull request, in the order of their ids.
+func (s *Store) Rounds(ctx context.Context, pull source.ThreadKey) ([]store.Round, error) {
+	return read(ctx, s, "rounds", func(tx *sqlx.Tx) ([]store.Round, error) {
+		if pull == "" {
+			return documents[store.Round](tx, "SELECT detail FROM rounds ORDER BY pull, bot")
+		}
+		return documents[store.Round](tx, "SELECT detail FROM rounds WHERE pull = ? ORDER BY bot", pull)
+	})
+}
+
+// Tallies returns the counts whose Hour is since or later, oldest first.
+func (s *Store) Tallies(ctx context.Context, since time.Time) ([]store.Tally, error) {
+	return read(ctx, s, "tallies", func(tx *sqlx.Tx) ([]store.Tally, error) {
+		return documents[store.Tally](tx,
+			"SELECT json_set(detail, '$.count', count) FROM tallies WHERE hour >= ? ORDER BY hour, metric", nanoseconds(since).Int64)
+	})
 }

@@ -1,182 +1,147 @@
 package sqlite
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"math"
+	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/superagent/superagent/source"
+	"github.com/jmoiron/sqlx"
+
 	"github.com/superagent/superagent/store"
 )
 
-// MaxSearch is the size limit of a Search, in bytes.
-const MaxSearch = 4096
-
 const (
-	// A search with this many hits in an index is common.
-	commonHits = 1000
-	// A common search first looks through this many Threads, in order.
-	recentThreads = 4000
-	// Before that, a search of several common words tries this many for each result.
-	threadsPerResult = 10
-	// A ticket search asks the index for about this many grams.
-	maxGrams = 12
+	// maxSearch is the size limit of a search, in bytes.
+	maxSearch = 4096
+	// A search with commonHits in the index is common. It first reads the words of
+	// firstThreads Threads, which is quicker if they fill the page.
+	commonHits   = 2000
+	firstThreads = 2000
 )
 
-func checkSearch(search string) error {
-	if len(search) > MaxSearch {
-		return fmt.Errorf("the search is %d bytes long, and the limit is %d", len(search), MaxSearch)
+func checkSearch(text string) error {
+	if len(text) > maxSearch {
+		return fmt.Errorf("the search is %d bytes long, and the limit is %d", len(text), maxSearch)
 	}
 	return nil
 }
 
-// searchTickets narrows by the index of grams, and confirms against the text.
-func searchTickets(q *query, search string) {
-	if search == "" {
-		return
-	}
-	folded := strings.Map(fold, search)
-	const confirmed = "(instr(folded, ?) OR ? IN (folded_id, folded_url))"
-	if q.access != "" { // few tickets are left, so read their text
-		q.when(true, "", "(SELECT "+confirmed+" FROM ticket_grams WHERE docid = seq)", folded, folded)
-		return
-	}
-	tokens := grams(folded)
-	if len(tokens) == 0 {
-		tokens = []string{strings.Map(tokenRune, folded) + "*"}
-	}
-	// Grams from all over the search narrow it better than neighbours do.
-	spread := []string{tokens[0]}
-	for chunk := range slices.Chunk(tokens[1:], max(3, len(tokens)/maxGrams+1)) {
-		spread = append(spread, chunk[len(chunk)-1])
-	}
-	q.order = "docid"
-	q.when(true, "NOT INDEXED JOIN ticket_grams ON seq = +docid", "grams MATCH ? AND "+confirmed, strings.Join(spread, " "), folded, folded)
-}
-
-// threadSearch is a ThreadQuery.Search, taken apart.
-type threadSearch struct {
-	text string
-	// phrases are the words of each part of the text. All must be in one title or
-	// Trigger.
-	phrases []string
-	// waiting are the Threads with a hit in a Trigger that is not yet indexed.
-	waiting []source.ThreadKey
-}
-
-func parseSearch(text string) threadSearch {
-	s := threadSearch{text: text}
-	for part := range strings.FieldsSeq(text) {
-		if w := words(part); w != "" && !slices.Contains(s.phrases, w) {
-			s.phrases = append(s.phrases, w)
-		}
-	}
-	return s
-}
-
-func (s threadSearch) match() string { return `"` + strings.Join(s.phrases, `" "`) + `"` }
-
-// holds reports whether text has every phrase.
-func (s threadSearch) holds(text string) bool {
-	have := words(text)
-	return len(s.phrases) > 0 && !slices.ContainsFunc(s.phrases, func(p string) bool { return !strings.Contains(have, p) })
-}
-
-// named selects the rows of the Threads that the text names, and of s.waiting.
-func (s threadSearch) named() (string, []any) {
-	linked, args := linkedTriggers("thread_row", s.text)
-	return linked + `
-		UNION ALL SELECT row FROM threads WHERE id = +? COLLATE NOCASE
-		UNION ALL SELECT row FROM threads WHERE key = +?
-		UNION ALL SELECT thread_row FROM thread_urls WHERE url = +?
-		UNION ALL SELECT row FROM threads WHERE number <> '' AND number = +?
-		UNION ALL SELECT row FROM threads WHERE key` + inSet,
-		append(args, s.text, s.text, s.text, strings.TrimPrefix(s.text, "#"), set(s.waiting))
-}
-
-// indexed finds every hit through the indexes, at a cost that grows with their number.
-func (s threadSearch) indexed(q query) query {
-	rows, args := s.named()
-	if len(s.phrases) > 0 {
-		rows += ` UNION ALL SELECT docid FROM title_words WHERE words MATCH ?
-			UNION ALL SELECT thread_row FROM trigger_words CROSS JOIN triggers ON seq = docid WHERE words MATCH ?`
-		args = append(args, s.match(), s.match())
-	}
-	q.when(true, bySeq, "row IN ("+rows+")", args...)
-	return q
-}
-
-// scanned reads the words of the first n Threads in the page's range, at a cost
-// that shrinks with the number of hits.
-func (s threadSearch) scanned(q query, n int) query {
-	rows, args := s.named()
-	holds := "1" + strings.Repeat(" AND instr(words, ?)", len(s.phrases))
-	for range 2 {
-		for _, phrase := range s.phrases {
-			args = append(args, phrase)
-		}
-	}
-	edge := "seq >= coalesce((SELECT seq FROM threads WHERE seq < ? ORDER BY seq DESC LIMIT 1 OFFSET CAST(? AS INTEGER)), 0)"
-	from := cmp.Or(q.page.Before, math.MaxInt64)
-	if q.page.Oldest {
-		edge = "seq <= coalesce((SELECT seq FROM threads WHERE seq > ? ORDER BY seq LIMIT 1 OFFSET CAST(? AS INTEGER)), 9e18)"
-		from = q.page.After
-	}
-	q.when(true, by("threads_seq"), edge, from, n)
-	q.when(true, "", `(row IN (`+rows+`)
-		OR EXISTS (SELECT 1 FROM title_words WHERE docid = row AND `+holds+`)
-		OR EXISTS (SELECT 1 FROM triggers t INDEXED BY triggers_thread CROSS JOIN trigger_words ON docid = t.seq
-			WHERE t.thread_row = row AND `+holds+`))`, args...)
-	return q
-}
-
-// searchThreads takes whichever way is short. Both give the same answer: a scan
-// counts only if it fills the page.
-func (s session) searchThreads(q query, search threadSearch) ([]store.Thread, error) {
-	waiting, err := triggers.find(s, triggerQuery(store.TriggerQuery{Waiting: true}))
-	if err != nil {
+// SearchTickets returns those of the tickets that f selects which match text. It
+// reads the title and request of each, until the page is full.
+func (s *Store) SearchTickets(ctx context.Context, text string, f store.TicketQuery) ([]store.Ticket, error) {
+	if err := checkSearch(text); err != nil {
 		return nil, err
 	}
-	for _, t := range waiting {
-		if admitted(t) && search.holds(t.Body()) {
-			search.waiting = append(search.waiting, t.Thread.Key())
-		}
-	}
-	if q.page.Limit <= 0 || len(search.phrases) == 0 || len(search.phrases) > maxGrams {
-		return threads.find(s, search.indexed(q))
-	}
-	// To match several words the index reads every hit of the rarest, whereas
-	// for one word it stops early. So they are first asked about one by one.
-	if each := strings.Fields(strings.Join(search.phrases, "")); len(each) > 1 && len(each) <= maxGrams {
-		if found, done, err := s.shortcut(q, search, min(threadsPerResult*q.page.Limit, recentThreads), each...); done {
-			return found, err
-		}
-	}
-	if found, done, err := s.shortcut(q, search, recentThreads, search.match()); done {
-		return found, err
-	}
-	return threads.find(s, search.indexed(q))
+	text = strings.TrimSpace(text)
+	q := ticketQuery(f)
+	q.when(text != "", "", "(instr(folded, ?) OR ? COLLATE NOCASE IN (id, pull_url))", fold(text), text)
+	return s.tickets(ctx, q)
 }
 
-// shortcut ends a search if one of matches has no hit, or if all are common and
-// the first n Threads fill the page.
-func (s session) shortcut(q query, search threadSearch, n int, matches ...string) (found []store.Thread, done bool, err error) {
-	for _, match := range matches {
-		var hits int
-		switch err := s.get(&hits, fmt.Sprintf(`SELECT count(*) FROM (SELECT docid FROM trigger_words WHERE words MATCH ?1
-			UNION ALL SELECT docid FROM title_words WHERE words MATCH ?1 LIMIT %d)`, commonHits), match); {
-		case err != nil:
-			return nil, true, err
-		case hits == 0:
-			search.phrases = nil
-			found, err := threads.find(s, search.indexed(q))
-			return found, true, err
-		case hits < commonHits:
-			return nil, false, nil
+// SearchThreads returns the Threads that match text.
+func (s *Store) SearchThreads(ctx context.Context, text string, p store.Page) ([]store.Thread, error) {
+	if err := checkSearch(text); err != nil {
+		return nil, err
+	}
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return s.Threads(ctx, store.ThreadQuery{Page: p})
+	}
+	var phrases []string
+	for part := range strings.FieldsSeq(text) {
+		if phrase := words(part); phrase != "" {
+			phrases = append(phrases, phrase)
 		}
 	}
-	found, err = threads.find(s, search.scanned(q, n))
-	return found, err != nil || len(found) == q.page.Limit, err
+	match := `"` + strings.Join(phrases, `" "`) + `"`
+
+	return read(ctx, s, "threads", func(tx *sqlx.Tx) ([]store.Thread, error) {
+		var hits int
+		if err := tx.Get(&hits, "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)", match, commonHits); err != nil {
+			return nil, err
+		}
+		if hits == commonHits && p.Limit > 0 {
+			found, err := scanThreads(tx, text, phrases, p)
+			if err != nil || len(found) == p.Limit {
+				return found, err
+			}
+		}
+		q := query{table: "threads", page: p}
+		q.when(true, "threads_key", `key IN (`+namedThreads+`
+			UNION ALL SELECT thread FROM words CROSS JOIN triggers ON seq = docid / 2 WHERE ? AND words MATCH ?)`,
+			text, text, text, hits > 0, match)
+		statement, args := q.statement(record)
+		return documents[store.Thread](tx, statement, args...)
+	})
+}
+
+// namedThreads selects the keys of the Threads that a text names. It takes the
+// text three times.
+const namedThreads = `SELECT thread FROM thread_names WHERE name IN (?, '#' || ?)
+	UNION ALL SELECT thread FROM triggers INDEXED BY triggers_url WHERE url = ?`
+
+// scanThreads searches the firstThreads Threads in a page's range, in order.
+func scanThreads(tx *sqlx.Tx, text string, phrases []string, p store.Page) ([]store.Thread, error) {
+	first := query{table: "threads", page: p}
+	first.page.Limit = firstThreads
+	seqs, args := first.statement("seq")
+
+	q := query{table: "threads", page: p}
+	q.when(true, bySeq, "seq IN ("+seqs+")", args...)
+	q.when(true, "", `(key IN (`+namedThreads+`) OR EXISTS (
+		SELECT 1 FROM triggers t INDEXED BY triggers_thread CROSS JOIN words ON docid IN (2 * t.seq, 2 * t.seq + 1)
+		WHERE t.thread = threads.key AND NOT EXISTS (SELECT 1 FROM `+members+` WHERE NOT instr(text, member))))`,
+		text, text, text, set(phrases))
+	statement, args := q.statement(record)
+	return documents[store.Thread](tx, statement, args...)
+}
+
+// Each Trigger has two docids in the full-text index: one for its text, and one
+// for its Thread's title, if it is the Trigger that brought that title.
+func textDoc(seq int64) int64  { return 2 * seq }
+func titleDoc(seq int64) int64 { return 2*seq + 1 }
+
+// saveWords updates the full-text index. It comes last and goes in order, since
+// any other statement, or a step back in docids, makes the index write a segment.
+func (w *writer) saveWords() {
+	for _, docid := range slices.Sorted(maps.Keys(w.words)) {
+		if text := w.words[docid]; text == "" {
+			w.exec("DELETE FROM words WHERE docid = ?", docid)
+		} else {
+			w.exec("REPLACE INTO words (docid, text) VALUES (?, ?)", docid, text)
+		}
+	}
+	if len(w.words) > 0 {
+		// Left alone, SQLite would merge sixteen segments at once, however large.
+		w.exec("INSERT INTO words (words) VALUES ('merge=64,4')")
+	}
+}
+
+// What fold and words return is part of the database's format.
+
+func fold(text string) string { return strings.ToLower(strings.ToUpper(text)) }
+
+// words returns text's words in lower case, with a space before and after each,
+// or nothing if there are none. In scripts without spaces, each character is one.
+// No query syntax is left in it.
+func words(text string) string {
+	var spaced strings.Builder
+	for _, r := range fold(text) {
+		switch {
+		case !unicode.IsLetter(r) && !unicode.IsNumber(r) && !unicode.IsMark(r):
+			spaced.WriteByte(' ')
+		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai):
+			spaced.WriteString(" " + string(r) + " ")
+		default:
+			spaced.WriteRune(r)
+		}
+	}
+	list := strings.Fields(spaced.String())
+	if len(list) == 0 {
+		return ""
+	}
+	return " " + strings.Join(list, " ") + " "
 }

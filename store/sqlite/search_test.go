@@ -2,12 +2,13 @@ package sqlite
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
-	"github.com/superagent/superagent/ticket"
 )
 
 // A search without a limit always goes through the index, so it says what the
@@ -17,21 +18,21 @@ func TestCommonSearchesPageThroughEveryHit(t *testing.T) {
 	for n := range 25 {
 		c := intake(n, 1)
 		for i := range c.Triggers {
-			c.Triggers[i].Text = []string{"dull", "glaze"}[i%2]
+			c.Triggers[i].Text = "dull, and glaze"
 		}
-		if n < 3 || n == 24 { // with more Threads between than the first scan reads
-			c.Triggers[0].Text, c.Triggers[1].Text, c.Triggers[2].Text = "dull glaze", "Glaze, dull", "dull-glaze"
+		if n%2 == 0 {
+			c.Triggers[0].Text = "dull-glaze"
 		}
 		check(t, s.Commit(t.Context(), c))
 	}
-	for search, hits := range map[string]int{"dull glaze": 12, "dull-glaze": 8, "dull nowhere": 0} {
+	for search, hits := range map[string]int{"glaze dull": 250, "dull-glaze": 13, "dull nowhere": 0} {
 		for _, oldest := range []bool{false, true} {
-			q := store.ThreadQuery{Search: search, Page: store.Page{Oldest: oldest}}
-			want, err := s.Threads(t.Context(), q)
+			q := store.Page{Oldest: oldest}
+			want, err := s.SearchThreads(t.Context(), search, q)
 			check(t, err)
 			var got []store.Thread
-			for q.Limit = 2; ; {
-				page, err := s.Threads(t.Context(), q)
+			for q.Limit = 12; ; {
+				page, err := s.SearchThreads(t.Context(), search, q)
 				check(t, err)
 				if got = append(got, page...); len(page) < q.Limit {
 					break
@@ -49,28 +50,49 @@ func TestCommonSearchesPageThroughEveryHit(t *testing.T) {
 	}
 }
 
-// A search looks in every segment of an index, and each commit adds one.
-func TestIndexesKeepFewSegments(t *testing.T) {
+// Threads are in the order of their activity, which need not be that of their hits.
+func TestCommonSearchFindsAnOldHitOnAnActiveThread(t *testing.T) {
+	s := opened(t, Memory)
+	var c store.Change
+	add := func(thread int, title, text string) {
+		c.Triggers = append(c.Triggers, store.Trigger{Trigger: source.Trigger{
+			ID: fmt.Sprint(len(c.Triggers)), Thread: source.Thread{ID: fmt.Sprint(thread), Title: title}, Text: text,
+		}})
+	}
+	for i := range commonHits {
+		add(i, "", "early")
+	}
+	for i := range firstThreads {
+		add(commonHits+i, "recent", "")
+	}
+	add(3, "", "neither")
+	add(commonHits, "", "neither")
+	check(t, s.Commit(t.Context(), c))
+	for text, want := range map[string]string{"early": "3 1999 1998", "recent": "2000 3999 3998", "early recent": ""} {
+		found, err := s.SearchThreads(t.Context(), text, store.Page{Limit: 3})
+		check(t, err)
+		var ids []string
+		for _, thread := range found {
+			ids = append(ids, thread.ID)
+		}
+		if got := strings.Join(ids, " "); got != want {
+			t.Errorf("%q finds %q, want %q", text, got, want)
+		}
+	}
+}
+
+// A search looks in every segment of the index, and each commit adds one.
+func TestIndexKeepsFewSegments(t *testing.T) {
 	s := opened(t, Memory)
 	const commits = 47 // which would leave 17
 	for n := range commits {
 		c := intake(n, 1)
-		c.Triggers, c.Tickets = c.Triggers[:1], []ticket.Ticket{{ID: fmt.Sprint(n), Title: "needle"}}
-		c.Triggers[0].Text = "needle"
+		c.Triggers = c.Triggers[:20]
 		check(t, s.Commit(t.Context(), c))
 	}
-	for _, index := range []string{"trigger_words", "title_words", "ticket_grams"} {
-		var segments int
-		if check(t, s.writer.Get(&segments, "SELECT count(*) FROM "+index+"_segdir")); segments > 8 {
-			t.Errorf("%s has %d segments", index, segments)
-		}
-	}
-	foundThreads, err := s.Threads(t.Context(), store.ThreadQuery{Search: "needle"})
-	check(t, err)
-	foundTickets, err := s.Tickets(t.Context(), store.TicketQuery{Search: "needle"})
-	check(t, err)
-	if len(foundThreads) != commits || len(foundTickets) != commits {
-		t.Errorf("found %d Threads and %d tickets", len(foundThreads), len(foundTickets))
+	var segments int
+	if check(t, s.writer.Get(&segments, "SELECT count(*) FROM words_segdir")); segments > 9 {
+		t.Errorf("the index has %d segments", segments)
 	}
 	sound(t, s)
 }

@@ -1,9 +1,5 @@
 // Package sqlite keeps the engine's state in one SQLite file. Its [Store] is a
-// [store.Store], a [store.Pruner] and a [store.Backuper]. It needs cgo.
-//
-// Times come back in UTC. Identities and the main text of each record keep any
-// bytes. Nested detail is kept as JSON, so there a Commit refuses text that is
-// not UTF-8 rather than alter it.
+// [store.Store], with all the optional interfaces. It needs cgo.
 package sqlite
 
 import (
@@ -51,9 +47,9 @@ var (
 const (
 	readers = 3
 	// Page caches are in KiB, and small: the system caches the file anyway.
-	writerOptions = "mode=rw&_mutex=no&_sync=FULL&_fk=1&_busy_timeout=5000&_cache_size=-1024&_stmt_cache_size=48"
+	writerOptions = "mode=rw&_mutex=no&_sync=FULL&_txlock=immediate&_busy_timeout=5000&_cache_size=-1024&_stmt_cache_size=48"
 	readerOptions = "mode=ro&_mutex=no&_busy_timeout=5000&_cache_size=-384&_stmt_cache_size=24"
-	memoryName    = "file::memory:?_fk=1&_stmt_cache_size=64"
+	memoryName    = "file::memory:?_stmt_cache_size=64"
 )
 
 // Store is a SQLite database. It is safe for concurrent use, and queries on a
@@ -66,6 +62,7 @@ type Store struct {
 
 var (
 	_ store.Store    = (*Store)(nil)
+	_ store.Searcher = (*Store)(nil)
 	_ store.Pruner   = (*Store)(nil)
 	_ store.Backuper = (*Store)(nil)
 )
@@ -105,7 +102,8 @@ func (s *Store) start(ctx context.Context, path string, steps fs.FS, format int6
 	case !locked:
 		return source.Permanent(ErrLocked, "Stop it first, or give this one its own state_dir.")
 	}
-	s.writer, s.reader = pool(uri(path, writerOptions), 1), pool(uri(path, readerOptions), readers)
+	s.writer = pool(uri(path, writerOptions), 1)
+	s.reader = pool(uri(path, readerOptions), readers)
 	return s.migrate(ctx, path, steps, format)
 }
 
@@ -203,4 +201,4 @@ type connector string
 
 func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driver().Open(string(c)) }
 
-func (connector) Driver() driver.Driver { return &sqlite3.SQLiteDriver{} }
+func (connector) Driver() driver.Driver { return &sqlite3.SQLiteDriver{ConnectHook: registerFunctions} }

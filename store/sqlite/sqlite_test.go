@@ -122,7 +122,7 @@ func TestInSynctestBubble(t *testing.T) {
 
 func TestDurableSettings(t *testing.T) {
 	s := opened(t, tempPath(t))
-	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "auto_vacuum": "2", "foreign_keys": "1"} {
+	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "auto_vacuum": "2"} {
 		var got string
 		if check(t, s.writer.Get(&got, "PRAGMA "+pragma)); got != want {
 			t.Errorf("%s is %s, want %s", pragma, got, want)
@@ -193,9 +193,11 @@ func TestReadOnly(t *testing.T) {
 	check(t, s.Commit(t.Context(), store.Change{Paused: new(false)}))
 	holds(t, r, dump(t, s))
 	wantError(t, r.Commit(t.Context(), store.Change{}), ErrReadOnly)
+	_, err := r.Claim(t.Context())
+	wantError(t, err, ErrReadOnly)
 	wantError(t, r.Prune(t.Context(), store.Retention{}), ErrReadOnly)
 
-	_, err := OpenReadOnly(t.Context(), path+".missing")
+	_, err = OpenReadOnly(t.Context(), path+".missing")
 	wantError(t, err, fs.ErrNotExist)
 	_, err = os.Stat(path + ".missing")
 	wantError(t, err, fs.ErrNotExist)
@@ -231,23 +233,17 @@ func TestMandateNeverChanges(t *testing.T) {
 	c := store.Change{Tickets: sample.Full().Tickets}
 	c.Tickets[1].Mandate.Addressed = false
 	wantError(t, s.Commit(t.Context(), c), ErrMandateChanged)
-	for _, statement := range []string{"UPDATE mandates SET request = ''", "DELETE FROM mandates", "REPLACE INTO mandates SELECT * FROM mandates"} {
-		if _, err := s.writer.Exec(statement); err == nil || !strings.Contains(err.Error(), "never changes") {
-			t.Errorf("%s: got the error %v", statement, err)
-		}
-	}
 	holds(t, s, want)
 }
 
 func TestBadInputIsNamed(t *testing.T) {
 	s := opened(t, Memory)
 	_, idsAlone := s.Triggers(t.Context(), store.TriggerQuery{IDs: []string{"a"}})
-	_, long := s.Threads(t.Context(), store.ThreadQuery{Search: strings.Repeat("a", MaxSearch+1)})
+	_, long := s.SearchThreads(t.Context(), strings.Repeat("a", maxSearch+1), store.Page{})
 	for want, err := range map[string]error{
-		`ticket "t": its Ticket.Work.Body is not valid UTF-8`: s.Commit(t.Context(), store.Change{Tickets: []ticket.Ticket{{ID: "t", Work: ticket.Work{Body: "\xff"}}}}),
-		`ticket "": it has no identity`:                       s.Commit(t.Context(), store.Change{Tickets: []ticket.Ticket{{}}}),
-		"needs a Source":                                      idsAlone,
-		"the limit is 4096":                                   long,
+		"no identity: NOT NULL constraint failed: tickets.id": s.Commit(t.Context(), store.Change{Tickets: []store.Ticket{{}}}),
+		"needs a Source":    idsAlone,
+		"the limit is 4096": long,
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got the error %v, want %q in it", err, want)
@@ -255,14 +251,39 @@ func TestBadInputIsNamed(t *testing.T) {
 	}
 }
 
-func TestThreadKeepsItsTitle(t *testing.T) {
+func TestEveryTextKeepsAnyBytes(t *testing.T) {
 	s := opened(t, Memory)
-	known := source.Thread{Source: "hub", ID: "1", Title: "Timer", URL: "https://hub.test/1"}
-	for _, tr := range []source.Trigger{{ID: "a", Thread: known}, {ID: "b", Thread: source.Thread{Source: "hub", ID: "1"}}} {
-		check(t, s.Commit(t.Context(), store.Change{Triggers: []store.Trigger{{Trigger: tr}}}))
+	c := sample.Full()
+	c.Decisions[0].Candidate.History[0].Text = "\xff\"\n\\"
+	c.Entries[0].State = []byte("{not JSON \xff")
+	check(t, s.Commit(t.Context(), c))
+	got := dump(t, s)
+	if text := got.Decisions[0].Candidate.History[0].Text; text != c.Decisions[0].Candidate.History[0].Text || !bytes.Equal(got.Entries[0].State, c.Entries[0].State) {
+		t.Errorf("got %q and %q", text, got.Entries[0].State)
 	}
-	if got := dump(t, s).Threads[0]; got.Thread != known || got.Seq != 2 {
-		t.Errorf("got %+v", got)
+}
+
+func TestGenerationOutlivesTheProcess(t *testing.T) {
+	s, path := populated(t)
+	first, err := s.Claim(t.Context())
+	check(t, err)
+	check(t, s.Close())
+	s = opened(t, path)
+	check(t, s.Commit(t.Context(), store.Change{Generation: first}))
+	_, err = s.Claim(t.Context())
+	check(t, err)
+	wantError(t, s.Commit(t.Context(), store.Change{Generation: first}), store.ErrReplaced)
+}
+
+// The query is the one in docs/storage.md.
+func TestDocumentedQuery(t *testing.T) {
+	s := opened(t, Memory)
+	check(t, s.Commit(t.Context(), intake(0, 5)))
+	var got [5]string
+	check(t, s.reader.QueryRow("SELECT datetime(received / 1e9, 'unixepoch'), thread_id, actor_login, fate, reason FROM triggers ORDER BY seq DESC LIMIT 20").
+		Scan(&got[0], &got[1], &got[2], &got[3], &got[4]))
+	if want := [5]string{"2026-03-14 09:28:32", "acme/kiln#10", "mira-k", "refused", "the sender is not listed"}; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -273,19 +294,19 @@ func FuzzSearch(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if len(text) > MaxSearch {
+		if len(text) > maxSearch {
 			t.Skip()
 		}
 		s := opened(t, Memory)
 		check(t, s.Commit(t.Context(), store.Change{
 			Triggers: []store.Trigger{{Trigger: source.Trigger{ID: "a", Thread: source.Thread{ID: "1"}, Text: text}}},
-			Tickets:  []ticket.Ticket{{ID: "t", Title: text}},
+			Tickets:  []store.Ticket{{Ticket: ticket.Ticket{ID: "t", Title: text}}},
 		}))
-		foundThreads, err := s.Threads(t.Context(), store.ThreadQuery{Search: text, Page: store.Page{Limit: 1}})
+		foundThreads, err := s.SearchThreads(t.Context(), text, store.Page{Limit: 1})
 		check(t, err)
-		foundTickets, err := s.Tickets(t.Context(), store.TicketQuery{Search: text})
+		foundTickets, err := s.SearchTickets(t.Context(), text, store.TicketQuery{})
 		check(t, err)
-		if len(foundTickets) != 1 || len(foundThreads) != 1 && words(text) != "" {
+		if len(foundTickets) != 1 || foundTickets[0].Title != text || len(foundThreads) != 1 && words(text) != "" {
 			t.Errorf("found %d tickets and %d Threads", len(foundTickets), len(foundThreads))
 		}
 	})

@@ -22,9 +22,7 @@ func sound(t *testing.T, s *Store) {
 	if check(t, s.writer.Get(&verdict, "PRAGMA integrity_check")); verdict != "ok" {
 		t.Errorf("integrity check: %s", verdict)
 	}
-	for _, index := range []string{"trigger_words", "title_words", "ticket_grams"} {
-		run(t, s, "INSERT INTO "+index+" ("+index+") VALUES ('integrity-check')")
-	}
+	run(t, s, "INSERT INTO words (words) VALUES ('integrity-check')")
 }
 
 func TestPruneReturnsSpace(t *testing.T) {
@@ -33,7 +31,7 @@ func TestPruneReturnsSpace(t *testing.T) {
 	empty := stat(t, path+"-wal").Size()
 	for n := range 8 {
 		c := intake(n, 1)
-		c.Tickets = []ticket.Ticket{{ID: "t", End: ticket.Merged, Ended: sample.Epoch}}
+		c.Tickets = []store.Ticket{{Ticket: ticket.Ticket{ID: "t", End: ticket.Merged, Ended: sample.Epoch}}}
 		for i, trigger := range c.Triggers {
 			c.Triggers[i].Text = loadText(n*batchSize+i, 150)
 			c.Entries = append(c.Entries, ticket.Entry{Ticket: "t", Text: trigger.Text, Checkpoint: i == 90})
@@ -67,6 +65,7 @@ func TestEndedContext(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	s, path := populated(t)
+	check(t, s.Prune(t.Context(), store.Retention{})) // which leaves no free page
 	var pages int
 	check(t, s.writer.Get(&pages, "PRAGMA page_count"))
 	// Each step of room makes the same Change fail at a later point.

@@ -2,26 +2,95 @@ package storetest
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/store/internal/sample"
 	"github.com/superagent/superagent/ticket"
 )
 
+var optionalTests = []test{
+	{"SearchThreads", suite.searchThreads}, {"SearchTickets", suite.searchTickets},
+	{"PruneTriggers", suite.pruneTriggers}, {"PruneTranscripts", suite.pruneTranscripts}, {"Backup", suite.backup},
+}
+
+// optional returns the Store as an optional interface, or skips the test.
+func optional[T any](s suite) T {
+	implemented, ok := s.db.(T)
+	if !ok {
+		s.Skipf("the Store is not a %v", reflect.TypeFor[T]())
+	}
+	return implemented
+}
+
+// searching turns a search for text into a query.
+func searching[Q, T any](search func(context.Context, string, Q) ([]T, error), text string) func(context.Context, Q) ([]T, error) {
+	return func(ctx context.Context, q Q) ([]T, error) { return search(ctx, text, q) }
+}
+
+// finds checks the names of the records that each text finds among those of q.
+func finds[Q, T any](s suite, search func(context.Context, string, Q) ([]T, error), q Q, wanted map[string]string) {
+	s.Helper()
+	for text, want := range wanted {
+		equal(s, "a search for "+text, want, strings.Join(names(must(s, searching(search, text), q)), " "))
+	}
+}
+
+func (s suite) searchThreads() {
+	search := optional[store.Searcher](s).SearchThreads
+	const one, two = "acme/kiln#12", "acme/kiln#120"
+	a, b, c := trigger("a", one, "The timer drifts, or not."), trigger("b", two, "请修复登录页面的bug"), trigger("c", "chat", "secret timer")
+	a.Thread.Title, a.Thread.URL, a.URL = "ÉCLAIR is slow", "https://hub.test/12", "https://hub.test/12#c1"
+	b.Findings, b.Due = []source.Finding{{ID: "f", Text: "off by one"}}, at(0)
+	c.Fate = store.Refused
+	s.commit(store.Change{Triggers: []store.Trigger{a, b, c}})
+	finds(s, search, store.Page{}, map[string]string{
+		"ACME/kiln#12": one, "chat": "chat", "hub:chat": "chat", "https://hub.test/12": one, "https://HUB.test/12#c1": one,
+		"https://hub.test/12#c9": "", " 12 ": one, "#120": two, "éclair": one, "TIMER": one, "drifts timer": one, "éclair timer": "",
+		"time": "", "secret": "", "登录": two, "录登": "", "bug": two, "off by one": two, "": "chat " + two + " " + one,
+		"OR": one, "NOT timer": one, "tim*": "", "timer OR bug": "", `"timer`: one, "%": "", "(": "", "text:timer": "",
+	})
+
+	d := trigger("d", one, "")
+	d.Thread.Title, d.Thread.URL = "Renamed", "https://hub.test/moved"
+	b.Handling, c.Fate = store.Handling{Fate: store.Refused}, store.Accepted
+	s.commit(store.Change{Triggers: []store.Trigger{d, b, c}})
+	finds(s, search, store.Page{}, map[string]string{"renamed": one, "éclair": "", "https://hub.test/12": one, "登录": "", "secret": "chat"})
+}
+
+func (s suite) searchTickets() {
+	search := optional[store.Searcher](s).SearchTickets
+	a := ticket.Ticket{ID: "T-a1", Title: "Fix the ÉCLAIR timer"}
+	b := ticket.Ticket{ID: "T-b2", Title: "修复登录页面", Work: ticket.Work{Pull: source.Thread{URL: "https://hub.test/pull/5"}}}
+	c := ticket.Ticket{ID: "T-c3", End: ticket.Merged, Mandate: policy.Mandate{Request: `Timers at 100% of "max_wait" OR NEAR it`}}
+	s.commit(store.Change{Tickets: tickets(a, b, c)})
+	finds(s, search, store.TicketQuery{}, map[string]string{
+		"t-B2": "T-b2", "HTTPS://hub.test/pull/5": "T-b2", " IMER ": "T-c3 T-a1", "éclair t": "T-a1", "登录": "T-b2", "面": "T-b2",
+		"录登": "", "%": "T-c3", "0% of \"max_": "T-c3", "or near": "T-c3", "max wait": "", "t_mer": "", "": "T-c3 T-b2 T-a1",
+		"https://hub.test/pull/": "", "T-b": "", "tim*": "", "\"": "T-c3", "timer OR 登录": "", "(": "",
+	})
+	finds(s, search, store.TicketQuery{Live: true}, map[string]string{"timer": "T-a1"})
+
+	a.Title = "Renamed"
+	s.commit(store.Change{Tickets: tickets(a)})
+	finds(s, search, store.TicketQuery{}, map[string]string{"timer": "T-c3", "named": "T-a1"})
+}
+
 // prune prunes, having checked that a zero Retention changes nothing. It returns
 // what the Store held before.
 func (s suite) prune(r store.Retention) sample.Dump {
 	s.Helper()
-	p, ok := s.db.(store.Pruner)
-	if !ok {
-		s.Skip("the Store is not a Pruner")
-	}
+	p := optional[store.Pruner](s)
 	before := s.dump()
 	if err := p.Prune(s.Context(), store.Retention{}); err != nil {
 		s.Fatal(err)
@@ -43,7 +112,7 @@ func (s suite) pruneTriggers() {
 	}
 	s.commit(store.Change{
 		Triggers: []store.Trigger{waiting, fresh, old},
-		Tickets:  []ticket.Ticket{{ID: "t"}},
+		Tickets:  tickets(ticket.Ticket{ID: "t"}),
 		Decisions: []store.Decision{
 			{ID: "led", Time: at(0), Decision: eval.Decision{Outcome: eval.Accept, Tickets: []string{"t"}}},
 			{ID: "marked", Time: at(0), Mark: store.Wrong}, {ID: "fresh", Time: at(1)}, {ID: "old", Time: at(0)},
@@ -57,8 +126,10 @@ func (s suite) pruneTriggers() {
 	before := s.prune(store.Retention{Triggers: at(1)})
 	selects(s, s.db.Decisions, store.DecisionQuery{}, "fresh marked led")
 	selects(s, s.db.Messages, store.MessageQuery{}, "fresh ticket stuck pending")
-	selects(s, s.db.Threads, store.ThreadQuery{Search: "ancient"}, "")
-	selects(s, s.db.Threads, store.ThreadQuery{Search: "kept"}, "3 2")
+	if searcher, ok := s.db.(store.Searcher); ok {
+		selects(s, searching(searcher.SearchThreads, "ancient"), store.Page{}, "")
+		selects(s, searching(searcher.SearchThreads, "kept"), store.Page{}, "3 2")
+	}
 
 	s.commit(store.Change{
 		Triggers:  []store.Trigger{old, trigger("next", "1", "")},
@@ -74,13 +145,18 @@ func (s suite) pruneTriggers() {
 	if t := after.Triggers[2]; !t.Pruned || t.Text != "" || t.Thread.Key() != key("1") || t.Actor.ID != old.Actor.ID || t.Fate != old.Fate {
 		s.Errorf("the pruned Trigger, delivered again, is %+v", t)
 	}
+
+	waiting.Due = time.Time{}
+	s.commit(store.Change{Triggers: []store.Trigger{waiting}})
+	s.prune(store.Retention{Triggers: at(1)})
+	equal(s, "Pruned, once a Trigger no longer waits", true, s.dump().Triggers[0].Pruned)
 }
 
 func (s suite) pruneTranscripts() {
-	c := store.Change{Tickets: []ticket.Ticket{
-		{ID: "resumed", Ended: at(0)}, {ID: "fresh", End: ticket.Merged, Ended: at(1)},
-		{ID: "old", End: ticket.Merged, Ended: at(0), Mandate: policy.Mandate{Request: "fix it"}},
-	}}
+	c := store.Change{Tickets: tickets(
+		ticket.Ticket{ID: "resumed", Ended: at(0)}, ticket.Ticket{ID: "fresh", End: ticket.Merged, Ended: at(1)},
+		ticket.Ticket{ID: "old", End: ticket.Merged, Ended: at(0), Mandate: policy.Mandate{Request: "fix it"}},
+	)}
 	for _, t := range c.Tickets {
 		c.Inputs = append(c.Inputs, ticket.Input{Ticket: t.ID, Seq: 1, Text: "read", Read: true}, ticket.Input{Ticket: t.ID, Seq: 2, Text: "unread"})
 		c.Messages = append(c.Messages, deliver.Message{Key: t.ID, Ticket: t.ID, State: deliver.Sent, Created: at(0)})
@@ -99,10 +175,7 @@ func (s suite) pruneTranscripts() {
 
 // backup can't open the copy, whose format is the Store's own.
 func (s suite) backup() {
-	b, ok := s.db.(store.Backuper)
-	if !ok {
-		s.Skip("the Store is not a Backuper")
-	}
+	b := optional[store.Backuper](s)
 	s.commit(sample.Full())
 	path := filepath.Join(s.TempDir(), "backup")
 	if err := b.Backup(s.Context(), path); err != nil {

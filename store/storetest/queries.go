@@ -13,6 +13,13 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
+var queryTests = []test{
+	{"Paging", suite.paging}, {"TriggerQuery", suite.triggerQuery}, {"ManyKeys", suite.manyKeys}, {"ThreadQuery", suite.threadQuery},
+	{"DecisionQuery", suite.decisionQuery}, {"TicketQuery", suite.ticketQuery}, {"InputQuery", suite.inputQuery},
+	{"EntryQuery", suite.entryQuery}, {"MessageQuery", suite.messageQuery}, {"RoundsAndTallies", suite.roundsAndTallies},
+	{"Marks", suite.marks},
+}
+
 func (s suite) paging() {
 	seq := int64(0)
 	for _, ids := range []string{"e a d", "b c"} { // so that no order but Seq fits
@@ -21,7 +28,7 @@ func (s suite) paging() {
 			seq++
 			c.Triggers = append(c.Triggers, trigger(id, id, "word"))
 			c.Decisions = append(c.Decisions, store.Decision{ID: id, Seq: 99 - seq})
-			c.Tickets = append(c.Tickets, ticket.Ticket{ID: id, Seq: 99 - seq, Title: "word"})
+			c.Tickets = append(c.Tickets, tickets(ticket.Ticket{ID: id, Seq: 99 - seq, Title: "word"})...)
 			c.Inputs = append(c.Inputs, ticket.Input{Ticket: "e", Seq: seq, Text: id})
 			c.Entries = append(c.Entries, ticket.Entry{Ticket: "e", Text: id})
 			c.Messages = append(c.Messages, deliver.Message{Key: id, Seq: 99 - seq})
@@ -35,9 +42,11 @@ func (s suite) paging() {
 	pages(s, s.db.Entries, func(p store.Page) store.EntryQuery { return store.EntryQuery{Ticket: "e", Page: p} })
 	pages(s, s.db.Messages, func(p store.Page) store.MessageQuery { return store.MessageQuery{Page: p} })
 	pages(s, s.db.Versions, func(p store.Page) store.Page { return p })
-	for _, search := range []string{"", "word"} {
-		pages(s, s.db.Threads, func(p store.Page) store.ThreadQuery { return store.ThreadQuery{Search: search, Page: p} })
-		pages(s, s.db.Tickets, func(p store.Page) store.TicketQuery { return store.TicketQuery{Search: search, Page: p} })
+	pages(s, s.db.Threads, func(p store.Page) store.ThreadQuery { return store.ThreadQuery{Page: p} })
+	pages(s, s.db.Tickets, func(p store.Page) store.TicketQuery { return store.TicketQuery{Page: p} })
+	if searcher, ok := s.db.(store.Searcher); ok {
+		pages(s, searching(searcher.SearchThreads, "word"), func(p store.Page) store.Page { return p })
+		pages(s, searching(searcher.SearchTickets, "word"), func(p store.Page) store.TicketQuery { return store.TicketQuery{Page: p} })
 	}
 }
 
@@ -78,6 +87,7 @@ func (s suite) triggerQuery() {
 	selects(s, find, q{Thread: key("1")}, "b a")
 	selects(s, find, q{URL: a.URL}, "a")
 	selects(s, find, q{URL: "https://hub.test/1"}, "")
+	selects(s, find, q{URL: "https://hub.test/1#A"}, "")
 	selects(s, find, q{Waiting: true}, "c a")
 	selects(s, find, q{Waiting: true, Thread: key("2")}, "c")
 	selects(s, find, q{Since: at(2)}, "d c b")
@@ -98,7 +108,7 @@ func (s suite) manyKeys() {
 		ids, keys = append(ids, id), append(keys, key(id))
 		if i%50 == 49 {
 			c.Triggers = append(c.Triggers, trigger(id, id, ""))
-			c.Tickets = append(c.Tickets, ticket.Ticket{ID: id, Subscriptions: []ticket.Subscription{{Thread: thread(id)}}})
+			c.Tickets = append(c.Tickets, tickets(ticket.Ticket{ID: id, Subscriptions: []ticket.Subscription{{Thread: thread(id)}}})...)
 		}
 	}
 	s.commit(c)
@@ -107,41 +117,50 @@ func (s suite) manyKeys() {
 	selects(s, s.db.Tickets, store.TicketQuery{Threads: keys}, want)
 }
 
+func (s suite) threadQuery() {
+	type q = store.ThreadQuery
+	first, renamed, bare := trigger("a", "kiln#1", ""), trigger("c", "kiln#1", ""), trigger("d", "kiln#1", "")
+	first.Thread.Title, first.Thread.URL = "Timer", "https://hub.test/old"
+	renamed.Thread.Title, renamed.Thread.URL = "Renamed", "https://hub.test/new"
+	bare.Received = at(1)
+	s.commit(store.Change{Triggers: []store.Trigger{first, trigger("b", "kiln#2", ""), renamed}})
+	s.commit(store.Change{Triggers: []store.Trigger{bare}})
+	for name, want := range map[string]string{
+		"": "kiln#1 kiln#2", "KILN#2": "kiln#2", "hub:kiln#1": "kiln#1", "https://HUB.test/new": "kiln#1", "https://hub.test/old": "", "#1": "",
+	} {
+		selects(s, s.db.Threads, q{Name: name}, want)
+	}
+	all := s.dump()
+	equal(s, "refreshed Thread", store.Thread{Thread: renamed.Thread, Seq: all.Triggers[3].Seq, Active: at(1)}, all.Threads[1])
+	equal(s, "the Thread as its first Trigger saw it", first.Thread, all.Triggers[0].Thread)
+}
+
 func (s suite) decisionQuery() {
 	type q = store.DecisionQuery
-	on := func(ids ...string) (c eval.Candidate) {
-		for _, id := range ids {
-			c.Triggers = append(c.Triggers, trigger(id, id, "").Trigger)
-		}
-		return c
-	}
 	s.commit(store.Change{Decisions: []store.Decision{
-		{ID: "a", Candidate: on("1"), Decision: eval.Decision{Outcome: eval.Accept}, Mark: store.Right},
-		{ID: "b", Candidate: on("1", "2"), Decision: eval.Decision{Outcome: eval.Ignore, WouldAccept: true}},
-		{ID: "c", Candidate: on("1"), Decision: eval.Decision{Outcome: eval.Ignore}},
+		{ID: "a", Decision: eval.Decision{Outcome: eval.Accept}, Mark: store.Right},
+		{ID: "b", Decision: eval.Decision{Outcome: eval.Ignore, WouldAccept: true}},
+		{ID: "c", Decision: eval.Decision{Outcome: eval.Ignore}},
 	}})
 	find := s.db.Decisions
 	selects(s, find, q{ID: "b"}, "b")
-	selects(s, find, q{Thread: key("1")}, "c a")
 	selects(s, find, q{Outcome: eval.Ignore}, "c b")
-	selects(s, find, q{Outcome: eval.Ignore, Thread: key("1")}, "c")
 	selects(s, find, q{WouldAccept: true}, "b")
 	selects(s, find, q{Marked: true}, "a")
 	selects(s, find, q{Marked: true, WouldAccept: true}, "")
 	s.commit(store.Change{Decisions: []store.Decision{{ID: "a"}, {ID: "b", Mark: store.Wrong}}})
-	selects(s, find, q{Marked: true, WouldAccept: true, Thread: key("2")}, "b")
+	selects(s, find, q{Marked: true, WouldAccept: true}, "b")
 	selects(s, find, q{Marked: true}, "b")
 }
 
 func (s suite) ticketQuery() {
 	type q = store.TicketQuery
-	a := ticket.Ticket{ID: "T-a1", Title: "Fix the ÉCLAIR timer", Turn: ticket.Turn{Due: at(9)},
-		Subscriptions: []ticket.Subscription{{Thread: thread("1")}, {Thread: thread("2"), ContextOnly: true}}}
-	b := ticket.Ticket{ID: "T-b2", Title: "修复登录页面", Subscriptions: []ticket.Subscription{{Thread: thread("2")}},
-		Work: ticket.Work{Due: at(-9), Key: "k", Pull: source.Thread{URL: "https://hub.test/pull/5"}}}
-	c := ticket.Ticket{ID: "T-c3", End: ticket.Merged, Ended: at(0)}
-	c.Mandate.Request = `Timers at 100% of "max_wait" OR NEAR it`
-	s.commit(store.Change{Tickets: []ticket.Ticket{a, b, c}})
+	a := store.Ticket{Waiting: true, Ticket: ticket.Ticket{
+		ID: "T-a1", Subscriptions: []ticket.Subscription{{Thread: thread("1")}, {Thread: thread("2"), ContextOnly: true}},
+	}}
+	b := store.Ticket{Waiting: true, Key: "k", Ticket: ticket.Ticket{ID: "T-b2", Subscriptions: []ticket.Subscription{{Thread: thread("2")}}}}
+	c := store.Ticket{Ticket: ticket.Ticket{ID: "T-c3", End: ticket.Merged, Ended: at(0)}}
+	s.commit(store.Change{Tickets: []store.Ticket{a, b, c}})
 	find := s.db.Tickets
 	selects(s, find, q{ID: "T-b2"}, "T-b2")
 	selects(s, find, q{Threads: []source.ThreadKey{key("1")}}, "T-a1")
@@ -152,28 +171,17 @@ func (s suite) ticketQuery() {
 	selects(s, find, q{Ended: true}, "T-c3")
 	selects(s, find, q{Live: true, Ended: true}, "")
 	selects(s, find, q{Waiting: true}, "T-b2 T-a1")
-	for search, want := range map[string]string{
-		"t-B2": "T-b2", "HTTPS://hub.test/pull/5": "T-b2", "IMER": "T-c3 T-a1", "éclair t": "T-a1", "登录": "T-b2", "面": "T-b2",
-		"复登录页": "T-b2", "录登": "", "%": "T-c3", "0% of \"max_": "T-c3", "or near": "T-c3", "max wait": "", "t_mer": "",
-		"https://hub.test/pull/": "", "T-b": "", "tim*": "", "\"": "T-c3", "timer OR 登录": "", "(": "",
-	} {
-		selects(s, find, q{Search: search}, want)
-	}
-	selects(s, find, q{Search: "timer", Live: true}, "T-a1")
-	selects(s, find, q{Search: "timer", Threads: []source.ThreadKey{key("2")}}, "T-a1")
 
-	a.Title, a.End, a.Turn.Due, a.Subscriptions = "Renamed", ticket.Stopped, time.Time{}, a.Subscriptions[:1]
-	s.commit(store.Change{Tickets: []ticket.Ticket{a}})
+	a.End, a.Waiting, a.Subscriptions = ticket.Stopped, false, a.Subscriptions[:1]
+	s.commit(store.Change{Tickets: []store.Ticket{a}})
 	selects(s, find, q{Waiting: true}, "T-b2")
 	selects(s, find, q{Ended: true}, "T-c3 T-a1")
 	selects(s, find, q{Threads: []source.ThreadKey{key("2")}}, "T-b2")
-	selects(s, find, q{Search: "timer"}, "T-c3")
-	selects(s, find, q{Search: "named"}, "T-a1")
 }
 
 func (s suite) inputQuery() {
 	type q = store.InputQuery
-	s.commit(store.Change{Tickets: []ticket.Ticket{{ID: "t"}, {ID: "u"}}, Inputs: []ticket.Input{
+	s.commit(store.Change{Tickets: tickets(ticket.Ticket{ID: "t"}, ticket.Ticket{ID: "u"}), Inputs: []ticket.Input{
 		{Ticket: "t", Seq: 2, Text: "b"}, {Ticket: "t", Seq: 1, Text: "a", Read: true}, {Ticket: "u", Seq: 1, Text: "x"},
 	}})
 	selects(s, s.db.Inputs, q{Ticket: "t"}, "b a")
@@ -185,7 +193,7 @@ func (s suite) inputQuery() {
 
 func (s suite) entryQuery() {
 	type q = store.EntryQuery
-	s.commit(store.Change{Tickets: []ticket.Ticket{{ID: "t"}, {ID: "u"}}, Entries: []ticket.Entry{
+	s.commit(store.Change{Tickets: tickets(ticket.Ticket{ID: "t"}, ticket.Ticket{ID: "u"}), Entries: []ticket.Entry{
 		{Ticket: "t", Role: ticket.RoleHost, Text: "opened"},
 		{Ticket: "u", Role: ticket.RoleInput, Text: "x"},
 		{Ticket: "t", Role: ticket.RoleSummary, Text: "a", Checkpoint: true},
@@ -205,7 +213,7 @@ func (s suite) entryQuery() {
 
 func (s suite) messageQuery() {
 	type q = store.MessageQuery
-	s.commit(store.Change{Tickets: []ticket.Ticket{{ID: "t"}}, Messages: []deliver.Message{
+	s.commit(store.Change{Tickets: tickets(ticket.Ticket{ID: "t"}), Messages: []deliver.Message{
 		{Key: "a", Ticket: "t", Thread: thread("1"), State: deliver.Sent, SentAt: at(2)},
 		{Key: "b", Thread: thread("2"), State: deliver.Sent, SentAt: at(1)},
 		{Key: "c", Ticket: "t", Thread: thread("2"), State: deliver.Pending},

@@ -1,9 +1,12 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
@@ -13,11 +16,18 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
+var recordTests = []test{
+	{"Empty", suite.empty}, {"EveryField", suite.everyField}, {"ZeroFields", suite.zeroFields}, {"Times", suite.times},
+	{"AnyBytes", suite.anyBytes}, {"Generations", suite.generations}, {"Ownership", suite.ownership}, {"Replace", suite.replace},
+	{"ReplaceWithinChange", suite.replaceWithinChange}, {"Mandate", suite.mandate}, {"Atomic", suite.atomic},
+	{"WholeChanges", suite.wholeChanges},
+}
+
 // stored returns what an empty Store holds after c, whose Triggers each have
 // their own Thread, and whose Decisions are marked if they have rules, each their own.
 func stored(c store.Change) sample.Dump {
 	d := sample.Dump{
-		State:    store.State{Paused: c.Paused != nil && *c.Paused, Positions: c.Positions, Pins: c.Pins, Rosters: c.Rosters},
+		State:    store.State{Paused: c.Paused != nil && *c.Paused, Positions: c.Positions, Pins: c.Pins, Rosters: c.Rosters, Settings: c.Settings},
 		Triggers: c.Triggers, Decisions: c.Decisions, Tickets: c.Tickets, Inputs: c.Inputs, Entries: c.Entries,
 		Messages: c.Messages, Versions: c.Versions, Rounds: c.Rounds, Tallies: c.Tallies,
 	}
@@ -47,7 +57,7 @@ func (s suite) zeroFields() {
 	c := store.Change{
 		Triggers:  []store.Trigger{{Trigger: source.Trigger{ID: "a", Thread: thread("1")}}},
 		Decisions: []store.Decision{{ID: "d"}},
-		Tickets:   []ticket.Ticket{{ID: "t"}},
+		Tickets:   tickets(ticket.Ticket{ID: "t"}),
 		Inputs:    []ticket.Input{{Ticket: "t", Seq: 1}},
 		Entries:   []ticket.Entry{{Ticket: "t"}},
 		Messages:  []deliver.Message{{Key: "m"}, {Key: "n", Attachment: &deliver.Attachment{}}},
@@ -58,50 +68,74 @@ func (s suite) zeroFields() {
 }
 
 func (s suite) times() {
-	for i, when := range []time.Time{at(0).In(time.FixedZone("", 8*3600)), time.Unix(0, 0), time.Unix(-1, 1), time.Date(9999, 1, 1, 0, 0, 0, 1, time.UTC)} {
-		id := fmt.Sprint(i)
-		t := trigger(id, id, "")
-		t.Time = when
-		s.commit(store.Change{
-			Triggers: []store.Trigger{t},
-			Tickets:  []ticket.Ticket{{ID: id, Created: when, Mandate: policy.Mandate{Time: when}, Turn: ticket.Turn{Due: when, Jobs: when}}},
-		})
-		d := s.dump()
-		k := d.Tickets[i]
-		for _, got := range []time.Time{d.Triggers[i].Time, k.Created, k.Mandate.Time, k.Turn.Due, k.Turn.Jobs} {
-			if !got.Equal(when) || got.Location() != time.UTC {
-				s.Errorf("%v came back as %v, want the same instant in UTC", when, got)
-			}
-		}
+	first, last := time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(9999, 12, 31, 23, 59, 59, 999_999_999, time.UTC)
+	old := time.Date(1600, 1, 1, 0, 0, 0, 1, time.UTC)
+	for i, test := range []struct{ given, want time.Time }{
+		{at(0).In(time.FixedZone("", 8*3600)), at(0)},
+		{time.Unix(0, 0), time.Unix(0, 0).UTC()},
+		{old, old},
+		{last.AddDate(90_000, 0, 0), last},
+		{first.AddDate(-5, 0, 0), first},
+	} {
+		c, want := sample.With(fmt.Sprint(i), test.given), sample.With(fmt.Sprint(i), test.want)
+		s.commit(c)
+		s.commit(store.Change{Tickets: c.Tickets}) // whose Mandates are unchanged
+		got := s.dump()
+		identical := cmp.Comparer(func(a, b time.Time) bool { return a.Equal(b) && a.Location() == b.Location() })
+		equal(s, "Triggers", want.Triggers, got.Triggers[2*i:], assigned, identical)
+		equal(s, "Decisions", want.Decisions, got.Decisions[2*i:], assigned, identical)
+		equal(s, "tickets", want.Tickets, got.Tickets[2*i:], assigned, identical)
+		equal(s, "Messages", want.Messages, got.Messages[2*i:], assigned, identical)
 	}
 }
 
-// anyBytes allows a Store to refuse text that is not UTF-8, but never to alter it.
 func (s suite) anyBytes() {
-	const bad = "cut \xe4\xb8 \xff"
-	for i, text := range []string{"nul \x00 after", "'; DROP TABLE x; -- \" \\ % _ ?1 \r\n\ufeff\u2028", "\ufffd \\ufffd 😀", "007", bad} {
+	var c store.Change
+	for i, text := range []string{"nul \x00 after", "'; -- \" \\ % _ ?1 \r\n\ufeff\u2028", "\ufffd \\ufffd 😀", "007", "cut \xe4\xb8\n\\u0041 \"\xff\\"} {
 		id := fmt.Sprint(i, text)
-		for _, c := range []store.Change{
-			{Triggers: []store.Trigger{trigger(id, id, text)}},
-			{Tickets: []ticket.Ticket{{ID: id, Title: text, Mandate: policy.Mandate{Request: text}}}},
-			{Tickets: []ticket.Ticket{{ID: id + "w", Work: ticket.Work{Body: text}}}},
-			{Entries: []ticket.Entry{{Ticket: "t", Text: text}}},
-			{Messages: []deliver.Message{{Key: id, Text: text, Attachment: &deliver.Attachment{Text: text}}}},
-		} {
-			want := s.dump()
-			if err := s.db.Commit(s.Context(), c); err == nil {
-				want.Triggers, want.Threads = append(want.Triggers, c.Triggers...), append(want.Threads, stored(c).Threads...)
-				want.Tickets, want.Entries = append(want.Tickets, c.Tickets...), append(want.Entries, c.Entries...)
-				want.Messages = append(want.Messages, c.Messages...)
-			} else if text != bad {
-				s.Errorf("Commit of %q: %v", text, err)
-			}
-			equal(s, fmt.Sprintf("records with %q", text), want, s.dump(), assigned)
+		c.Triggers = append(c.Triggers, trigger(id, id, text))
+		c.Tickets = append(c.Tickets, tickets(ticket.Ticket{ID: id, Title: text, Mandate: policy.Mandate{Request: text}})...)
+		c.Inputs = append(c.Inputs, ticket.Input{Ticket: id, Seq: int64(i + 1), Thread: key(id), Text: text})
+		c.Entries = append(c.Entries, ticket.Entry{Ticket: id, Text: text})
+		c.Messages = append(c.Messages, deliver.Message{Key: id, Text: text, Attachment: &deliver.Attachment{Text: text}})
+		c.Positions = append(c.Positions, store.Position{Source: id, Position: text})
+		c.Settings = append(c.Settings, store.Setting{Key: id, Value: text})
+	}
+	s.commit(c)
+	equal(s, "records", stored(c), s.dump(), assigned)
+	for _, t := range c.Triggers {
+		equal(s, "a Trigger by its id", []string{t.ID}, names(must(s, s.db.Triggers, store.TriggerQuery{Source: "hub", IDs: []string{t.ID}})))
+		equal(s, "a ticket by its id", []string{t.ID}, names(must(s, s.db.Tickets, store.TicketQuery{ID: t.ID})))
+	}
+	// No other text is refused either, the first time or the next.
+	s.commit(sample.With("\xff", time.Time{}))
+	s.commit(sample.With("\xff", time.Time{}))
+	equal(s, "the number of tickets", len(c.Tickets)+2, len(s.dump().Tickets))
+}
+
+func (s suite) generations() {
+	var generations [2]int64
+	for i := range generations {
+		generation, err := s.db.Claim(s.Context())
+		if err != nil {
+			s.Fatalf("Claim: %v", err)
+		}
+		generations[i] = generation
+	}
+	first, second := generations[0], generations[1]
+	if first <= 0 || second <= first {
+		s.Errorf("Claim gave %d and then %d", first, second)
+	}
+	c := sample.Full()
+	for _, c.Generation = range []int64{0, first, second + 1} {
+		if err := s.db.Commit(s.Context(), c); !errors.Is(err, store.ErrReplaced) {
+			s.Errorf("Commit of generation %d in generation %d: got %v, want ErrReplaced", c.Generation, second, err)
 		}
 	}
-	for _, t := range s.dump().Triggers {
-		equal(s, "Trigger by its id", []store.Trigger{t}, must(s, s.db.Triggers, store.TriggerQuery{Source: "hub", IDs: []string{t.ID}}))
-	}
+	equal(s, "records after refused Changes", sample.Dump{}, s.dump())
+	c.Generation = second
+	s.commit(c)
+	equal(s, "records", stored(c), s.dump(), assigned)
 }
 
 func (s suite) ownership() {
@@ -109,7 +143,7 @@ func (s suite) ownership() {
 	s.commit(c)
 	equal(s, "the Change after Commit", sample.Full(), c)
 	for _, d := range []sample.Dump{stored(c), s.dump()} {
-		d.Triggers[0].Also[0], d.Tickets[0].Subscriptions[0].People[0], d.Decisions[0].Mandate.Request = "", "", ""
+		d.Triggers[0].Also[0], d.Tickets[0].State.Data[0], d.Decisions[0].Mandate.Request = "", 1, ""
 		d.Messages[0].Attachment.Text, d.Entries[0].State[0], d.State.Rosters[0].Members[0] = "", ' ', ""
 	}
 	equal(s, "records after the caller changed its copies", stored(sample.Full()), s.dump(), assigned)
@@ -126,7 +160,7 @@ func (s suite) replace() {
 	c.Decisions[0].Mark, c.Decisions[0].Reason, want.Decisions[0].Mark = "", "edited", ""
 	want.Marks = want.Marks[len(want.Decisions[0].Rules):]
 	c.Inputs[0].Read, c.Inputs[0].Text, want.Inputs[0].Read = false, "edited", false
-	c.Tickets[0] = ticket.Ticket{ID: c.Tickets[0].ID, Mandate: c.Tickets[0].Mandate, Subscriptions: c.Tickets[0].Subscriptions[1:]}
+	c.Tickets[0] = store.Ticket{Ticket: ticket.Ticket{ID: c.Tickets[0].ID, Mandate: c.Tickets[0].Mandate, Subscriptions: c.Tickets[0].Subscriptions[1:]}}
 	seq := want.Tickets[0].Seq
 	want.Tickets[0] = c.Tickets[0]
 	want.Tickets[0].Seq = seq
@@ -134,7 +168,8 @@ func (s suite) replace() {
 	want.Messages[0] = deliver.Message{Key: c.Messages[0].Key, Seq: want.Messages[0].Seq}
 	c.Rounds[0].Count, c.Rounds[0].Told = 1, false
 	c.Positions[0].Position, c.Pins[0].ID, c.Rosters[0].Members = "", "new", nil
-	want.Rounds, want.State = c.Rounds, store.State{Paused: true, Positions: c.Positions, Pins: c.Pins, Rosters: c.Rosters}
+	c.Settings[0].Value, c.Settings[1].Value = "", "new"
+	want.Rounds, want.State = c.Rounds, store.State{Paused: true, Positions: c.Positions, Pins: c.Pins, Rosters: c.Rosters, Settings: c.Settings[1:]}
 	want.Tallies[0].Count, want.Tallies[1].Count = 2*c.Tallies[0].Count, 2*c.Tallies[1].Count
 	s.commit(c)
 	equal(s, "records", want, s.dump())
@@ -152,28 +187,13 @@ func (s suite) replaceWithinChange() {
 	first.Fate, second.Fate = store.Refused, store.Accepted
 	s.commit(store.Change{
 		Triggers: []store.Trigger{first, trigger("b", "1", ""), second},
-		Tickets:  []ticket.Ticket{{ID: "t", Title: "first"}, {ID: "u"}, {ID: "t", Title: "second"}},
+		Tickets:  tickets(ticket.Ticket{ID: "t", Title: "first"}, ticket.Ticket{ID: "u"}, ticket.Ticket{ID: "t", Title: "second"}),
 	})
 	first.Handling = second.Handling
 	d := s.dump()
 	equal(s, "Triggers", []store.Trigger{first, trigger("b", "1", "")}, d.Triggers, assigned)
-	equal(s, "tickets", []ticket.Ticket{{ID: "t", Title: "second"}, {ID: "u"}}, d.Tickets, assigned)
+	equal(s, "tickets", tickets(ticket.Ticket{ID: "t", Title: "second"}, ticket.Ticket{ID: "u"}), d.Tickets, assigned)
 	selects(s, s.db.Threads, store.ThreadQuery{}, "1")
-	selects(s, s.db.Threads, store.ThreadQuery{Search: "first"}, "1")
-}
-
-func (s suite) overlappingBatches() {
-	var all []store.Trigger
-	for i := range 130 {
-		all = append(all, trigger(fmt.Sprint(i), fmt.Sprint(i), fmt.Sprint("word", i)))
-	}
-	s.commit(store.Change{Triggers: all[:33]})
-	all[7].Fate, all[30].Fate = store.Accepted, store.Stopped
-	s.commit(store.Change{Triggers: slices.Concat(all[:90], all[85:])})
-	equal(s, "records", stored(store.Change{Triggers: all}), s.dump(), assigned)
-	for _, t := range all {
-		selects(s, s.db.Threads, store.ThreadQuery{Search: t.Text}, t.ID)
-	}
 }
 
 // mandate allows a Store to refuse a changed Mandate or to keep the first.
@@ -186,26 +206,25 @@ func (s suite) mandate() {
 	} {
 		t := sample.Full().Tickets[0]
 		change(&t.Mandate)
-		_ = s.db.Commit(s.Context(), store.Change{Tickets: []ticket.Ticket{t}})
+		_ = s.db.Commit(s.Context(), store.Change{Tickets: []store.Ticket{t}})
 		equal(s, "tickets", sample.Full().Tickets, s.dump().Tickets, assigned)
 	}
 	t := sample.Full().Tickets[0]
 	t.Mandate.Time = t.Mandate.Time.In(time.FixedZone("", 3600))
-	s.commit(store.Change{Tickets: []ticket.Ticket{t}})
+	s.commit(store.Change{Tickets: []store.Ticket{t}})
 }
 
 // atomic offers Changes that a Store has cause to refuse. One that it refuses
 // must leave no trace.
 func (s suite) atomic() {
-	s.commit(store.Change{Tickets: []ticket.Ticket{{ID: "t"}}})
+	s.commit(store.Change{Tickets: tickets(ticket.Ticket{ID: "t"})})
 	refused := 0
 	for _, spoil := range []func(*store.Change){
 		func(c *store.Change) {
-			c.Tickets = append(c.Tickets, ticket.Ticket{ID: "t", Mandate: policy.Mandate{Request: "more"}})
+			c.Tickets = append(c.Tickets, tickets(ticket.Ticket{ID: "t", Mandate: policy.Mandate{Request: "more"}})...)
 		},
 		func(c *store.Change) { c.Triggers = append(c.Triggers, store.Trigger{}) },
 		func(c *store.Change) { c.Messages = append(c.Messages, deliver.Message{}) },
-		func(c *store.Change) { c.Rosters[1].Members = []string{"\xff"} },
 	} {
 		before, c := s.dump(), sample.Full()
 		if spoil(&c); s.db.Commit(s.Context(), c) != nil {
@@ -228,7 +247,7 @@ func (s suite) wholeChanges() {
 			var c store.Change
 			for j := range size {
 				c.Triggers = append(c.Triggers, trigger(fmt.Sprint(i, "-", j), "1", ""))
-				c.Tickets = append(c.Tickets, ticket.Ticket{ID: fmt.Sprint(j), Inputs: int64(i), Subscriptions: []ticket.Subscription{{Thread: thread(fmt.Sprint(i))}}})
+				c.Tickets = append(c.Tickets, store.Ticket{Ticket: ticket.Ticket{ID: fmt.Sprint(j), Title: fmt.Sprint(i)}, Key: fmt.Sprint(i)})
 			}
 			err = s.db.Commit(s.Context(), c)
 		}
@@ -240,7 +259,7 @@ func (s suite) wholeChanges() {
 		}
 		found := must(s, s.db.Tickets, store.TicketQuery{})
 		for _, t := range found {
-			if t.Inputs != found[0].Inputs || t.Subscription(key(fmt.Sprint(t.Inputs))) == nil {
+			if t.Title != found[0].Title || t.Key != t.Title {
 				s.Errorf("a query saw parts of two Changes: %+v and %+v", found[0], t)
 			}
 		}

@@ -1,5 +1,5 @@
-// Package storetest checks that a [store.Store] keeps its contract, and the
-// contracts of [store.Pruner] and [store.Backuper] if it implements them.
+// Package storetest checks that a [store.Store] keeps the contract in its
+// comments, and those of the optional interfaces that it implements.
 package storetest
 
 import (
@@ -21,27 +21,17 @@ import (
 )
 
 // Run runs the suite as subtests of t. Each calls open once for an empty Store,
-// which open should close in t.Cleanup. A nil slice and an empty one count as
-// equal, and fields that JSON leaves out need not be kept.
+// which open should close in t.Cleanup.
 func Run(t *testing.T, open func(t *testing.T) store.Store) {
 	t.Helper()
-	for _, test := range []struct {
-		name string
-		run  func(suite)
-	}{
-		{"Empty", suite.empty}, {"EveryField", suite.everyField}, {"ZeroFields", suite.zeroFields},
-		{"Times", suite.times}, {"AnyBytes", suite.anyBytes}, {"Ownership", suite.ownership},
-		{"Replace", suite.replace}, {"ReplaceWithinChange", suite.replaceWithinChange}, {"Mandate", suite.mandate},
-		{"OverlappingBatches", suite.overlappingBatches}, {"Atomic", suite.atomic}, {"WholeChanges", suite.wholeChanges},
-		{"Paging", suite.paging}, {"TriggerQuery", suite.triggerQuery}, {"ManyKeys", suite.manyKeys},
-		{"ThreadQuery", suite.threadQuery}, {"CommonWords", suite.commonWords}, {"DecisionQuery", suite.decisionQuery},
-		{"Marks", suite.marks}, {"Links", suite.links}, {"SourcePages", suite.sourcePages}, {"MixedBatches", suite.mixedBatches},
-		{"PruneInPasses", suite.pruneInPasses}, {"TicketQuery", suite.ticketQuery}, {"InputQuery", suite.inputQuery}, {"EntryQuery", suite.entryQuery},
-		{"MessageQuery", suite.messageQuery}, {"RoundsAndTallies", suite.roundsAndTallies},
-		{"PruneTriggers", suite.pruneTriggers}, {"PruneTranscripts", suite.pruneTranscripts}, {"Backup", suite.backup},
-	} {
+	for _, test := range slices.Concat(recordTests, queryTests, optionalTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}
+}
+
+type test struct {
+	name string
+	run  func(suite)
 }
 
 // suite is one test and its Store.
@@ -70,7 +60,7 @@ func (s suite) dump() sample.Dump {
 func equal[T any](s suite, what string, want, got T, options ...cmp.Option) {
 	s.Helper()
 	options = append(options, cmpopts.EquateEmpty(),
-		anyOrder[store.Position](), anyOrder[store.Pin](), anyOrder[store.Roster](), anyOrder[store.Round]())
+		anyOrder[store.Position](), anyOrder[store.Pin](), anyOrder[store.Roster](), anyOrder[store.Setting](), anyOrder[store.Round]())
 	if diff := cmp.Diff(want, got, options...); diff != "" {
 		s.Errorf("%s (-want +got):\n%s", what, diff)
 	}
@@ -120,7 +110,7 @@ func identify(record any) (string, int64) {
 		return r.ID, r.Seq
 	case store.Decision:
 		return r.ID, r.Seq
-	case ticket.Ticket:
+	case store.Ticket:
 		return r.ID, r.Seq
 	case ticket.Input:
 		return r.Text, r.Seq
@@ -139,6 +129,15 @@ func at(hours int) time.Time { return sample.Epoch.Add(time.Duration(hours) * ti
 func thread(id string) source.Thread { return source.Thread{Source: "hub", ID: id} }
 
 func key(id string) source.ThreadKey { return thread(id).Key() }
+
+// tickets returns tickets as they are stored, with none of the engine's state.
+func tickets(list ...ticket.Ticket) []store.Ticket {
+	var stored []store.Ticket
+	for _, t := range list {
+		stored = append(stored, store.Ticket{Ticket: t})
+	}
+	return stored
+}
 
 // trigger returns an admitted Trigger that has been dealt with.
 func trigger(id, threadID, text string) store.Trigger {

@@ -109,20 +109,17 @@ func (r *Reader) locate(ctx context.Context, address string) (_ Match, q store.T
 		messages = append(messages, bare)
 	}
 	for _, name := range append([]string{address}, others...) {
-		found, err := r.store.Threads(ctx, store.ThreadQuery{Search: name, Page: store.Page{Limit: DefaultLimit}})
+		found, err := r.store.Threads(ctx, store.ThreadQuery{Name: name, Page: store.Page{Limit: 1}})
 		if err != nil {
 			return "", q, err
 		}
-		i := slices.IndexFunc(found, func(t store.Thread) bool {
-			return strings.EqualFold(t.URL, name) || strings.EqualFold(t.ID, name) || string(t.Key()) == name
-		})
-		if i < 0 {
+		if len(found) == 0 {
 			continue
 		}
-		if q.Thread = found[i].Key(); name == address || fragment == "" || strings.HasPrefix(fragment, "issue-") {
+		if q.Thread = found[0].Key(); name == address || fragment == "" || strings.HasPrefix(fragment, "issue-") {
 			return MatchThread, q, nil
 		}
-		match, messages = MatchThreadOnly, append(messages, found[i].URL+"#"+fragment)
+		match, messages = MatchThreadOnly, append(messages, found[0].URL+"#"+fragment)
 		break
 	}
 	for _, name := range messages {

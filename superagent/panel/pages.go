@@ -144,7 +144,14 @@ func (r *Reader) threads(ctx context.Context, search string, c Cursor) (List[sto
 		return List[store.Thread]{}, err
 	}
 	return paged(c, func(t store.Thread) int64 { return t.Seq }, func(page store.Page) ([]store.Thread, error) {
-		return r.store.Threads(ctx, store.ThreadQuery{Search: search, Page: page})
+		if strings.TrimSpace(search) == "" {
+			return r.store.Threads(ctx, store.ThreadQuery{Page: page})
+		}
+		searcher, ok := r.store.(store.Searcher)
+		if !ok {
+			return nil, errNoSearch
+		}
+		return searcher.SearchThreads(ctx, search, page)
 	})
 }
 

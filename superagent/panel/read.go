@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
@@ -25,6 +26,8 @@ const (
 
 // ErrInvalid is returned for a query or a command that makes no sense.
 var ErrInvalid = errors.New("invalid request")
+
+var errNoSearch = fmt.Errorf("%w: this Store can't search; look a ticket up by its id, or a thread by its URL with explain", ErrInvalid)
 
 // Queries are what both a [Client] and a [Reader] answer.
 type Queries interface {
@@ -153,17 +156,30 @@ func (r *Reader) Tickets(ctx context.Context, f TicketFilter) (List[Ticket], err
 	}
 	ended := f.Stage == ticket.StageEnded
 	return sifted(f.Cursor, func(t Ticket) int64 { return t.Seq }, func(page store.Page) ([]Ticket, error) {
-		return r.tickets(ctx, store.TicketQuery{Search: f.Search, Ended: ended, Live: f.Stage != "" && !ended, Page: page})
+		q := store.TicketQuery{Ended: ended, Live: f.Stage != "" && !ended, Page: page}
+		if strings.TrimSpace(f.Search) == "" {
+			return r.tickets(ctx, q)
+		}
+		searcher, ok := r.store.(store.Searcher)
+		if !ok {
+			return nil, errNoSearch
+		}
+		stored, err := searcher.SearchTickets(ctx, f.Search, q)
+		return withStages(stored), err
 	}, func(t Ticket) bool { return within(f.Stage, t.Stage) })
 }
 
 func (r *Reader) tickets(ctx context.Context, q store.TicketQuery) ([]Ticket, error) {
 	stored, err := r.store.Tickets(ctx, q)
+	return withStages(stored), err
+}
+
+func withStages(stored []store.Ticket) []Ticket {
 	all := make([]Ticket, len(stored))
 	for i, t := range stored {
-		all[i] = Ticket{t, t.Stage()}
+		all[i] = Ticket{t.Ticket, t.Stage()}
 	}
-	return all, err
+	return all
 }
 
 // TicketDetail is a ticket with its history.

@@ -160,7 +160,11 @@ func (a *Agent) Tickets() []ticket.Ticket {
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	return list
+	var tickets []ticket.Ticket
+	for _, t := range list {
+		tickets = append(tickets, t.Ticket)
+	}
+	return tickets
 }
 
 // AwaitStage waits until a ticket is at the stage, and returns it.

@@ -46,7 +46,7 @@ func past(n int, live bool) (c store.Change) {
 	if !live {
 		work.Status, work.End, work.Ended = "", ticket.Merged, now
 	}
-	c.Tickets = []ticket.Ticket{work}
+	c.Tickets = []store.Ticket{{Ticket: work}}
 	c.Messages = []deliver.Message{{Key: work.ID, Ticket: work.ID, Thread: t.Thread, Kind: deliver.Result, State: deliver.Sent, SentAt: now}}
 	for range 10 {
 		c.Entries = append(c.Entries, ticket.Entry{Ticket: work.ID, Time: now, Role: ticket.RoleTool, Text: t.Text})

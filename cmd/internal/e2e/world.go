@@ -235,5 +235,9 @@ func (w *World) Tickets() []ticket.Ticket {
 	w.t.Helper()
 	db := Must(sqlite.OpenReadOnly(w.t.Context(), filepath.Join(w.Dir, "state", "superagent.db")))(w.t)
 	defer db.Close()
-	return Must(db.Tickets(w.t.Context(), store.TicketQuery{Page: store.Page{Oldest: true}}))(w.t)
+	var tickets []ticket.Ticket
+	for _, t := range Must(db.Tickets(w.t.Context(), store.TicketQuery{Page: store.Page{Oldest: true}}))(w.t) {
+		tickets = append(tickets, t.Ticket)
+	}
+	return tickets
 }

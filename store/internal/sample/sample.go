@@ -2,6 +2,7 @@
 package sample
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,36 +18,49 @@ import (
 // Epoch is a time with nanoseconds, near which all samples lie.
 var Epoch = time.Date(2026, 3, 14, 9, 26, 53, 589793238, time.UTC)
 
-// Full returns a Change with two records of every kind. Every field that JSON
-// carries is set, each to its own value, so a field that a type gains later is
-// covered too. The Triggers are not pruned, each Mark is a real one,
-// and each Hour is a whole one.
-func Full() store.Change {
+// Full returns a Change with two records of every kind. Every field that a Store
+// keeps is set, each to its own value, so a field that a type gains later is
+// covered too.
+func Full() store.Change { return With("", time.Time{}) }
+
+// With is Full with a suffix on each text and, unless it is zero, one instant in
+// place of each time. The Triggers are not pruned, each Mark is a real one, and
+// each Hour is a whole one.
+func With(suffix string, instant time.Time) store.Change {
 	var c store.Change
-	new(filler).fill(reflect.ValueOf(&c).Elem(), "")
-	for i := range 2 {
+	f := filler{suffix: suffix, instant: instant}
+	f.fill(reflect.ValueOf(&c).Elem(), "")
+	c.Generation = 0
+	for i, mark := range []store.Mark{store.Right, store.Wrong} {
 		c.Triggers[i].Pruned = false
+		c.Decisions[i].Mark = mark
 		c.Tallies[i].Hour = Epoch.Truncate(time.Hour).Add(time.Duration(i) * time.Hour)
 	}
-	c.Decisions[0].Mark, c.Decisions[1].Mark = store.Right, store.Wrong
 	return c
 }
 
-type filler struct{ n int }
+type filler struct {
+	suffix  string
+	instant time.Time
+	n       int
+}
 
 func (f *filler) fill(v reflect.Value, name string) {
 	f.n++
 	switch p := v.Addr().Interface().(type) {
 	case *time.Time:
-		*p = Epoch.Add(time.Duration(f.n) * (time.Second + 1))
+		*p = cmp.Or(f.instant, Epoch.Add(time.Duration(f.n)*(time.Second+1)))
 		return
 	case *json.RawMessage:
 		*p = fmt.Appendf(nil, `{"n":%d}`, f.n)
 		return
+	case *[]byte:
+		*p = fmt.Appendf(nil, "\x00\xff%d", f.n)
+		return
 	}
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(fmt.Sprintf("%04d %s '\"é中", f.n, name))
+		v.SetString(fmt.Sprintf("%04d %s '\"é中%s", f.n, name, f.suffix))
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Int, reflect.Int64:
@@ -68,7 +82,7 @@ func (f *filler) fill(v reflect.Value, name string) {
 		v.SetMapIndex(key, value)
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.IsExported() && field.Tag.Get("json") != "-" {
+			if field.IsExported() && (field.Tag.Get("json") != "-" || v.Type() == reflect.TypeFor[store.Ticket]()) {
 				f.fill(value, field.Name)
 			}
 		}
@@ -84,7 +98,7 @@ type Dump struct {
 	Threads   []store.Thread
 	Decisions []store.Decision
 	Marks     []store.MarkCount
-	Tickets   []ticket.Ticket
+	Tickets   []store.Ticket
 	Inputs    []ticket.Input
 	Entries   []ticket.Entry
 	Messages  []deliver.Message

@@ -155,11 +155,11 @@ func (s *Stage) finish(ctx context.Context, e *superagent.Engine, sc scene, issu
 	reach := func(stage ticket.Stage) error {
 		return until(ctx, e, func() (bool, error) {
 			found, err := e.Records().Tickets(ctx, store.TicketQuery{})
-			i := slices.IndexFunc(found, func(t ticket.Ticket) bool { return t.Title == sc.title })
+			i := slices.IndexFunc(found, func(t store.Ticket) bool { return t.Title == sc.title })
 			if i < 0 {
 				return false, err
 			}
-			if t = found[i]; t.Stuck() && t.Stage() != stage {
+			if t = found[i].Ticket; t.Stuck() && t.Stage() != stage {
 				return false, errors.New(t.Message)
 			}
 			return t.Turn.Number > 0 && t.Stage() == stage, nil
