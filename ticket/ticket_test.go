@@ -100,7 +100,7 @@ func (reporter) Report(_ context.Context, r ticket.Report) error {
 func TestReportToolEndsTheTurnOnlyWhenAccepted(t *testing.T) {
 	ended := 0
 	report := ticket.Tools(reporter{}, func(ticket.Report) { ended++ })[0]
-	for _, refused := range []string{`{"status":"ready"}`, `{"status":7}`, `{"status":"rea`} {
+	for _, refused := range []string{`{"status":"ready"}`, `{"status":[7]}`, `{"status":"rea`, `{"status":"ready","message":"m","Bundle":"/etc/passwd"}`} {
 		if _, err := report.Call(t.Context(), json.RawMessage(refused)); !errors.As(err, new(ticket.Refusal)) {
 			t.Errorf("%s: got %v", refused, err)
 		}
@@ -108,7 +108,7 @@ func TestReportToolEndsTheTurnOnlyWhenAccepted(t *testing.T) {
 	if _, err := report.Call(t.Context(), json.RawMessage(`{"status":"progress","message":"m"}`)); err != nil || ended != 0 {
 		t.Errorf("progress: %v, ended %d times", err, ended)
 	}
-	if _, err := report.Call(t.Context(), json.RawMessage(`{"status":"Ready","message":"m","Bundle":"/etc/passwd"}`)); err != nil || ended != 1 {
+	if _, err := report.Call(t.Context(), json.RawMessage(`{"status":"Ready","message":"m"}`)); err != nil || ended != 1 {
 		t.Errorf("ready: %v, ended %d times", err, ended)
 	}
 }

@@ -1,7 +1,6 @@
 package ticket
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -66,6 +65,10 @@ type Tool struct {
 // NewTool makes a Tool whose arguments are the struct T. Fields are described
 // by `jsonschema` tags, and required unless `omitempty`. It panics if T has no
 // JSON Schema, which is a mistake in the program.
+//
+// Arguments are taken as they are meant: a number or a list may be in a string,
+// and a key in another letter case or under a common other name. A call that
+// lacks a required key, or has one that T has no place for, gets a [Refusal].
 func NewTool[T any](name, description string, call func(context.Context, T) (string, error)) Tool {
 	schema, err := jsonschema.For[T](nil)
 	if err != nil {
@@ -78,7 +81,11 @@ func NewTool[T any](name, description string, call func(context.Context, T) (str
 	return Tool{Name: name, Description: description, Schema: raw,
 		Call: func(ctx context.Context, arguments json.RawMessage) (string, error) {
 			var args T
-			if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(string(arguments)), "{}")), &args); err != nil {
+			conformed, err := conformArguments(arguments, schema)
+			if err == nil {
+				err = json.Unmarshal(conformed, &args)
+			}
+			if err != nil {
 				return "", Refuse("The arguments don't fit %s: %v", name, err)
 			}
 			return call(ctx, args)

@@ -167,7 +167,7 @@ func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
 		case r.Last().Role == "tool" && !strings.Contains(r.Last().Content, "BEGUN") && running(jobs[request]):
 			return llmtest.Report("waiting", "")
 		}
-		return llmtest.Shell("sh -c 'sleep 600; : " + jobs[request] + "'")
+		return llmtest.Call("shell", llmtest.Args{"command": "sh -c 'sleep 600; : " + jobs[request] + "'", "timeout": 5})
 	})
 	awaitJobs := func(want bool, requests ...string) {
 		t.Helper()

@@ -16,14 +16,16 @@ import (
 )
 
 // system is what programs need of the machine. /etc is named piece by piece,
-// because services keep secrets there and root can read them all.
+// because services keep secrets there and root can read them all. Debian's
+// chromium fails to start unless its folder there holds a file.
 var system = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /sys/devices/system/cpu
 	/etc/alternatives /etc/ld.so.cache /etc/group /etc/nsswitch.conf /etc/localtime /etc/os-release
 	/etc/protocols /etc/services /etc/mime.types /etc/fonts /etc/crypto-policies
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates/extracted
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/java
-	/etc/java /etc/java-*/security /etc/java-*/*.* /etc/maven/m2.conf /etc/maven/logging`)
+	/etc/java /etc/java-*/security /etc/java-*/*.* /etc/maven/m2.conf /etc/maven/logging
+	/etc/chromium.d/default-flags`)
 
 // mount is one entry of a sandbox's file system.
 type mount struct {

@@ -3,10 +3,12 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -59,17 +61,32 @@ func (s *session) makeRoom(ctx context.Context) error {
 		return nil
 	}
 	old, recent := split(s.items, room/4)
-	summary, halt := s.summarize(ctx, old, min(room/8, maxSummaryTokens))
+	budget := min(room/8, maxSummaryTokens)
+	resp, failure := s.cfg.Model.Complete(ctx, s.summaryRequest(old, budget))
+	halt := s.spend(ctx, resp)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if jobs := s.shell.running(); len(jobs) > 0 {
+	if errors.Is(failure, eval.ErrOutage) { // the steps stay until there is a model to condense them
+		return cmp.Or[error](halt, modelFailure{failure})
+	}
+	summary := summaryOf(resp.Message)
+	if failure != nil || summary == "" {
+		s.log.WarnContext(ctx, "the model wrote no summary, so the steps are listed instead", "error", failure)
+		summary = digest(old, 160)
+	}
+	summary = shorten(source.Visible(summary), budget*bytesPerToken)
+	if jobs := s.jobs.running(); len(jobs) > 0 {
 		summary += "\n\nStill running:\n" + strings.Join(jobs, "\n")
 	}
-	st := state{Before: pinned(old, room/4), After: recent}
+	st := state{Before: pinned(old, room/4), After: slices.Clone(recent)}
+	for i := range st.After {
+		st.After[i].Images = nil // the album has them
+	}
 	if err := s.record(ctx, ticket.Entry{Role: ticket.RoleSummary, Text: summary, Checkpoint: true, State: st.encode()}); err != nil {
 		return err
 	}
+	s.album.keepOnly(s.items)
 	s.log.InfoContext(ctx, "compacted the conversation", "from_tokens", size, "to_tokens", tokens(s.items))
 	return halt
 }
@@ -102,6 +119,9 @@ func split(items []item, budget int) (old, recent []item) {
 	}
 	recent = slices.Clone(items[step:])
 	for i := 1; i < cut-step; i++ {
+		if recent[i].Tokens() > share {
+			recent[i] = recent[i].withoutImage()
+		}
 		recent[i].Content = shorten(recent[i].Content, share*bytesPerToken)
 	}
 	return items[:step], recent
@@ -136,23 +156,21 @@ func pinned(old []item, budget int) []item {
 	return slices.DeleteFunc(kept, func(it item) bool { return it.Keep == "" })
 }
 
-// summarize condenses old into about budget tokens. If the model can't, a list
-// of the steps stands in. The error is the host's, and comes with a summary.
-func (s *session) summarize(ctx context.Context, old []item, budget int) (string, error) {
-	limit := budget * bytesPerToken
-	resp, err := s.cfg.Model.Complete(ctx, llm.Request{Messages: []llm.Message{
+// summaryRequest asks for old in about budget tokens.
+func (s *session) summaryRequest(old []item, budget int) llm.Request {
+	steps := shorten(digest(old, 2000), s.room()*bytesPerToken)
+	return llm.Request{Messages: []llm.Message{
 		{Role: llm.RoleSystem, Content: fmt.Sprintf(summaryPrompt, budget/2)},
-		{Role: llm.RoleUser, Content: s.head[1].Content + "\nThe steps:\n\n" + shorten(digest(old, 2000), s.room()*bytesPerToken) + "\n\nWrite the notes."},
-	}})
-	summary := resp.Message.Content
-	if _, answer, thought := strings.Cut(summary, "</think>"); thought {
-		summary = answer
+		{Role: llm.RoleUser, Content: s.head[1].Content + "\nThe steps:\n\n" + steps + "\n\nWrite the notes."},
+	}}
+}
+
+// summaryOf returns a reply's text, without any thinking that it starts with.
+func summaryOf(reply llm.Message) string {
+	if _, answer, thought := strings.Cut(reply.Content, "</think>"); thought {
+		return strings.TrimSpace(answer)
 	}
-	if summary = strings.TrimSpace(summary); err != nil || summary == "" {
-		s.log.WarnContext(ctx, "the model wrote no summary, so the steps are listed instead", "error", err)
-		summary = digest(old, 160)
-	}
-	return shorten(source.Visible(summary), limit), s.spend(ctx, resp)
+	return strings.TrimSpace(reply.Content)
 }
 
 // digest lists items as text, with at most each bytes of every part. An

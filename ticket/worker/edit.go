@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/superagent/superagent/source"
 )
@@ -28,6 +29,9 @@ const maxMatches = 1000
 // matches the other, new lines end like the one they replace, and every byte
 // outside a match stays as it is.
 func replace(text string, a editArguments) (string, int, error) {
+	if err := checkEncoding(a.Path, text, a.Old+a.New); err != nil {
+		return "", 0, err
+	}
 	plain, old := toLF(text), toLF(a.Old)
 	first, matches := strings.Index(plain, old), strings.Count(plain, old)
 	switch {
@@ -43,6 +47,7 @@ func replace(text string, a editArguments) (string, int, error) {
 	}
 	var out strings.Builder
 	at := 0
+	legacy := !utf8.ValidString(text) && !strings.HasPrefix(text, bom)
 	// advance moves through text by n bytes of plain.
 	advance := func(n int) {
 		for ; n > 0; n, at = n-1, at+1 {
@@ -54,6 +59,9 @@ func replace(text string, a editArguments) (string, int, error) {
 	for range matches {
 		from, skip := at, strings.Index(plain, old)
 		advance(skip)
+		if legacy && mayEndCharacter(text, at) {
+			return "", 0, fmt.Errorf("%s is not UTF-8, and a match may begin in the middle of a character, so it is unchanged; match other text or use shell", a.Path)
+		}
 		out.WriteString(text[from:at])
 		if usesCRLF(text, at) {
 			out.WriteString(toCRLF(a.New))

@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
@@ -28,10 +28,12 @@ const (
 )
 
 // files is the file tools. They run in the daemon, outside any sandbox, so
-// every path goes through root.
+// every path goes through one of the roots.
 type files struct {
-	root  *os.Root
-	limit func() int // the most bytes to show at once
+	session   *session
+	work, tmp *os.Root
+	// tmpPath is where commands see tmp.
+	tmpPath string
 }
 
 type readArguments struct {
@@ -41,8 +43,21 @@ type readArguments struct {
 }
 
 type writeArguments struct {
-	Path    string `json:"path"`
-	Content string `json:"content"`
+	Path    string      `json:"path"`
+	Content fileContent `json:"content"`
+}
+
+// fileContent also takes a JSON file's content when it comes unquoted.
+type fileContent string
+
+func (c *fileContent) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var text bytes.Buffer
+	err := json.Indent(&text, data, "", "  ")
+	*c = fileContent(text.String() + "\n")
+	return err
 }
 
 type editArguments struct {
@@ -52,23 +67,11 @@ type editArguments struct {
 	All  bool   `json:"replace_all,omitempty" jsonschema:"replace every match; otherwise there must be exactly one"`
 }
 
-// UnmarshalJSON refuses a call without new_string, which would delete the match.
-func (a *editArguments) UnmarshalJSON(data []byte) error {
-	var given struct {
-		New *string `json:"new_string"`
-	}
-	if json.Unmarshal(data, &given) == nil && given.New == nil {
-		return errors.New(`new_string is missing; to delete the text, give ""`)
-	}
-	type fields editArguments
-	return json.Unmarshal(data, (*fields)(a))
-}
-
 func (f files) tools() []ticket.Tool {
 	return []ticket.Tool{
-		fileTool("read_file", "Show a page of a text file in your directory, with line numbers.", f.read),
-		fileTool("write_file", "Create or replace a file in your directory, and any folders that it needs.", f.write),
-		fileTool("edit_file", "Replace exact text in a file in your directory.", f.edit),
+		fileTool("read_file", "Show a page of a text file, with line numbers, or an image.", f.read),
+		fileTool("write_file", "Create or replace a file, and any folders that it needs.", f.write),
+		fileTool("edit_file", "Replace exact text in a file.", f.edit),
 	}
 }
 
@@ -83,23 +86,38 @@ func fileTool[T any](name, description string, do func(T) (string, error)) ticke
 	})
 }
 
+// locate returns the root that holds a path, and its name there.
+func (f files) locate(path string) (*os.Root, string, error) {
+	if path == "" {
+		return nil, "", errors.New("the path is empty")
+	}
+	if filepath.IsLocal(path) {
+		return f.work, filepath.Clean(path), nil
+	}
+	if name, ok := below(f.work.Name(), path); ok {
+		return f.work, name, nil
+	}
+	if name, ok := below(f.tmpPath, path); ok {
+		return f.tmp, name, nil
+	}
+	return nil, "", fmt.Errorf("%s is outside your directory and %s; use shell", path, f.tmpPath)
+}
+
+func below(dir, path string) (name string, ok bool) {
+	name, err := filepath.Rel(dir, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
 // open opens a regular file of at most limit bytes. It never blocks, even on a FIFO.
 func (f files) open(path string, flag int, limit int64) (*os.File, error) {
-	name := filepath.Clean(path)
-	if rel, err := filepath.Rel(f.root.Name(), name); err == nil {
-		name = rel
+	root, name, err := f.locate(path)
+	if err == nil && flag&os.O_CREATE != 0 {
+		err = root.MkdirAll(filepath.Dir(name), 0o755)
 	}
-	switch {
-	case path == "":
-		return nil, errors.New("the path is empty")
-	case !filepath.IsLocal(name):
-		return nil, fmt.Errorf("%s is outside your directory", path)
-	case flag&os.O_CREATE != 0:
-		if err := f.root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
-	file, err := f.root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o644)
+	file, err := root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o644)
 	if err != nil {
 		return nil, err
 	}
@@ -125,10 +143,17 @@ func (f files) read(a readArguments) (string, error) {
 	}
 	defer file.Close()
 	r := bufio.NewReaderSize(io.LimitReader(file, maxReadFile), 32<<10)
-	if start, _ := r.Peek(8 << 10); bytes.IndexByte(start, 0) >= 0 { // a read error recurs below
-		return "", fmt.Errorf("%s is not UTF-8 text; inspect it with shell", a.Path)
+	start, _ := r.Peek(sniffed) // a read error recurs below
+	_, notImage := llm.NewImage(start)
+	switch {
+	case notImage == nil:
+		return f.show(a.Path, r)
+	case isBinary(string(start)):
+		return "", fmt.Errorf("%s is not UTF-8 text, nor a PNG, JPEG, GIF or WebP image; inspect it with shell", a.Path)
 	}
-	first, count, limit := max(a.Offset, 1), cmp.Or(max(a.Limit, 0), defaultLines), f.limit()
+	first := max(a.Offset, 1)
+	count := cmp.Or(max(a.Limit, 0), defaultLines)
+	limit := f.session.outputLimit()
 	var page strings.Builder
 	var caveat string
 	for n := 1; ; n++ {
@@ -159,6 +184,27 @@ func (f files) read(a readArguments) (string, error) {
 			_, more, _ = r.ReadLine()
 		}
 	}
+}
+
+// show gives the model an image.
+func (f files) show(path string, r io.Reader) (string, error) {
+	if !f.session.cfg.Model.TakesImages() {
+		return "", fmt.Errorf("%s is an image, and your model takes no images, so you have not seen it", path)
+	}
+	data, err := io.ReadAll(io.LimitReader(r, llm.MaxImage+1))
+	if err != nil {
+		return "", err
+	}
+	image, err := llm.NewImage(data)
+	if err != nil {
+		return "", fmt.Errorf("%s is an image of over %d KiB; crop it or scale it down", path, llm.MaxImage>>10)
+	}
+	name, err := f.session.album.save(image)
+	if err != nil {
+		return "", err
+	}
+	f.session.outcome.image = name
+	return fmt.Sprintf("[%s: %s, %d bytes, SHA-256 %.12s]", path, image.MediaType, len(data), name), nil
 }
 
 // rewrite replaces a file's content with what change makes of it. Writing in
@@ -197,12 +243,12 @@ func overwrite(file *os.File, content []byte) error {
 // can't see.
 func (f files) write(a writeArguments) (string, error) {
 	err := f.rewrite(a.Path, os.O_CREATE, func(old string) (string, error) {
-		text := a.Content
+		text := string(a.Content)
 		if text == "" && old != "" {
 			return "", fmt.Errorf("content is empty, so %s is unchanged; to empty it, use shell", a.Path)
 		}
-		if !utf8.ValidString(old) && strings.Contains(text, "\uFFFD") {
-			return "", fmt.Errorf("%s is not UTF-8, and the content has U+FFFD in place of its bytes, so it is unchanged; use edit_file or shell", a.Path)
+		if err := checkEncoding(a.Path, old, text); err != nil {
+			return "", err
 		}
 		if usesCRLF(old, 0) {
 			text = toCRLF(text)

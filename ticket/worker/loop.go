@@ -19,6 +19,6 @@ func (s *session) describeCall(result ticket.Entry, call llm.Call) ticket.Entry 
 		result.Call = arguments.Command
 	}
 	waits := call.Name == "job_wait" || call.Name == "job_output" || strings.HasPrefix(arguments.Command, "sleep ")
-	result.Waiting = waits && len(s.shell.running()) > 0
+	result.Waiting = waits && len(s.jobs.running()) > 0
 	return result
 }

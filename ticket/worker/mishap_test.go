@@ -1,17 +1,17 @@
 package worker_test
 
 import (
+	"cmp"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/ticket"
 )
 
 func TestEditWithoutANewStringDeletesNothing(t *testing.T) {
-	r := newRig(t, steps(llmtest.Call("edit_file", llmtest.Args{"path": "f", "old_string": "a", "new_text": "x"}), edit("f", "b", "")))
+	r := newRig(t, steps(llmtest.Call("edit_file", llmtest.Args{"path": "f", "old_string": "a"}), edit("f", "b", "")))
 	write(t, r.dir, "f", "abc")
 	r.expect("new_string is missing", "Edited")
 	if got := contents(r.dir, "f"); got != "ac" {
@@ -32,11 +32,47 @@ func TestReadSaysWhenAPageIsNotTheFile(t *testing.T) {
 	}
 }
 
-func TestWriteKeepsUndecodableBytesFromBeingLost(t *testing.T) {
-	r := newRig(t, steps(llmtest.Call("write_file", llmtest.Args{"path": "f", "content": "caf\uFFFD\nmilk\n"})))
-	write(t, r.dir, "f", "caf\xe9\ntea\n")
-	r.expect("not UTF-8")
-	if got := contents(r.dir, "f"); got != "caf\xe9\ntea\n" {
+func TestCase46_NoFileEndsUpInTwoEncodings(t *testing.T) {
+	const gbk = "// \xd6\xd0\xce\xc4\nname = 1\n"
+	put := func(text string) llmtest.Reply {
+		return llmtest.Call("write_file", llmtest.Args{"path": "f", "content": text})
+	}
+	for name, tt := range map[string]struct {
+		before      string
+		call        llmtest.Reply
+		says, after string
+	}{
+		"GBK":                  {before: gbk, call: edit("f", "name", "名"), says: "not UTF-8"},
+		"GBK, written whole":   {before: gbk, call: put("// 名\n"), says: "not UTF-8"},
+		"GBK, ASCII edit":      {before: gbk, call: edit("f", "name", "id"), says: "Edited", after: "// \xd6\xd0\xce\xc4\nid = 1\n"},
+		"Latin-1, as read":     {before: "caf\xe9\ntea\n", call: put("caf\uFFFD\nmilk\n"), says: "not UTF-8"},
+		"Shift JIS trail byte": {before: "\x95\x5c\n", call: edit("f", `\`, "/"), says: "middle of a character"},
+		"ISO-2022-JP":          {before: "\x1b$B$3\x1b(B tea\n", call: edit("f", "tea", "茶"), says: "not UTF-8"},
+		"UTF-16":               {before: "\xff\xfea\x00b\x00", call: edit("f", "a", "xy"), says: "UTF-16"},
+		"UTF-16, written":      {before: "a\x00b\x00", call: put("ab"), says: "UTF-16"},
+		"ASCII":                {before: "tea\n", call: edit("f", "tea", "茶"), says: "Edited", after: "茶\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, steps(tt.call))
+			write(t, r.dir, "f", tt.before)
+			r.expect(tt.says)
+			if got := contents(r.dir, "f"); got != cmp.Or(tt.after, tt.before) {
+				t.Errorf("the file holds %q", got)
+			}
+		})
+	}
+}
+
+func TestCase45_TheWorkersOwnTools(t *testing.T) {
+	r := newRig(t, steps(
+		llmtest.Call("write_file", llmtest.Args{"file_path": "p.json", "content": llmtest.Args{"a": 1}}),
+		llmtest.Call("edit_file", llmtest.Args{"filePath": "p.json", "old_str": 1, "new_text": 2, "replaceAll": "True"}),
+		llmtest.Call("read_file", llmtest.Args{"Path": "p.json", "offset": "2", "limit": "1"}),
+		llmtest.Call("shell", llmtest.Args{"cmd": []string{"bash", "-lc", "echo $((6 * 7))"}, "timeout": "120000", "description": "Multiply"}),
+		llmtest.Call("shell", llmtest.Args{"command": "rm p.json", "workdir": "elsewhere"}),
+		llmtest.Call("write_file", llmtest.Args{"path": "p.json", "content": "more", "append": true})))
+	r.expect("Wrote", "Edited", "2\t  \"a\": 2\n[more follows", "42\n", `no "workdir"`, `no "append"`)
+	if got := contents(r.dir, "p.json"); got != "{\n  \"a\": 2\n}\n" {
 		t.Errorf("the file holds %q", got)
 	}
 }
@@ -58,24 +94,8 @@ func TestFullDiskLeavesTheFileAsItWas(t *testing.T) {
 	}
 }
 
-func TestReadyWaitsForTheCommandBeforeIt(t *testing.T) {
-	r := newRig(t, steps(llmtest.Shell(gated).And(done), job("job_wait")))
-	r.cfg.Background = time.Millisecond
-	r.onRecord = func(e ticket.Entry) error {
-		if strings.HasPrefix(e.Text, "job_wait") {
-			write(t, r.dir, "go", "")
-		}
-		return nil
-	}
-	r.expect("as job 1", "Not run: a command of this reply", "finished")
-	if len(r.reports) != 1 {
-		t.Errorf("reports: %+v", r.reports)
-	}
-}
-
 func TestLongInstructionsLeaveRoomToWork(t *testing.T) {
-	r := newRig(t, llmtest.Config{ContextTokens: 8192, Script: llmtest.Roles(nil, steps(llmtest.Shell(gated), llmtest.Report("waiting", "")).Script)})
-	r.cfg.Background = time.Millisecond
+	r := newRig(t, llmtest.Config{ContextTokens: 8192, Script: llmtest.Roles(nil, steps(background(gated), llmtest.Report("waiting", "")).Script)})
 	r.onWait = func() { write(t, r.dir, "go", "") }
 	// It comes with the second turn, where a directory without a repository ignores the rest.
 	r.checkout = &ticket.Checkout{Guidance: ticket.Guidance{Instructions: ticket.Document{Path: "AGENTS.md", Text: "Use tabs.\n" + strings.Repeat("Mind the glaze.\n", 2000)}}}

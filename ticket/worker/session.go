@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -19,6 +20,8 @@ import (
 const (
 	maxRetries   = 3
 	maxOverflows = 4
+	// maxPause is the longest that a worker keeps its slot to wait for a provider.
+	maxPause = time.Minute
 	// maxOutput and maxResult bound, in bytes, what a command or a file shows
 	// at once, and what any tool does.
 	maxOutput = 24 << 10
@@ -30,7 +33,8 @@ type session struct {
 	cfg   Config
 	host  ticket.Host
 	log   *slog.Logger
-	shell *shell
+	jobs  *jobs
+	album album
 	tools []ticket.Tool
 	specs []llm.Tool
 
@@ -42,9 +46,18 @@ type session struct {
 	// where nothing may come between a call and its result.
 	unread   []ticket.Input
 	reported ticket.Status // what ended this turn, if anything has
+	outcome  outcome       // of the call that is being made
 
 	scale   float64 // the provider's tokens for each estimated one
 	ceiling int     // the estimated size at which the model last overflowed
+}
+
+// outcome is what a tool's call leaves beside its text.
+type outcome struct {
+	// unfinished reports that it waited for a command, which did not end.
+	unfinished bool
+	// image is the album's name for the image that it shows.
+	image string
 }
 
 func (s *session) offer(tools []ticket.Tool) {
@@ -61,9 +74,13 @@ func (s *session) outputLimit() int { return min(maxOutput, s.cfg.Model.InputTok
 func (s *session) turn(ctx context.Context, a ticket.Assignment) error {
 	s.task = a
 	s.fitHead()
-	s.unread, s.reported = slices.Clone(a.Inputs), ""
+	s.unread = slices.Clone(a.Inputs)
+	s.reported = ""
 	for s.reported == "" {
-		if _, err := s.poll(ctx); err != nil {
+		if err := s.poll(ctx); err != nil {
+			return err
+		}
+		if err := s.recordJobEnds(ctx); err != nil {
 			return err
 		}
 		if err := s.recordInputs(ctx); err != nil {
@@ -97,50 +114,59 @@ func (s *session) turn(ctx context.Context, a ticket.Assignment) error {
 	return s.recordInputs(ctx)
 }
 
-// poll takes new Inputs from the host, and reports whether any unread one
-// calls for the model's attention.
-func (s *session) poll(ctx context.Context) (bool, error) {
+// poll takes new Inputs from the host.
+func (s *session) poll(ctx context.Context) error {
 	inputs, err := s.host.Inputs(ctx)
 	s.unread = append(s.unread, inputs...)
-	return s.interrupted(), err
+	return err
 }
 
-func (s *session) interrupted() bool {
-	return slices.ContainsFunc(s.unread, func(in ticket.Input) bool { return in.Kind != ticket.Context && !s.seen[in.Seq] })
+// unseen reports whether an Input that matches waits to be shown to the model.
+func (s *session) unseen(match func(ticket.Input) bool) bool {
+	return slices.ContainsFunc(s.unread, func(in ticket.Input) bool { return match(in) && !s.seen[in.Seq] })
 }
+
+func fromPerson(in ticket.Input) bool {
+	return in.Kind == ticket.FollowUp || in.Kind == ticket.Review && in.Actor.Kind != source.Bot
+}
+
+func needsAttention(in ticket.Input) bool { return in.Kind != ticket.Context }
 
 // perform runs calls in order, and records each result as it comes.
 func (s *session) perform(ctx context.Context, calls []llm.Call) error {
-	jobs := s.shell.last
+	s.outcome = outcome{}
 	for i, call := range calls {
-		switch {
-		case s.reported != "":
-			return s.record(ctx, results(calls[i:], "Not run: your report had ended the turn.")...)
-		case s.interrupted(): // a report would mark the Input read before the model saw it
-			return s.record(ctx, results(calls[i:], "Not run: a new message arrived. Read it first.")...)
-		case s.shell.last != jobs && reportsReady(call): // which would kill the job
-			return s.record(ctx, results(calls[i:], "Not run: a command of this reply became a job. See how it ends first.")...)
+		if reason := s.obstacle(call); reason != "" {
+			return s.record(ctx, results(calls[i:], "Not run: "+reason)...)
 		}
+		s.outcome = outcome{}
 		text, err := s.call(ctx, call)
 		if refusal, ok := errors.AsType[ticket.Refusal](err); ok {
 			text, err = "Error: "+string(refusal), nil
 		}
 		if err != nil {
-			return err // the next Run tells the model that the call was interrupted
+			return err // the model is told later that the call was interrupted
 		}
 		text = shorten(source.Visible(text), min(maxResult, s.cfg.Model.InputTokens()))
-		if err := s.record(ctx, s.describeCall(results(calls[i:i+1], text)[0], call)); err != nil {
+		if err := s.record(ctx, s.describeCall(resultEntry(call, text, s.outcome.image), call)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func reportsReady(call llm.Call) bool {
-	var r struct {
-		Status ticket.Status `json:"status"`
+// obstacle says why a reply's next call must not be made, if it must not.
+func (s *session) obstacle(next llm.Call) string {
+	switch {
+	case s.reported != "":
+		return "your report had ended the turn."
+	case s.unseen(fromPerson),
+		s.unseen(needsAttention) && next.Name == "report": // which would mark the Input as read
+		return "a new message arrived. Read it first."
+	case s.outcome.unfinished:
+		return "an earlier command of this reply did not finish. Call this again if it is still needed."
 	}
-	return call.Name == "report" && json.Unmarshal([]byte(call.Arguments), &r) == nil && r.Status == ticket.Ready
+	return ""
 }
 
 func (s *session) call(ctx context.Context, call llm.Call) (string, error) {
@@ -167,11 +193,46 @@ func (s *session) request() llm.Request {
 
 const cutOffHint = "Host: Your last reply was cut off or malformed, so nothing in it was run. Reply more briefly, and write a large file in several steps."
 
-// ask gets one usable reply, compacting and retrying as needed. It spends what
-// the failed attempts cost; the caller spends the reply's own Usage.
+// ask gets one usable reply, retrying as needed. It spends what the failed
+// attempts cost; the caller spends the reply's own Usage.
 func (s *session) ask(ctx context.Context) (llm.Response, error) {
 	var hint []llm.Message
-	for retries, overflows := 0, 0; ; {
+	for retries := 0; ; retries++ {
+		resp, err := s.attempt(ctx, hint)
+		failure, ok := errors.AsType[modelFailure](err)
+		if !ok {
+			return resp, err
+		}
+		err = failure.error
+		fault, _ := source.FaultOf(err)
+		switch {
+		case fault.Permanent:
+			return resp, err
+		case errors.Is(err, eval.ErrOutage) && (retries == maxRetries || fault.RetryAfter > maxPause):
+			return resp, err // the host holds the ticket
+		case retries == maxRetries:
+			return resp, source.Permanent(fmt.Errorf("gave up after %d attempts: %w", retries+1, err),
+				strings.TrimSpace(fault.Fix+" Retry the ticket once the model works."))
+		case errors.Is(err, llm.ErrCutOff):
+			hint = []llm.Message{{Role: llm.RoleUser, Content: cutOffHint}}
+		}
+		backoff := s.cfg.Backoff << (2 * retries)
+		wait := max(fault.RetryAfter, backoff*3/4) + rand.N(backoff/2+1)
+		s.log.WarnContext(ctx, "a model call failed and will be retried", "error", err, "in", wait.Round(time.Millisecond))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return resp, ctx.Err()
+		}
+	}
+}
+
+// modelFailure marks an error as the model's, not the host's.
+type modelFailure struct{ error }
+
+// attempt asks the model once, or again with less if the conversation overflows.
+func (s *session) attempt(ctx context.Context, hint []llm.Message) (llm.Response, error) {
+	for overflows := 0; ; overflows++ {
 		if err := s.makeRoom(ctx); err != nil {
 			return llm.Response{}, err
 		}
@@ -187,31 +248,13 @@ func (s *session) ask(ctx context.Context) (llm.Response, error) {
 		if halt := s.spend(ctx, resp); halt != nil {
 			return resp, halt
 		}
-		fault, _ := source.FaultOf(err)
-		switch {
-		case errors.Is(err, llm.ErrOverflow) && overflows < maxOverflows:
-			overflows++
-			s.ceiling = req.Tokens()
-			if s.fitHead(); s.room() < minRoom {
-				return resp, err
-			}
-			continue
-		case fault.Permanent:
-			return resp, err
-		case retries == maxRetries:
-			return resp, source.Permanent(fmt.Errorf("gave up after %d attempts: %w", retries+1, err),
-				strings.TrimSpace(fault.Fix+" Retry the ticket once the model works."))
-		case errors.Is(err, llm.ErrCutOff):
-			hint = []llm.Message{{Role: llm.RoleUser, Content: cutOffHint}}
+		if !errors.Is(err, llm.ErrOverflow) || overflows == maxOverflows {
+			return resp, modelFailure{err}
 		}
-		backoff := s.cfg.Backoff << (2 * retries)
-		wait := max(fault.RetryAfter, backoff*3/4) + rand.N(backoff/2+1)
-		retries++
-		s.log.WarnContext(ctx, "a model call failed and will be retried", "error", err, "in", wait.Round(time.Millisecond))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return resp, ctx.Err()
+		s.ceiling = req.Tokens()
+		s.fitHead()
+		if s.room() < minRoom {
+			return resp, err
 		}
 	}
 }

@@ -4,14 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
-	"github.com/superagent/superagent/ticket"
 )
 
 func write(t *testing.T, dir, name, text string) {
@@ -26,8 +23,15 @@ func contents(dir, name string) string { return string(must(os.ReadFile(filepath
 // gated is a command that runs until the file "go" exists.
 const gated = "until [ -e go ]; do sleep 0.02; done; echo fin''ished; exit 3"
 
-func job(tool string) llmtest.Reply {
-	return llmtest.Call(tool, llmtest.Args{"job": 1, "seconds": 600})
+func job(tool string) llmtest.Reply { return llmtest.Call(tool, llmtest.Args{"job": 1}) }
+
+func background(command string) llmtest.Reply {
+	return llmtest.Call("shell", llmtest.Args{"command": command, "background": true})
+}
+
+// brief is a call whose timeout comes at once.
+func brief(command string) llmtest.Reply {
+	return llmtest.Call("shell", llmtest.Args{"command": command, "timeout": 0.001})
 }
 
 func TestShell(t *testing.T) {
@@ -41,48 +45,6 @@ func TestShell(t *testing.T) {
 	}
 	if strings.Contains(got[3], "ghp_hidden") {
 		t.Error("the daemon's environment reached the shell")
-	}
-}
-
-func TestFinishedJobWakesTheWorker(t *testing.T) {
-	r := newRig(t, steps(llmtest.Shell(gated), llmtest.Report("waiting", ""), job("job_output")))
-	r.cfg.Background, r.onWait = time.Millisecond, func() { write(t, r.dir, "go", "") }
-	r.expect("as job 1", "Accepted", "finished\n[job 1 ended: exit status 3]", "Accepted")
-	if r.waits != 1 || len(r.inputs) != 1 || !r.last().Contains("ended: exit status 3. Its output:\n> finished") {
-		t.Errorf("%d waits, inputs %+v", r.waits, r.inputs)
-	}
-}
-
-func TestWaitReturnsForAFollowUp(t *testing.T) {
-	r := newRig(t, steps(llmtest.Shell(gated), job("job_wait").And(done), job("job_kill"), llmtest.Report("waiting", "")))
-	r.cfg.Background = time.Millisecond
-	r.onRecord = func(e ticket.Entry) error {
-		if strings.HasPrefix(e.Text, "job_wait") {
-			r.add(ticket.FollowUp, "use the other kiln")
-		}
-		return nil
-	}
-	r.expect("as job 1", "still running", "a new message arrived", "job 1 ended", "Accepted")
-	if r.waits != 0 || len(r.inputs) != 1 || !r.last().Contains("other kiln") {
-		t.Errorf("a collected job was waited for or announced: %d waits, inputs %+v", r.waits, r.inputs)
-	}
-}
-
-func TestJobsAreCappedAndEndWithTheWork(t *testing.T) {
-	r := newRig(t, steps(llmtest.Shell("echo $$ > p; mv p pid; "+gated), llmtest.Shell(gated), llmtest.Call("job_output", llmtest.Args{"job": 9})))
-	r.cfg.Background, r.cfg.MaxJobs = time.Millisecond, 1
-	r.onRecord = func(e ticket.Entry) error {
-		for deadline := time.Now().Add(time.Minute); e.Role == ticket.RoleTool && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-			if _, err := os.Stat(filepath.Join(r.dir, "pid")); err == nil {
-				break
-			}
-		}
-		return nil
-	}
-	r.expect("as job 1", "no more jobs", "no job 9", "Accepted")
-	pid := must(strconv.Atoi(strings.TrimSpace(contents(r.dir, "pid"))))
-	if err := syscall.Kill(pid, 0); err == nil || r.waits != 0 || len(r.inputs) != 0 {
-		t.Errorf("job alive: %t; %d waits, inputs %+v", err == nil, r.waits, r.inputs)
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 type item struct {
 	llm.Message
 	Keep keep `json:"keep,omitempty"`
+	// Image is the album's name for the Message's image, which is never stored here.
+	Image string `json:"image,omitempty"`
 }
 
 // keep says what compaction owes an item. Most are owed nothing.
@@ -33,6 +35,7 @@ const (
 type state struct {
 	Keep   keep   `json:"keep,omitempty"`
 	CallID string `json:"call_id,omitempty"`
+	Image  string `json:"image,omitempty"`
 	// Calls holds the ids of an assistant's calls. The calls themselves are
 	// the last lines of its Text, one each.
 	Calls     []string      `json:"calls,omitempty"`
@@ -59,7 +62,7 @@ func inputEntry(in ticket.Input) ticket.Entry {
 	switch {
 	case in.Kind == ticket.History:
 		st.Keep = keepThread
-	case in.Kind == ticket.FollowUp, in.Kind == ticket.Review && in.Actor.Kind != source.Bot:
+	case fromPerson(in):
 		st.Keep = keepPerson
 	}
 	return ticket.Entry{Role: ticket.RoleInput, Text: in.String(), Input: in.Seq, State: st.encode()}
@@ -80,11 +83,15 @@ func replyEntry(m llm.Message) ticket.Entry {
 	return ticket.Entry{Role: ticket.RoleAssistant, Text: text.String(), State: st.encode()}
 }
 
+func resultEntry(call llm.Call, text, image string) ticket.Entry {
+	return ticket.Entry{Role: ticket.RoleTool, Tool: call.Name, Text: text, State: state{CallID: call.ID, Image: image}.encode()}
+}
+
 // results answers each of calls with the same text.
 func results(calls []llm.Call, text string) []ticket.Entry {
 	var entries []ticket.Entry
 	for _, call := range calls {
-		entries = append(entries, ticket.Entry{Role: ticket.RoleTool, Tool: call.Name, Text: text, State: state{CallID: call.ID}.encode()})
+		entries = append(entries, resultEntry(call, text, ""))
 	}
 	return entries
 }
@@ -119,6 +126,10 @@ func (s *session) recordInputs(ctx context.Context) error {
 	}
 	s.unread = nil
 	return s.record(ctx, entries...)
+}
+
+func (s *session) recordJobEnds(ctx context.Context) error {
+	return s.jobs.tell(func(text string) error { return s.record(ctx, note(text)) })
 }
 
 const interruptedResult = "Interrupted: the worker stopped before this call's result was saved, and its jobs are gone. The call may have taken effect. Check before you repeat it."
@@ -160,7 +171,7 @@ func (s *session) apply(e ticket.Entry) {
 	}
 	open := s.unanswered()
 	if e.Role == ticket.RoleTool && slices.ContainsFunc(open, func(c llm.Call) bool { return c.ID == st.CallID }) {
-		s.items = append(s.items, item{Message: llm.Message{Role: llm.RoleTool, CallID: st.CallID, Content: e.Text}})
+		s.add(item{Message: llm.Message{Role: llm.RoleTool, CallID: st.CallID, Content: e.Text}, Image: st.Image})
 		return
 	}
 	for _, call := range open {
@@ -178,7 +189,17 @@ func (s *session) apply(e ticket.Entry) {
 	case ticket.RoleSummary:
 		m.Content, st.Keep = summaryHeading+source.Quote(e.Text), keepSummary
 	}
-	s.items = append(append(s.items, item{Message: m, Keep: st.Keep}), st.After...)
+	s.add(item{Message: m, Keep: st.Keep})
+	for _, it := range st.After {
+		s.add(it)
+	}
+}
+
+func (s *session) add(it item) {
+	s.items = append(s.items, s.album.load(it))
+	if it.Image != "" {
+		limitImages(s.items)
+	}
 }
 
 // replyOf is the inverse of replyEntry.

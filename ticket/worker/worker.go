@@ -11,6 +11,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/superagent/superagent/eval/llm"
@@ -31,8 +34,8 @@ type Config struct {
 	Workspaces *workspace.Manager
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
-	// Background is how long a command runs before it becomes a job. It
-	// defaults to DefaultBackground.
+	// Background is how long a command runs before a person's waiting message
+	// makes it a job. It defaults to DefaultBackground.
 	Background time.Duration
 	// Backoff is about how long the first retry of a failed model call waits.
 	// Each further one waits four times as long. It defaults to DefaultBackoff.
@@ -78,37 +81,88 @@ func (w *Worker) Discard(ctx context.Context, id, pushed string) error {
 }
 
 // Run implements [ticket.Executor]. It retries a passing model failure itself,
-// so the error that it finally returns for one is permanent.
+// so the error that it finally returns is permanent or an eval.ErrOutage.
 func (w *Worker) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
 	return w.cfg.Workspaces.Executor(w.work).Run(ctx, a, h)
 }
 
 func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment) error {
-	root, err := os.OpenRoot(ws.Dir())
+	layout := ws.Layout()
+	s := &session{
+		cfg: w.cfg, host: ws.Host(), log: w.cfg.Logger.With("ticket", a.Ticket), scale: 1,
+		jobs: newJobs(w.cfg.MaxJobs), album: album(filepath.Join(layout.Root, "images")),
+	}
+	work, err := os.OpenRoot(layout.Work)
 	if err != nil {
 		return fmt.Errorf("open the directory of ticket %s: %w", a.Ticket, err)
 	}
-	defer root.Close()
+	defer work.Close()
+	tmp, err := os.OpenRoot(layout.Tmp)
+	if err != nil {
+		return fmt.Errorf("open the temporary folder of ticket %s: %w", a.Ticket, err)
+	}
+	defer tmp.Close()
 
-	s := &session{cfg: w.cfg, host: ws.Host(), log: w.cfg.Logger.With("ticket", a.Ticket), scale: 1}
-	s.shell = newShell(ctx, s, ws)
-	defer s.shell.close()
-	s.offer(s.shell.tools())
-	s.offer(files{root: root, limit: s.outputLimit}.tools())
+	s.offer(shell{session: s, ws: ws, jobs: s.jobs}.tools())
+	s.offer(files{session: s, work: work, tmp: tmp, tmpPath: cmp.Or(a.Place.Tmp, layout.Tmp)}.tools())
 	s.offer(ticket.Tools(s.host, func(r ticket.Report) { s.reported = r.Status }))
 	if err := s.restore(ctx); err != nil {
 		return err
 	}
+	defer s.leaveJobs(ctx)
 	for {
-		if err := s.turn(ctx, a); err != nil {
+		if err := s.turn(ctx, a); err != nil || !s.keepsJobs() {
 			return err
 		}
-		goesOn := s.reported == "" || s.reported == ticket.Waiting || s.reported == ticket.Question
-		if !goesOn || len(s.shell.running()) == 0 {
-			return nil
-		}
-		if a, err = s.host.Wait(ctx); err != nil {
+		if a, err = s.park(ctx); err != nil {
 			return err
 		}
+	}
+}
+
+// keepsJobs reports whether the turn that has just ended leaves jobs to wait for.
+func (s *session) keepsJobs() bool {
+	switch s.reported {
+	case "", ticket.Waiting:
+		return s.jobs.outstanding()
+	case ticket.Question:
+		return len(s.jobs.running()) > 0
+	default:
+		return false
+	}
+}
+
+// park waits for the next turn. Jobs that end bring it about, unless the worker
+// has asked a person: then their results wait for the answer.
+func (s *session) park(ctx context.Context) (ticket.Assignment, error) {
+	if s.reported == ticket.Question {
+		return s.host.Wait(ctx)
+	}
+	parked, unpark := context.WithCancel(ctx)
+	var waker sync.WaitGroup
+	defer waker.Wait()
+	defer unpark()
+	waker.Go(func() {
+		if !s.jobs.awaitEnds(parked) {
+			return
+		}
+		err := s.jobs.tell(func(text string) error { return s.host.Notify(ctx, text) })
+		if err != nil && ctx.Err() == nil {
+			s.log.WarnContext(ctx, "the end of a job was not announced", "error", err)
+		}
+	})
+	return s.host.Wait(ctx)
+}
+
+// leaveJobs records for the next Run what became of the jobs. The workspace kills
+// those that still run.
+func (s *session) leaveJobs(ctx context.Context) {
+	running := s.jobs.running()
+	err := s.recordJobEnds(ctx)
+	if err == nil && len(running) > 0 {
+		err = s.record(ctx, note("These jobs were killed when your work stopped:\n"+strings.Join(running, "\n")))
+	}
+	if err != nil {
+		s.log.DebugContext(ctx, "the ends of the jobs were not recorded", "error", err)
 	}
 }

@@ -121,7 +121,7 @@ func TestCompactionWithoutAModelSummary(t *testing.T) {
 	script := steps(llmtest.Shell("echo FIRST"), slices.Repeat([]llmtest.Reply{llmtest.Shell("seq 1500")}, 6)...).Script
 	r := newRig(t, llmtest.Config{ContextTokens: 8192, Script: func(req llmtest.Request) llmtest.Reply {
 		if !req.IsWorker() {
-			return llmtest.Fail(500)
+			return llmtest.Fail(400)
 		}
 		return script(req)
 	}})
@@ -191,6 +191,6 @@ func TestHaltKeepsTheReplyAndRunsNothing(t *testing.T) {
 
 func TestReportsAndBadCalls(t *testing.T) {
 	r := newRig(t, steps(llmtest.Report("bogus", "").And(llmtest.Report("progress", "")).And(llmtest.Call("nope", nil)),
-		llmtest.Call("shell", llmtest.Args{"command": 5}), llmtest.Shell("a\x00b"), done.And(llmtest.Shell("echo late"))))
+		llmtest.Call("shell", llmtest.Args{"command": []int{5}}), llmtest.Shell("a\x00b"), done.And(llmtest.Shell("echo late"))))
 	r.expect("No such status", "Carry on", "The tools are shell", "don't fit", "did not start", "Accepted", "Not run")
 }

@@ -81,7 +81,7 @@ func scenes() []scene {
 		issue: "Does it hold up over a whole firing?", body: "The controller calls it every second for hours.",
 		asker: listed, ask: "run it for half an hour and tell me whether it drifts", title: "Run a half-hour soak test",
 		steps: []llmtest.Reply{
-			llmtest.Shell("for i in $(seq 170); do sh celsius.sh 1832; sleep 10; done | uniq -c"),
+			llmtest.Call("shell", llmtest.Args{"command": "for i in $(seq 170); do sh celsius.sh 1832; sleep 10; done | uniq -c", "background": true}),
 			llmtest.Report("waiting", "The soak test is running."),
 		},
 		stage: ticket.StageIdle,
