@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
@@ -49,6 +50,9 @@ func ask(text string) llm.Request {
 	return llm.Request{Messages: []llm.Message{{Role: llm.RoleSystem, Content: "Answer in JSON."}, {Role: llm.RoleUser, Content: text}}}
 }
 
+// long is a text that every provider's cache takes.
+var long = strings.Repeat("word ", 2000)
+
 var tools = []llm.Tool{{Name: "shell", Schema: json.RawMessage(`{"type":"object"}`)}}
 
 func TestEveryProviderTakesAToolRoundTrip(t *testing.T) {
@@ -57,7 +61,7 @@ func TestEveryProviderTakesAToolRoundTrip(t *testing.T) {
 			call := llmtest.Shell("true")
 			call.Reasoning = "hmm"
 			s, c := start(t, llmtest.Config{Provider: p, Script: llmtest.Sequence(call, llmtest.Text("done"))}, llm.Config{})
-			req := ask("go")
+			req := ask(long)
 			req.Tools = tools
 			first := must(c.Complete(t.Context(), req))
 			req.Messages = append(req.Messages, first.Message, llm.Message{Role: llm.RoleTool, CallID: first.Message.Calls[0].ID})
@@ -70,7 +74,7 @@ func TestEveryProviderTakesAToolRoundTrip(t *testing.T) {
 			}
 			last := s.Requests()[s.Count()-1]
 			sent := last.Messages[2].Fields
-			if p != llmtest.OpenAI && string(sent["reasoning"])+string(sent["reasoning_content"]) != `"hmm"` {
+			if p != llmtest.OpenAI && p != llmtest.Anthropic && string(sent["reasoning"])+string(sent["reasoning_content"]) != `"hmm"` {
 				t.Errorf("the reasoning went back as %s", sent)
 			}
 			if last.Fields["tool_choice"] != nil || (last.Fields["max_tokens"] == nil) != (p == llmtest.OpenAI) {
@@ -93,18 +97,24 @@ func TestFaults(t *testing.T) {
 		is        error
 		says      string
 	}{
-		{"bad key", 401, `{"error":{"message":"Wrong key sk-very-secret"}}`, true, nil, "Wrong key [key]. Check that the model's API key"},
-		{"no credit", 402, `{"error":{"message":"Insufficient Balance"}}`, true, nil, "Add credit"},
-		{"no quota", 429, `{"error":{"message":"x","code":"insufficient_quota"}}`, true, nil, "Add credit"},
-		{"unknown model", 404, `{"error":"model 'm' not found"}`, true, nil, "model 'm' not found. Check the model's name"},
-		{"no tools", 500, `{"error":{"message":"tools param requires --jinja flag"}}`, true, nil, "calls tools"},
+		{"bad key", 401, `{"error":{"message":"Wrong key sk-very-secret"}}`, true, eval.ErrOutage, "Wrong key [key]. Check that the model's API key"},
+		{"no credit", 402, `{"error":{"message":"Insufficient Balance"}}`, true, eval.ErrOutage, "Add credit"},
+		{"no quota", 429, `{"error":{"message":"x","code":"insufficient_quota"}}`, true, eval.ErrOutage, "Add credit"},
+		{"unknown model", 404, `{"error":"model 'm' not found"}`, true, eval.ErrOutage, "model 'm' not found. Check the model's name"},
+		{"no credit at Anthropic", 400, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`, true, eval.ErrOutage, "Add credit"},
+		{"unknown at DeepSeek", 400, `{"error":{"message":"Model Not Exist"}}`, true, eval.ErrOutage, "Check the model's name."},
+		{"unknown at OpenRouter", 400, `{"error":{"message":"m is not a valid model ID","code":400}}`, true, eval.ErrOutage, "Check the model's name."},
+		{"a bad field", 400, `{"error":{"message":"top_k is unknown"}}`, true, nil, "extra fields"},
+		{"moderation", 403, `{"error":{"message":"Your input was flagged"}}`, true, nil, "Reword"},
+		{"above the tokens per minute", 429, `{"error":{"message":"Request too large for m on tokens per min"}}`, true, llm.ErrOverflow, "doesn't fit"},
+		{"no tools", 500, `{"error":{"message":"tools param requires --jinja flag"}}`, true, eval.ErrOutage, "calls tools"},
 		{"bare error", 400, `{"object":"error","message":"This model's maximum context length is 8192 tokens"}`, true, llm.ErrOverflow, "larger context"},
-		{"gateway", 502, "<html>\n<b>Bad gateway</b>", false, nil, "HTTP 502: <html> <b>Bad"},
-		{"error in 200", 200, `{"error":{"message":"upstream","code":502}}`, false, nil, "HTTP 502: upstream"},
-		{"no credit in 200", 200, `{"error":{"message":"pay","code":402}}`, true, nil, "Add credit"},
-		{"error in a choice", 200, `{"choices":[{"error":{"message":"upstream"},"message":{"content":"ha"}}]}`, false, nil, "upstream"},
-		{"no choices", 200, `{"choices":[]}`, false, nil, "no choices"},
-		{"a web page", 200, `<html>`, false, nil, "base URL"},
+		{"gateway", 502, "<html>\n<b>Bad gateway</b>", false, eval.ErrOutage, "HTTP 502: <html> <b>Bad"},
+		{"error in 200", 200, `{"error":{"message":"upstream","code":502}}`, false, eval.ErrOutage, "HTTP 502: upstream"},
+		{"no credit in 200", 200, `{"error":{"message":"pay","code":402}}`, true, eval.ErrOutage, "Add credit"},
+		{"error in a choice", 200, `{"choices":[{"error":{"message":"upstream"},"message":{"content":"ha"}}]}`, false, eval.ErrOutage, "upstream"},
+		{"no choices", 200, `{"choices":[]}`, false, eval.ErrOutage, "no choices"},
+		{"a web page", 200, `<html>`, false, eval.ErrOutage, "base URL"},
 		{"length", 200, `{"choices":[{"finish_reason":"length","message":{}}]}`, false, llm.ErrCutOff, "output limit"},
 		{"broken arguments", 200, `{"choices":[{"message":{"tool_calls":[{"function":{"name":"x","arguments":"{\"a"}}]}}]}`, false, llm.ErrCutOff, "not valid JSON"},
 		{"huge", 200, strings.Repeat(" ", llm.MaxResponse+1), false, nil, "over 8 MiB"},
@@ -114,6 +124,9 @@ func TestFaults(t *testing.T) {
 			f, ok := source.FaultOf(err)
 			if !ok || f.Permanent != tt.permanent || tt.is != nil && !errors.Is(err, tt.is) || !strings.Contains(source.Explain(err), tt.says) {
 				t.Errorf("got %+v", f)
+			}
+			if errors.Is(err, eval.ErrOutage) && !errors.Is(tt.is, eval.ErrOutage) {
+				t.Errorf("one request's failure counts as an outage: %v", err)
 			}
 			if len(resp.Message.Calls) > 0 {
 				t.Errorf("a failure carries calls: %+v", resp)
@@ -165,7 +178,9 @@ func TestRefusedFieldsAreDroppedOnce(t *testing.T) {
 		switch {
 		case r.JSON:
 			return llmtest.Reply{Status: 400, Content: "'response_format.type' must be 'json_schema' or 'text'"}
-		case r.Fields["max_tokens"] != nil:
+		case r.Fields["stream_options"] != nil:
+			return llmtest.Reply{Status: 422, Content: "stream_options: Extra inputs are not permitted"}
+		case r.MaxOutput > 8192:
 			return llmtest.Reply{Status: 400, Content: "the valid range of max_tokens is [1, 8192]"}
 		case r.Messages[2].Fields["reasoning_content"] != nil:
 			return llmtest.Reply{Status: 400, Content: "property 'reasoning_content' is unsupported"}
@@ -175,7 +190,7 @@ func TestRefusedFieldsAreDroppedOnce(t *testing.T) {
 	req := ask("hi")
 	req.JSON, req.Messages = true, append(req.Messages, llm.Message{Role: llm.RoleAssistant, Reasoning: llm.Reasoning{Content: new("x")}})
 	must(c.Complete(t.Context(), req))
-	if got := must(c.Complete(t.Context(), req)).Message.Content; got != `0{"type":"disabled"}` || s.Count() != 5 {
+	if got := must(c.Complete(t.Context(), req)).Message.Content; got != `0{"type":"disabled"}` || s.Count() != 6 || s.Requests()[5].MaxOutput != 8192 {
 		t.Errorf("got %s after %d calls", got, s.Count())
 	}
 }
@@ -204,16 +219,37 @@ func TestOverflow(t *testing.T) {
 	}
 }
 
-func TestOpenAIModelNames(t *testing.T) {
-	for model, effort := range map[string]string{"gpt-5-mini": "", "o3": "", "gpt-6-sol": `"none"`} {
-		s, c := start(t, llmtest.Config{Provider: llmtest.OpenAI, Script: llmtest.Always(llmtest.Call("ping", nil))}, llm.Config{Model: model})
-		if err := c.PingTools(t.Context()); err != nil || s.Count() != 1 || string(s.Requests()[0].Fields["reasoning_effort"]) != effort {
-			t.Errorf("%s: %v, %+v", model, err, s.Requests())
+func TestOpenAIModelsGetToolsOnAWireThatTakesThem(t *testing.T) {
+	for _, tt := range []struct {
+		model  string
+		api    llm.API
+		wire   llmtest.Wire
+		effort string
+	}{
+		{"gpt-5-mini", "", llmtest.Chat, ""},
+		{"o3", "", llmtest.Chat, ""},
+		{"gpt-6-sol", "", llmtest.Responses, ""},
+		{"gpt-6-astra", "", llmtest.Responses, ""},
+		{"gpt-7", "", llmtest.Responses, ""},
+		{"gpt-6-sol", llm.Chat, llmtest.Chat, "none"},
+		{"gpt-5.6", llm.Chat, llmtest.Chat, "none"},
+	} {
+		s, c := start(t, llmtest.Config{Provider: llmtest.OpenAI, Script: llmtest.Always(llmtest.Call("ping", nil))}, llm.Config{Model: tt.model, API: tt.api})
+		if err := errors.Join(c.CheckTools(), c.PingTools(t.Context())); err != nil {
+			t.Fatalf("%+v: %v", tt, err)
+		}
+		if r := last(s); r.Wire != tt.wire || r.Effort != tt.effort {
+			t.Errorf("%+v: sent on %s with the effort %q", tt, r.Wire, r.Effort)
 		}
 	}
-	_, c := start(t, llmtest.Config{Provider: llmtest.OpenAI, Script: llmtest.Always(llmtest.Text("OK"))}, llm.Config{Model: "gpt-6-astra"})
-	if err := c.CheckTools(); !source.IsPermanent(err) || c.Ping(t.Context()) != nil {
-		t.Errorf("gpt-6-astra should route but not work: %v", err)
+	_, c := start(t, llmtest.Config{Provider: llmtest.OpenAI, Script: llmtest.Always(llmtest.Text("OK"))}, llm.Config{Model: "gpt-6-astra", API: llm.Chat})
+	for _, err := range []error{c.CheckTools(), c.PingTools(t.Context())} {
+		if !source.IsPermanent(err) || !strings.HasSuffix(source.Explain(err), "api to responses.") {
+			t.Errorf("gpt-6-astra with tools on chat completions: %v", err)
+		}
+	}
+	if err := c.Ping(t.Context()); err != nil {
+		t.Errorf("gpt-6-astra should still route: %v", err)
 	}
 }
 
@@ -224,6 +260,9 @@ func TestBadConfig(t *testing.T) {
 		"no name":     {BaseURL: base},
 		"line break":  {BaseURL: base, Model: "m", APIKey: "a\nb"},
 		"at least":    {BaseURL: base, Model: "m", ContextTokens: 128},
+		"responses":   {BaseURL: base, Model: "m", API: "grpc"},
+		"header":      {BaseURL: base, Model: "m", Headers: map[string]string{"X-Team": "a\r\nb"}},
+		"prices":      {BaseURL: base, Model: "m", Price: &llm.Price{Input: -1}},
 		"sets itself": {BaseURL: base, Model: "m", Extra: map[string]any{"stream": true}},
 	} {
 		if _, err := llm.New(cfg); !strings.Contains(fmt.Sprint(err), want) {

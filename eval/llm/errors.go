@@ -2,12 +2,13 @@ package llm
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	openai "github.com/sashabaranov/go-openai"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 )
 
@@ -24,7 +26,8 @@ var (
 	// a shorter one will do.
 	ErrOverflow = errors.New("the conversation doesn't fit the model's context")
 	// ErrCutOff means that the reply reached the output limit, or that a tool
-	// call's arguments are not whole. Such a reply carries no Calls.
+	// call's arguments are not whole. Such a reply carries no Calls. After the
+	// limit, the conversation's next call has more room.
 	ErrCutOff = errors.New("the reply was cut off")
 )
 
@@ -36,6 +39,28 @@ const (
 	maxRetryAfter = time.Hour
 )
 
+// outage marks an error as an [eval.ErrOutage], and adds no words to it.
+type outage struct{ error }
+
+func (o outage) Unwrap() []error { return []error{o.error, eval.ErrOutage} }
+
+var errEmpty error = outage{errors.New("the answer has no choices and no output")}
+
+func silence(format string, patience time.Duration) error {
+	return &source.Fault{Err: outage{fmt.Errorf(format, patience)}, Fix: "If the model is just slow, raise its timeout."}
+}
+
+func unreachable(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // the URL may hold a login
+	}
+	return &source.Fault{Err: outage{fmt.Errorf("can't be reached: %w", err)}, Fix: fixAddress}
+}
+
+func notAnswer(err error) error {
+	return &source.Fault{Err: outage{fmt.Errorf("the answer is not a model's: %w", err)}, Fix: fixAddress}
+}
+
 // refusal is an error that a provider sent.
 type refusal struct {
 	status  int
@@ -44,19 +69,48 @@ type refusal struct {
 	after   time.Duration
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("HTTP %d: %s", r.status, r.message) }
+// errNeedsResponses is what OpenAI would answer, where go-openai knows that first.
+func errNeedsResponses() *refusal {
+	const message = "on chat completions this model takes no tools while it reasons; use /v1/responses"
+	return &refusal{status: http.StatusBadRequest, message: message, text: message}
+}
+
+func (r *refusal) Error() string {
+	if r.status == http.StatusOK {
+		return "the provider failed: " + r.message
+	}
+	return fmt.Sprintf("HTTP %d: %s", r.status, r.message)
+}
 
 func (r *refusal) mentions(words ...string) bool {
 	return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(r.text, w) })
 }
 
 func (r *refusal) overflow() bool {
-	return r.status == http.StatusRequestEntityTooLarge || r.status != http.StatusTooManyRequests &&
-		r.mentions("context_length_exceeded", "maximum context length", "exceed_context_size_error", "prompt is too long", "exceeds the context window")
+	if r.status == http.StatusTooManyRequests { // one request is above the account's tokens per minute
+		return r.mentions("request too large")
+	}
+	return r.status == http.StatusRequestEntityTooLarge || r.mentions("context_length_exceeded", "maximum context length",
+		"exceed_context_size_error", "prompt is too long", "exceeds the context window", "exceed context limit")
+}
+
+func (r *refusal) needsResponses() bool {
+	return r.mentions("v1/responses") && r.mentions("tools", "only supported")
+}
+
+var (
+	textOnlyModel = regexp.MustCompile("(not|n't) support (for )?(image|vision|multimodal)|(image|vision)( inputs?)? (is|are) not supported|" +
+		"support image input|not a multimodal model|required for image input|unknown variant `image|only supported by certain models")
+	unknownModel = regexp.MustCompile(`model_not_found|model not exist|not a valid model|(invalid|unknown) model|supported api model names|model \S+ (does not exist|not found)`)
+)
+
+func (r *refusal) textOnly() bool {
+	return textOnlyModel.MatchString(r.text) && !r.mentions("format")
 }
 
 // newRefusal reads an error's body: {"error": {…}}, {"error": "…"}, the bare
-// object, or plain text. Inside HTTP 200, the error's code stands for the status.
+// object, or plain text. Inside HTTP 200, the error's code or type stands for
+// the status.
 func newRefusal(status int, header http.Header, body []byte) *refusal {
 	var outer struct{ Error json.RawMessage }
 	if json.Unmarshal(body, &outer) == nil && present(outer.Error) {
@@ -67,14 +121,17 @@ func newRefusal(status int, header http.Header, body []byte) *refusal {
 	if json.Unmarshal(body, &api) != nil && json.Unmarshal(body, &api.Message) != nil {
 		api.Message = string(body)
 	}
-	if code, ok := api.Code.(int); ok && status == http.StatusOK && code >= 400 && code < 600 {
+	code, _ := api.Code.(int)
+	switch {
+	case status != http.StatusOK:
+	case code >= 400 && code < 600:
 		r.status = code
+	case r.mentions("invalid_request_error", "invalid_prompt", "invalid_image"):
+		r.status = http.StatusBadRequest
 	}
 	r.message = cmp.Or(strings.TrimSpace(api.Message), http.StatusText(status))
 	return r
 }
-
-func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
 
 func retryAfter(h http.Header) time.Duration {
 	value := h.Get("Retry-After")
@@ -89,50 +146,51 @@ func retryAfter(h http.Header) time.Duration {
 
 // explain turns any failure into a Fault that names the model.
 func (c *Client) explain(err error) error {
-	f, known := source.FaultOf(err)
-	r, refused := errors.AsType[*refusal](err)
-	transport, unreachable := errors.AsType[*url.Error](err)
-	switch {
-	case known:
-	case refused:
+	f, _ := source.FaultOf(err)
+	if r, ok := errors.AsType[*refusal](err); ok {
 		r.message = c.line(r.message)
-		f = r.fault()
-	case errors.Is(err, context.DeadlineExceeded):
-		f.Err, f.Fix = fmt.Errorf("no answer within %s", c.cfg.Timeout), "If the model is just slow, raise its timeout."
-	case unreachable:
-		f.Err, f.Fix = fmt.Errorf("can't be reached: %w", transport.Err), fixAddress
+		f = c.fault(r)
 	}
 	f.Err = fmt.Errorf("%s: %w", c.name, f.Err)
 	return &f
 }
 
-// line makes a provider's text one short line that doesn't hold the API key.
+// line makes a provider's text one short line that holds no key and no header.
 func (c *Client) line(s string) string {
 	const shortestKey = 8 // local servers take placeholders such as "x"
-	if len(c.cfg.APIKey) >= shortestKey {
-		s = strings.ReplaceAll(s, c.cfg.APIKey, "[key]")
+	for _, secret := range append(slices.Collect(maps.Values(c.cfg.Headers)), c.cfg.APIKey) {
+		secret = strings.TrimPrefix(secret, "Bearer ")
+		if len(secret) >= shortestKey {
+			s = strings.ReplaceAll(s, secret, "[key]")
+		}
 	}
 	return strings.TrimSuffix(source.Clip(strings.Join(strings.Fields(source.Visible(s)), " "), 400), ".")
 }
 
-func (r *refusal) fault() source.Fault {
-	f := source.Fault{Err: r, Permanent: true}
+// fault says whose a refusal is, whether it may pass, and what to do about it.
+func (c *Client) fault(r *refusal) source.Fault {
+	ofRequest := func(err error, fix string) source.Fault { return source.Fault{Err: err, Permanent: true, Fix: fix} }
+	ofSetUp := func(fix string) source.Fault { return ofRequest(outage{r}, fix) }
 	switch {
 	case r.overflow():
-		f.Err, f.Fix = fmt.Errorf("%w: %w", ErrOverflow, r), fixContext
-	case r.status == http.StatusPaymentRequired, r.mentions("insufficient_quota"):
-		f.Fix = "Add credit to the account that the model's API key belongs to."
-	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
-		f.Fix = "Check that the model's API key is set, is valid and may use this model."
-	case r.mentions("--jinja", "--enable-auto-tool-choice", "does not support tools"):
-		f.Fix = fixTools
-	case r.status == http.StatusNotFound, r.status == http.StatusMethodNotAllowed:
-		f.Fix = "Check the model's name and its base URL, which often ends in /v1."
+		return ofRequest(fmt.Errorf("%w: %w", ErrOverflow, r), fixContext)
+	case r.status == http.StatusPaymentRequired, r.mentions("insufficient_quota", "billing_error", "billing_hard_limit", "credit balance", "api usage limits"):
+		return ofSetUp("Add credit to the account that the model's API key belongs to.")
+	case r.status == http.StatusForbidden && r.mentions("flagged", "moderation"):
+		return ofRequest(r, "The provider's filter refused the text. Reword the request, or choose another model.")
+	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden, r.mentions("api key not valid", "valid api key", "incorrect api key"):
+		return ofSetUp("Check that " + cmp.Or(c.cfg.APIKeyEnv, "the model's API key") + " is set, is valid and may use this model.")
+	case r.mentions("--jinja", "--enable-auto-tool-choice", "does not support tools", "support tool use"):
+		return ofSetUp(fixTools)
+	case r.needsResponses():
+		return ofSetUp("Set the model's api to responses.")
+	case unknownModel.MatchString(r.text):
+		return ofSetUp("Check the model's name.")
+	case r.status == http.StatusNotFound, r.status == http.StatusMethodNotAllowed, r.status/100 == 3:
+		return ofSetUp(fmt.Sprintf("Check the model's name, its base URL, which often ends in /v1, and its api, which is %s.", c.API()))
 	case r.status == http.StatusOK, r.status >= 500,
 		r.status == http.StatusRequestTimeout, r.status == http.StatusConflict, r.status == http.StatusTooManyRequests:
-		f.Permanent, f.RetryAfter = false, r.after
-	default:
-		f.Fix = "Check the model's name and extra fields against the provider's message."
+		return source.Fault{Err: outage{r}, RetryAfter: r.after}
 	}
-	return f
+	return ofRequest(r, "Check the model's name, reasoning effort and extra fields against the provider's message.")
 }

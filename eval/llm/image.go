@@ -1,10 +1,12 @@
 package llm
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // MaxImage is the largest Image in bytes. It is 5 MB in base64, which is the
@@ -42,3 +44,57 @@ func NewImage(data []byte) (Image, error) {
 func (i Image) base64() string { return base64.StdEncoding.EncodeToString(i.Data) }
 
 func (i Image) dataURL() string { return "data:" + i.MediaType + ";base64," + i.base64() }
+
+// The most that one request carries. Providers refuse a body over 32 MB, and
+// Anthropic takes only small images once there are more than 20.
+const (
+	maxImages     = 20
+	maxImageBytes = 15 << 20
+)
+
+// What the model reads in the place of a message's images.
+const (
+	noteTextOnly = "[An image was left out here: this model reads only text.]"
+	noteRefused  = "[An image was left out here: the model's provider refused it. It may be damaged or too large.]"
+	noteOld      = "[An image was left out here to make room for newer ones.]"
+)
+
+// imagesID identifies a message's images. The same picture in another message
+// has another id, so it gets another try.
+func (m Message) imagesID() string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q", m.CallID, m.Content)
+	for _, image := range m.Images {
+		h.Write(image.Data)
+	}
+	return string(h.Sum(nil))
+}
+
+func (m *Message) dropImages(note string) {
+	m.Images = nil
+	m.Content = strings.TrimLeft(m.Content+"\n"+note, "\n")
+}
+
+// dropOldImages keeps the images of messages within the limits. Each time they
+// are passed it frees half of the room, so the cached prefix seldom changes.
+func dropOldImages(messages []Message) {
+	var count, size, oldest int
+	tally := func(m Message, sign int) {
+		for _, image := range m.Images {
+			count += sign
+			size += sign * len(image.Data)
+		}
+	}
+	for i, m := range messages {
+		tally(m, 1)
+		if count <= maxImages && size <= maxImageBytes {
+			continue
+		}
+		for ; oldest < i && (count > maxImages/2 || size > maxImageBytes/2); oldest++ {
+			if len(messages[oldest].Images) > 0 {
+				tally(messages[oldest], -1)
+				messages[oldest].dropImages(noteOld)
+			}
+		}
+	}
+}

@@ -42,6 +42,16 @@ type Reasoning struct {
 	// Calls holds the extra_content of each tool call, in order, where Gemini
 	// signs its thinking. It is nil when no call has any.
 	Calls []json.RawMessage `json:"call_extras,omitempty"`
+	// Signed is the thinking of the Responses and Messages wires, in the Client's
+	// own format. It is sent back only while all that came before it is unchanged.
+	Signed json.RawMessage `json:"signed,omitempty"`
+}
+
+// Unsigned returns r without the thinking that is bound to the conversation
+// before it. Use it on the messages that a compaction keeps.
+func (r Reasoning) Unsigned() Reasoning {
+	r.Signed = nil
+	return r
 }
 
 // Call is a model's use of a Tool.
@@ -102,7 +112,7 @@ func (m Message) Tokens() int {
 
 // tokens counts the longest form, since the keys repeat one another.
 func (r Reasoning) tokens() int {
-	n := estimate(r.Details)
+	n := max(estimate(r.Details), estimate(r.Signed))
 	for _, s := range []*string{r.Content, r.Text} {
 		if s != nil {
 			n = max(n, estimate(*s))

@@ -30,6 +30,7 @@ const (
 	// try for ever.
 	maxFailures = 4
 	maxError    = 64 << 10
+	maxCallTime = 10 * time.Minute
 )
 
 // Model is the OpenAI-compatible service behind the gateway. BaseURL and Name
@@ -89,7 +90,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		refuse(w, http.StatusNotFound, "The gateway serves only POST "+chatPath+" and "+responsesPath+".")
 		return
 	}
-	ctx, cancel := context.WithTimeout(req.Context(), llm.DefaultTimeout)
+	ctx, cancel := context.WithTimeout(req.Context(), maxCallTime)
 	defer cancel()
 	defer context.AfterFunc(g.run.ctx, func() {
 		cancel()

@@ -80,8 +80,9 @@ func (s *session) makeRoom(ctx context.Context) error {
 		summary += "\n\nStill running:\n" + strings.Join(jobs, "\n")
 	}
 	st := state{Before: pinned(old, room/4), After: slices.Clone(recent)}
-	for i := range st.After {
-		st.After[i].Images = nil // the album has them
+	for i, it := range st.After {
+		st.After[i].Images = nil                        // the album has them
+		st.After[i].Reasoning = it.Reasoning.Unsigned() // its signature covers the steps that go
 	}
 	if err := s.record(ctx, ticket.Entry{Role: ticket.RoleSummary, Text: summary, Checkpoint: true, State: st.encode()}); err != nil {
 		return err

@@ -1,12 +1,9 @@
 package llmtest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 )
 
 // Provider is whose habits the model has. Every Provider refuses tool calls
@@ -20,89 +17,34 @@ const (
 	// DeepSeek sends reasoning_content, even empty, and wants it back. It
 	// refuses a JSON schema and a forced tool call.
 	DeepSeek Provider = "deepseek"
-	// OpenAI is a reasoning model there: it refuses max_tokens and a temperature.
+	// OpenAI is a reasoning model there: it refuses max_tokens and a temperature
+	// and, from gpt-5.6 on, tools with reasoning on the chat wire.
 	OpenAI Provider = "openai"
 	// Ollama sends reasoning, and silently drops what doesn't fit its context.
 	Ollama Provider = "ollama"
 	// LlamaCpp refuses a message with no content, and has its own overflow error.
 	LlamaCpp Provider = "llama.cpp"
 	// OpenRouter sends reasoning_details and wants them back. It puts server
-	// errors inside HTTP 200.
+	// errors inside HTTP 200, and caches Claude only at breakpoints.
 	OpenRouter Provider = "openrouter"
 	// VLLM sends reasoning, and counts the output cap against the context.
 	VLLM Provider = "vllm"
+	// Anthropic thinks before each reply on the Messages wire, and caches nothing
+	// on the chat wire.
+	Anthropic Provider = "anthropic"
 )
 
 // Providers lists every Provider.
 func Providers() []Provider {
-	return []Provider{Generic, DeepSeek, OpenAI, Ollama, LlamaCpp, OpenRouter, VLLM}
-}
-
-// refuse returns why the provider answers r with 400, or "".
-func (p Provider) refuse(r Request) string {
-	has := func(field string) bool { return r.Fields[field] != nil }
-	saysJSON := func(m Message) bool { return strings.Contains(strings.ToLower(m.Content), "json") }
-	switch {
-	case r.Model == "" || len(r.Messages) == 0:
-		return "model and messages are required"
-	case p == OpenAI && has("max_tokens"):
-		return "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
-	case p == OpenAI && has("temperature") && string(r.Fields["temperature"]) != "1":
-		return "Unsupported value: 'temperature' must be 1 with this model."
-	case p == DeepSeek && strings.Contains(string(r.Fields["response_format"]), "json_schema"):
-		return "This response_format type is unavailable now"
-	case p == DeepSeek && has("tool_choice") && !slices.Contains([]string{`"auto"`, `"none"`}, string(r.Fields["tool_choice"])):
-		return "Thinking mode does not support this tool_choice"
-	case (p == OpenAI || p == DeepSeek) && r.JSON && !slices.ContainsFunc(r.Messages, saysJSON):
-		return "The prompt must contain the word 'json' to use a 'response_format' of type 'json_object'."
-	}
-	for i, m := range r.Messages {
-		switch calls := len(m.Calls) > 0; {
-		case p != Generic && p != Ollama && !calls && m.Fields["content"] == nil:
-			return fmt.Sprintf("messages[%d] must contain 'content'", i)
-		case p == DeepSeek && calls && m.Fields["reasoning_content"] == nil && !strings.Contains(string(r.Fields["thinking"]), "disabled"):
-			return "The reasoning_content in the thinking mode must be passed back to the API."
-		case p == OpenRouter && calls && m.Fields["reasoning_details"] == nil:
-			return "A function call is missing its thought signature."
-		}
-	}
-	return unpaired(r.Messages)
-}
-
-func unpaired(messages []Message) string {
-	open := map[string]bool{}
-	for i, m := range messages {
-		if m.Role == "tool" {
-			if !open[m.CallID] {
-				return fmt.Sprintf("messages[%d] has the role 'tool' but answers no preceding tool call", i)
-			}
-			delete(open, m.CallID)
-			continue
-		}
-		if len(open) > 0 {
-			break
-		}
-		for _, c := range m.Calls {
-			if c.ID == "" || open[c.ID] || !json.Valid([]byte(c.Arguments)) {
-				return fmt.Sprintf("messages[%d] has a tool call without a unique id or valid JSON arguments", i)
-			}
-			open[c.ID] = true
-		}
-	}
-	if len(open) > 0 {
-		return "An assistant message with 'tool_calls' must be followed by a tool message for each 'tool_call_id'."
-	}
-	return ""
+	return []Provider{Generic, DeepSeek, OpenAI, Ollama, LlamaCpp, OpenRouter, VLLM, Anthropic}
 }
 
 // fit holds r against a context of window tokens. It returns what the model
 // reads of r, or the provider's error.
 func (p Provider) fit(r Request, window int) (Request, *wireError) {
-	need := r.tokens()
+	need := r.Tokens()
 	if p == DeepSeek || p == OpenRouter || p == VLLM {
-		var output int
-		_ = json.Unmarshal(r.Fields["max_tokens"], &output) // absent is zero
-		need += output
+		need += r.MaxOutput
 	}
 	if window == 0 || need <= window {
 		return r, nil
@@ -120,6 +62,8 @@ func (p Provider) fit(r Request, window int) (Request, *wireError) {
 			}
 		}
 		return r, nil
+	case Anthropic:
+		e.Message = fmt.Sprintf("prompt is too long: %d tokens > %d maximum", need, window)
 	case OpenAI:
 		e.Code = "context_length_exceeded"
 	case LlamaCpp:
@@ -139,21 +83,4 @@ func (p Provider) think(m *wireMessage, reasoning string) {
 	case p == Ollama, p == VLLM:
 		m.Reasoning = reasoning
 	}
-}
-
-// usage counts an exchange. The system message is taken to be cached.
-func (p Provider) usage(r Request, reply Reply, window int) *wireUsage {
-	u := &wireUsage{Prompt: r.tokens(), Completion: Message{Content: reply.Content + reply.Reasoning, Calls: reply.Calls}.tokens()}
-	u.Prompt = min(u.Prompt, cmp.Or(window, u.Prompt))
-	u.Total = u.Prompt + u.Completion
-	if first := r.Messages[0]; first.Role == "system" {
-		switch p {
-		case DeepSeek:
-			u.CacheHits = first.tokens()
-			fallthrough
-		case OpenAI, OpenRouter:
-			u.Details.Cached = first.tokens()
-		}
-	}
-	return u
 }

@@ -3,12 +3,25 @@ package llmtest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 )
 
+// Wire is one of the APIs that a Model speaks.
+type Wire string
+
+// The wires.
+const (
+	Chat      Wire = "chat"
+	Responses Wire = "responses"
+	Messages  Wire = "messages"
+)
+
 // Request is a call that the model received.
 type Request struct {
+	Wire     Wire
+	Header   http.Header
 	Model    string
 	Messages []Message
 	// Tools names the tools on offer.
@@ -16,20 +29,38 @@ type Request struct {
 	Stream bool
 	// JSON reports that response_format asked for a JSON object.
 	JSON bool
+	// MaxOutput is the cap on the reply in tokens, or zero.
+	MaxOutput int
+	// Effort is the reasoning effort that was asked for.
+	Effort string
 	// Fields holds the body's other fields, such as "max_tokens".
 	Fields map[string]json.RawMessage
 }
 
-// Message is one message of a Request.
+// Message is one message of a Request. On the Messages wire, each text and each
+// tool result of a user's turn is a Message of its own.
 type Message struct {
 	Role    string
 	Content string
-	Calls   []ToolCall
+	// Images of a tool's result come in the next user Message on the chat wire,
+	// where a tool's own can't hold any.
+	Images []Image
+	Calls  []ToolCall
 	// CallID names the call that a tool's result answers.
 	CallID string
 	// Fields holds the message as it was sent, to tell an absent key from an
 	// empty one.
 	Fields map[string]json.RawMessage
+	// Breakpoints counts its blocks that have cache_control.
+	Breakpoints int
+	// Signatures are those of its thinking blocks or reasoning items.
+	Signatures []string
+}
+
+// Image is a picture in a Message. One that was sent as a link has no Data.
+type Image struct {
+	MediaType string
+	Data      []byte
 }
 
 // ToolCall is one use of a tool.
@@ -59,6 +90,15 @@ func (r Request) Last() Message {
 // Contains reports whether the content of any message holds text.
 func (r Request) Contains(text string) bool {
 	return slices.ContainsFunc(r.Messages, func(m Message) bool { return strings.Contains(m.Content, text) })
+}
+
+// Images returns those of all messages.
+func (r Request) Images() []Image {
+	var all []Image
+	for _, m := range r.Messages {
+		all = append(all, m.Images...)
+	}
+	return all
 }
 
 // NewMessage returns the part of a router's call that quotes the message to be
@@ -96,87 +136,25 @@ func (r Request) Steps() int {
 	return steps
 }
 
-// tokens counts four bytes as a token, and 60 tokens for each tool.
-func (r Request) tokens() int {
-	n := 60 * len(r.Tools)
+// Tokens returns the size of the prompt as the model counts it: four bytes a
+// token, 60 tokens for each tool and 1,000 for each image.
+func (r Request) Tokens() int {
+	n := toolTokens * len(r.Tools)
 	for _, m := range r.Messages {
 		n += m.tokens()
 	}
 	return n
 }
 
+const (
+	toolTokens  = 60
+	imageTokens = 1000
+)
+
 func (m Message) tokens() int {
 	n := len(m.Content)
 	for _, c := range m.Calls {
 		n += len(c.Name) + len(c.Arguments)
 	}
-	return 4 + n/4
-}
-
-type wireFunction struct {
-	Name      string `json:"name"`
-	Arguments string `json:"arguments"`
-}
-
-type wireCall struct {
-	Index    int          `json:"index"`
-	ID       string       `json:"id,omitempty"`
-	Type     string       `json:"type"`
-	Function wireFunction `json:"function"`
-}
-
-// content is a string, or a list of text parts.
-type content string
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
-	}
-	var parts []struct{ Text content }
-	err := json.Unmarshal(data, &parts)
-	for _, p := range parts {
-		*c += p.Text
-	}
-	return err
-}
-
-func parseRequest(body []byte) (Request, error) {
-	var wire struct {
-		Model    string
-		Stream   bool
-		Messages []json.RawMessage
-		Tools    []struct{ Function wireFunction }
-		Format   struct{ Type string } `json:"response_format"`
-	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return Request{}, err
-	}
-	r := Request{Model: wire.Model, Stream: wire.Stream, JSON: wire.Format.Type == "json_object"}
-	if err := json.Unmarshal(body, &r.Fields); err != nil {
-		return Request{}, err
-	}
-	delete(r.Fields, "messages")
-	for _, t := range wire.Tools {
-		r.Tools = append(r.Tools, t.Function.Name)
-	}
-	for _, raw := range wire.Messages {
-		var in struct {
-			Role    string
-			Content content
-			Calls   []wireCall `json:"tool_calls"`
-			CallID  string     `json:"tool_call_id"`
-		}
-		if err := json.Unmarshal(raw, &in); err != nil {
-			return Request{}, err
-		}
-		m := Message{Role: in.Role, Content: string(in.Content), CallID: in.CallID}
-		if err := json.Unmarshal(raw, &m.Fields); err != nil {
-			return Request{}, err
-		}
-		for _, c := range in.Calls {
-			m.Calls = append(m.Calls, ToolCall{ID: c.ID, Name: c.Function.Name, Arguments: c.Function.Arguments})
-		}
-		r.Messages = append(r.Messages, m)
-	}
-	return r, nil
+	return 4 + n/4 + imageTokens*len(m.Images)
 }

@@ -21,7 +21,8 @@ type Reply struct {
 	Content   string
 	Calls     []ToolCall
 	Reasoning string
-	// Finish overrides the finish_reason, as with "length".
+	// Finish overrides the finish_reason, as with "length". The other wires
+	// translate that one and "content_filter".
 	Finish string
 	// Delay holds the answer back, unless the caller gives up first.
 	Delay time.Duration
@@ -38,7 +39,27 @@ type Reply struct {
 	NoChoices bool
 	// Drop closes the connection without an answer.
 	Drop bool
+
+	// Halfway is how a streamed answer fails once half of it is sent.
+	Halfway StreamFault
+	// Pace is the time between the events of a stream.
+	Pace time.Duration
 }
+
+// StreamFault is a way for a stream to fail.
+type StreamFault string
+
+// The faults of a stream.
+const (
+	// Breaks drops the connection.
+	Breaks StreamFault = "breaks"
+	// Ends closes the stream in good order, as a proxy does.
+	Ends StreamFault = "ends"
+	// Stalls sends nothing more until the caller gives up.
+	Stalls StreamFault = "stalls"
+	// Overloads sends the wire's error event.
+	Overloads StreamFault = "overloads"
+)
 
 // Text is a reply with no tool call.
 func Text(content string) Reply { return Reply{Content: content} }

@@ -1,25 +1,24 @@
-// Package llmtest is a scripted model that speaks the chat-completions and
-// Responses protocols, plain and streamed. It can take on a provider's habits and
-// inject faults. It doesn't import package testing, so demos can use it too.
+// Package llmtest is a scripted model that speaks chat completions, Responses
+// and Anthropic's Messages, plain and streamed. It can take on a provider's
+// habits, caches prompts as that provider documents, and injects faults. It
+// doesn't import package testing, so demos can use it too.
 //
-// A Script sees a call of the Responses API as the chat call that it amounts to.
-// There, a tool in a namespace is named "namespace.tool".
+// A Script sees every call as the chat call that it amounts to. On the Responses
+// wire, a tool in a namespace is named "namespace.tool".
 package llmtest
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 )
 
-// ModelName is the model that the server lists. It answers to any name.
+// ModelName is the model that the server lists. It answers to any name,
+// unless Config.Models is set.
 const ModelName = "scripted"
 
 const maxRequest = 64 << 20
@@ -33,14 +32,20 @@ type Config struct {
 	// ContextTokens is the context window, at four bytes a token. Zero is
 	// unlimited.
 	ContextTokens int
+	// MaxOutput is the largest output cap that is accepted. Zero is unlimited.
+	MaxOutput int
+	// Models, when set, are the only names that are accepted.
+	Models []string
+	// TextOnly refuses images.
+	TextOnly bool
 	// Delay is added to that of every Reply.
 	Delay time.Duration
 	// NoLog keeps no Requests, for long runs. Count still works.
 	NoLog bool
 }
 
-// Model is an [http.Handler] for /chat/completions, /responses and /models,
-// under any prefix. It is safe for concurrent use.
+// Model is an [http.Handler] for /chat/completions, /responses, /messages and
+// /models, under any prefix. It is safe for concurrent use.
 type Model struct {
 	cfg Config
 
@@ -48,6 +53,8 @@ type Model struct {
 	count    int
 	log      []Request
 	refusals []string
+	cache    cache
+	usage    Usage
 }
 
 // New returns a Model that isn't listening anywhere.
@@ -58,7 +65,7 @@ func New(cfg Config) (*Model, error) {
 	case !slices.Contains(Providers(), cfg.Provider):
 		return nil, fmt.Errorf("llmtest: unknown provider %q", cfg.Provider)
 	}
-	return &Model{cfg: cfg}, nil
+	return &Model{cfg: cfg, cache: cache{}}, nil
 }
 
 // SetScript replaces the script for the requests that follow.
@@ -90,66 +97,11 @@ func (m *Model) Refusals() []string {
 	return slices.Clone(m.refusals)
 }
 
-// ServeHTTP implements [http.Handler].
-func (m *Model) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	switch {
-	case m.cfg.APIKey != "" && req.Header.Get("Authorization") != "Bearer "+m.cfg.APIKey:
-		newError(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided.").write(w)
-	case req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/models"):
-		writeJSON(w, http.StatusOK, Args{"object": "list", "data": []Args{{"id": ModelName, "object": "model"}}})
-	case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/chat/completions"):
-		if e := m.chat(w, req, protocol{parseRequest, writeChat}); e != nil {
-			e.write(w)
-		}
-	case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/responses"):
-		if e := m.chat(w, req, protocol{parseResponses, writeResponse}); e != nil {
-			e.write(w)
-		}
-	default:
-		newError(http.StatusNotFound, "unknown_url", "Unknown request URL.").write(w)
-	}
-}
-
-func (m *Model) chat(w http.ResponseWriter, req *http.Request, api protocol) *wireError {
-	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxRequest))
-	if err != nil {
-		return newError(http.StatusRequestEntityTooLarge, "", err.Error())
-	}
-	r, err := api.parse(body)
-	if err != nil {
-		return newError(http.StatusBadRequest, "", "The body is not a chat request: "+err.Error())
-	}
-	refusal := m.cfg.Provider.refuse(r)
-	script := m.record(r, refusal)
-	if refusal != "" {
-		return newError(http.StatusBadRequest, "", refusal)
-	}
-	r, overflow := m.cfg.Provider.fit(r, m.cfg.ContextTokens)
-	if overflow != nil {
-		return overflow
-	}
-	reply := script(r)
-	select {
-	case <-time.After(m.cfg.Delay + reply.Delay):
-	case <-req.Context().Done():
-		reply.Drop = true
-	}
-	if reply.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int((reply.RetryAfter+time.Second-1)/time.Second)))
-	}
-	switch {
-	case reply.Drop:
-		panic(http.ErrAbortHandler) // how net/http drops a connection
-	case reply.Status != 0:
-		e := newError(reply.Status, reply.Code, reply.Content)
-		if m.cfg.Provider == OpenRouter && e.status >= http.StatusInternalServerError {
-			e.status = http.StatusOK
-		}
-		return e
-	default:
-		api.write(w, m.complete(r, reply), r)
-	}
-	return nil
+// Usage returns the sum over all calls that were answered.
+func (m *Model) Usage() Usage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.usage
 }
 
 // record logs a call, and returns the script that is to answer it.
