@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -106,7 +107,7 @@ func TestFlagsReplaceTheFilesKeys(t *testing.T) {
 		},
 	})
 	want := config.Model{BaseURL: "https://models.example.com", Name: "kept", APIKeyEnv: config.OtherKeyEnv}
-	if got == nil || fmt.Sprint(got.Integrations()[0].Repositories) != "[c/d e/f]" || got.Workers.Model != want || *got.Workers.Sandbox {
+	if got == nil || fmt.Sprint(got.Integrations()[0].Repositories) != "[c/d e/f]" || !reflect.DeepEqual(got.Workers.Model, want) || *got.Workers.Sandbox {
 		t.Errorf("got %+v", got)
 	}
 }

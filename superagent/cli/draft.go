@@ -39,7 +39,7 @@ const draftText = `# Superagent. Secrets are never written here: they come from 
 # The policy reloads while the daemon runs. Every key is in docs/configuration.md.
 state_dir: {{value (or .StateDir "./state")}}  # the database and checkouts; keep it out of git
 
-model:  # any OpenAI-compatible service
+model:  # Anthropic, or any OpenAI-compatible service
 {{- with .BaseURL}}
   base_url: {{value .}}{{end}}
 {{- with .Model}}

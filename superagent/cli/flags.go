@@ -19,13 +19,14 @@ type modelFlags struct{ name, baseURL, keyEnv string }
 
 func (m *modelFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&m.name, "model", "", "use the model called `NAME`")
-	flags.StringVar(&m.baseURL, "base-url", "", "use the OpenAI-compatible service at `URL`")
+	flags.StringVar(&m.baseURL, "base-url", "", "use the model service at `URL`")
 	flags.StringVar(&m.keyEnv, "api-key-env", "", "read the model's key from the variable `NAME` (default: the provider's usual one, or "+config.OtherKeyEnv+")")
 }
 
 func (m *modelFlags) override(f *config.File) {
 	if m.baseURL != "" && f.Model.BaseURL != m.baseURL {
-		f.Model.BaseURL, f.Model.APIKeyEnv = m.baseURL, "" // the file's key is for the file's service
+		f.Model.BaseURL = m.baseURL
+		f.Model.APIKeyEnv, f.Model.Headers = "", nil // the file's secrets are for the file's service
 	}
 	f.Model.Name = cmp.Or(m.name, f.Model.Name)
 	f.Model.APIKeyEnv = cmp.Or(m.keyEnv, f.Model.APIKeyEnv)

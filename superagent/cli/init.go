@@ -187,7 +187,7 @@ func (s *setup) askModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	service := integration.Question{Text: "Which OpenAI-compatible service runs the model?", Suggestion: usual.Model.BaseURL, Flag: "base-url"}
+	service := integration.Question{Text: "Which service runs the model?", Suggestion: usual.Model.BaseURL, Flag: "base-url"}
 	service.Take = func(answer string) error {
 		s.draft.BaseURL, s.draft.KeyEnv = answer, s.flags.keyEnv
 		return nil

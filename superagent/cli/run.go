@@ -70,6 +70,9 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 	if err := findGit(); err != nil && len(parts.Config.Repositories) > 0 {
 		return err
 	}
+	if err := a.checkModelKeys(ctx, file); err != nil {
+		return err
+	}
 	engine, err := parts.Engine()
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ type Parts struct {
 type builder struct {
 	*Parts
 	Options
-	clients map[Model]*llm.Client
+	clients map[string]*llm.Client
 	// manager keeps the directories of the Executor that was built.
 	manager *workspace.Manager
 }
@@ -112,7 +112,7 @@ func (f *File) newBuilder(opts Options) *builder {
 		opts.Getenv = os.Getenv
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &builder{Options: opts, clients: map[Model]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
+	return &builder{Options: opts, clients: map[string]*llm.Client{}, Parts: &Parts{file: f, Config: superagent.Config{
 		Store: opts.Store, Evaluator: opts.Evaluator, Executor: opts.Executor, Logger: opts.Logger,
 		Acknowledge: f.Acknowledge, Language: f.Language, Policy: f.EffectivePolicy(),
 		Secrets: &policy.Secrets{}, Channels: map[string]deliver.Channel{},

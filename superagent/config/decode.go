@@ -32,7 +32,7 @@ const (
 // nothing from the file, where a secret may have been pasted.
 //
 // A field may be a string, a bool, a positive int, an encoding.TextUnmarshaler,
-// or a struct, pointer, slice or map of those. A map tagged ",inline" takes the
+// any, or a struct, pointer, slice or map of those. A map tagged ",inline" takes the
 // keys that its struct doesn't have.
 type decoder struct {
 	*checker
@@ -181,6 +181,8 @@ func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.value(key, n, v.Elem())
+	case kind == reflect.Interface:
+		d.untyped(key, n, v)
 	case kind == reflect.Struct, kind == reflect.Map:
 		d.mapping(key, n, v)
 	case kind == reflect.Slice:
@@ -198,6 +200,31 @@ func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
 		}
 	default:
 		d.scalar(key, n, v)
+	}
+}
+
+// untyped decodes a value that is passed on as JSON, with the type that YAML gives it.
+func (d *decoder) untyped(key string, n ast.Node, v reflect.Value) {
+	if strings.Count(key, ".")+strings.Count(key, "[") > maxDepth {
+		d.failLine(lineOf(n), "", "a value is nested too deeply, or holds itself", "Write the values out.")
+		d.values = maxValues
+		return
+	}
+	var value reflect.Value
+	switch n := n.(type) {
+	case *ast.LiteralNode:
+		value = reflect.ValueOf(n.Value.Value)
+	case ast.ScalarNode:
+		value = reflect.ValueOf(n.GetValue())
+	case *ast.SequenceNode:
+		value = reflect.ValueOf(&[]any{}).Elem()
+		d.value(key, n, value)
+	default:
+		value = reflect.ValueOf(&map[string]any{}).Elem()
+		d.mapping(key, n, value)
+	}
+	if value.IsValid() {
+		v.Set(value)
 	}
 }
 

@@ -29,6 +29,7 @@ type Options struct {
 	// Program is the binary under cmd. It defaults to "superagent".
 	Program string
 	Script  llmtest.Script
+	Service Service
 	Repo    githubtest.RepoConfig
 	GitHub  githubtest.Config
 }
@@ -98,15 +99,18 @@ func New(t testing.TB, o Options) *World {
 	if o.Script == nil {
 		o.Script = Fix()
 	}
-	w.Model = Must(llmtest.Start(llmtest.Config{Script: o.Script, APIKey: ModelKey}))(t)
+	w.Model = Must(llmtest.Start(llmtest.Config{Script: o.Script, Provider: o.Service.Provider, APIKey: ModelKey}))(t)
 	t.Cleanup(w.Model.Close)
 	w.Env = []string{"GITHUB_TOKEN=" + w.Tern.Token(), "SUPERAGENT_API_KEY=" + ModelKey, "DEEPSEEK_API_KEY="}
 	w.Configure(`
-model: {base_url: "` + w.Model.URL + `", name: ` + llmtest.ModelName + `}
+model: {base_url: "` + w.Model.URL + `", name: ` + cmp.Or(o.Service.Model, llmtest.ModelName) + `}
 github: {api_url: "` + w.GitHub.URL() + `", repositories: [` + o.Repo.Name + `], poll_interval: 100ms}
 policy: {github: {allow: [mira-k, oskar9]}}
 panel: {listen: "127.0.0.1:0"}
 `)
+	if o.Service.Wire != "" {
+		w.Configure("model: {api: " + string(o.Service.Wire) + "}")
+	}
 	return w
 }
 
