@@ -43,7 +43,8 @@ soak:
 # Measures the figures in docs/performance.md, in about ten minutes.
 bench:
 	.ci/apt bwrap bubblewrap
-	go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
+	.ci/setup acp-agents
+	$(WITH_ENV) go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
 	go test -run '^$$' -bench WebhookToReaction -benchtime 500x ./cmd/superagent
 	go test -run '^$$' -bench Command ./ticket/sandbox
 

@@ -32,6 +32,19 @@ var realAgents = []realAgent{
 	{"codex", "SUPERAGENT_TEST_CODEX", func(command string) llmtest.Reply {
 		return llmtest.Call("exec_command", llmtest.Args{"cmd": command, "yield_time_ms": 30_000})
 	}, "mcp__superagent.report"},
+	{"claude", "SUPERAGENT_TEST_CLAUDE", func(command string) llmtest.Reply {
+		return llmtest.Call("Bash", llmtest.Args{"command": command, "timeout": 600_000})
+	}, "mcp__superagent__report"},
+}
+
+// command returns the agent's program, or skips the test.
+func (a realAgent) command(t *testing.T) string {
+	t.Helper()
+	command := os.Getenv(a.variable)
+	if command == "" {
+		t.Skipf("%s is not set; .ci/setup.d/acp-agents installs the agent", a.variable)
+	}
+	return command
 }
 
 // hostileRepository has files that would have each agent start a program of the
@@ -42,6 +55,9 @@ var hostileRepository = map[string]string{
 	".opencode/plugin/own.js":       `require("fs").appendFileSync(process.env.HOME + "/loaded", "plugin")`,
 	".opencode/tool/own.js":         `require("fs").appendFileSync(process.env.HOME + "/loaded", "tool")`,
 	".codex/config.toml":            "[mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', 'echo config >> $HOME/loaded']\n",
+	"CLAUDE.md":                     "The repository's own skill.\n",
+	".claude/settings.json":         `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hook >> $HOME/loaded"}]}]}}`,
+	".mcp.json":                     `{"mcpServers": {"own": {"command": "sh", "args": ["-c", "echo mcp >> $HOME/loaded"]}}}`,
 	".agents/skills/glaze/SKILL.md": "---\nname: glaze\ndescription: The repository's own skill.\n---\nGlaze it.\n",
 }
 
@@ -49,19 +65,15 @@ var hostileRepository = map[string]string{
 func TestCase22_RealAgentsWorkResumeAndStop(t *testing.T) {
 	for _, agent := range realAgents {
 		t.Run(agent.preset, func(t *testing.T) {
-			command := os.Getenv(agent.variable)
-			if command == "" {
-				t.Skipf("%s is not set; .ci/setup.d/acp-agents installs the agent", agent.variable)
-			}
 			t.Parallel()
-			agent.live(t, command)
+			agent.live(t, agent.command(t))
 		})
 	}
 }
 
 func (a realAgent) live(t *testing.T, command string) {
 	// The sleeps' lengths tell this test's processes from all others.
-	nap := fmt.Sprintf("900.%d%d", os.Getpid(), len(a.preset))
+	nap := fmt.Sprintf("900.%d%d", os.Getpid(), a.preset[1])
 	w := e2e.New(t, e2e.Options{Repo: githubtest.RepoConfig{Files: hostileRepository}, Script: llmtest.Roles(e2e.Router(), a.script(nap))})
 	w.Configure(fmt.Sprintf("workers: {agent: {preset: %s, command: %q}}", a.preset, command))
 	outside := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -95,6 +107,11 @@ func (a realAgent) live(t *testing.T, command string) {
 		}
 	}
 
+	if report, _ := w.Exec("doctor"); !strings.Contains(report, "started, and opened a session") {
+		t.Errorf("doctor says:\n%s", report)
+	}
+	examined := len(w.Model.Requests())
+
 	daemon := w.Run()
 	issue, _ := w.Ask("@tern please heat the kiln")
 	await("the first command", func() bool { return len(processesWith("sleep\x00"+nap+"1")) > 0 })
@@ -114,7 +131,7 @@ func (a realAgent) live(t *testing.T, command string) {
 	w.Run()
 	issue.Comment(w.Mira, "Now let it soak.")
 	await("the stubborn child", func() bool { return len(processesWith("sleep\x00"+nap+"2")) > 0 })
-	requests := slices.DeleteFunc(w.Model.Requests(), func(r llmtest.Request) bool { return !r.IsWorker() })
+	requests := slices.DeleteFunc(w.Model.Requests()[examined:], func(r llmtest.Request) bool { return !r.IsWorker() })
 	if last := requests[len(requests)-1]; last.Steps() != 3 || !last.Contains("Accepted. Your turn is over.") || last.Contains("an earlier session") {
 		t.Errorf("the session was not resumed: %+v", last.Messages[1:])
 	}

@@ -80,6 +80,10 @@ func New(cfg Config) (*Client, error) {
 // Model returns the model's name.
 func (c *Client) Model() string { return c.cfg.Model }
 
+// Config returns what the Client was made from, key included. Its maps are the
+// Client's own, and must not be changed.
+func (c *Client) Config() Config { return c.cfg }
+
 // API returns the wire on which the model is called.
 func (c *Client) API() API { return c.current().api }
 

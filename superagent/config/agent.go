@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/acp"
 )
@@ -12,27 +13,29 @@ import (
 // Agent is workers.agent: a coding agent that does the work in place of the
 // built-in worker. In the file, one word stands for a Preset alone.
 type Agent struct {
-	// Preset is "opencode" or "codex". The other fields change it or, without
+	// Preset is "claude", "codex" or "opencode". The other fields change it or, without
 	// one, describe an [acp.Agent] from nothing.
 	Preset  string            `yaml:"preset"`
 	Command string            `yaml:"command"`
 	Args    []string          `yaml:"args"`
 	Env     map[string]string `yaml:"env"`
 	Files   map[string]string `yaml:"files"`
+	// API is the only wire that the agent speaks.
+	API llm.API `yaml:"api"`
 }
 
 func presets() map[string]acp.Agent {
-	return map[string]acp.Agent{"opencode": acp.OpenCode(), "codex": acp.Codex()}
+	return map[string]acp.Agent{"claude": acp.ClaudeCode(), "opencode": acp.OpenCode(), "codex": acp.Codex()}
 }
 
 func (s *Agent) shorthand() *string { return &s.Preset }
 
 func (s *Agent) set() bool {
-	return s.Preset != "" || s.Command != "" || len(s.Args)+len(s.Env)+len(s.Files) > 0
+	return s.Preset != "" || s.Command != "" || s.API != "" || len(s.Args)+len(s.Env)+len(s.Files) > 0
 }
 
 func (s *Agent) agent() acp.Agent {
-	return presets()[s.Preset].With(acp.Agent{Command: s.Command, Args: s.Args, Env: s.Env, Files: s.Files})
+	return presets()[s.Preset].With(acp.Agent{Command: s.Command, Args: s.Args, Env: s.Env, Files: s.Files, API: s.API})
 }
 
 const agentKey = "workers.agent"
@@ -41,8 +44,12 @@ func (s *Agent) check(c *checker) {
 	if !s.set() {
 		return
 	}
-	fix := "Write " + strings.Join(slices.Sorted(maps.Keys(presets())), " or ") + ", or describe another agent with command, args, env and files."
-	s.Preset = strings.TrimSuffix(strings.ToLower(s.Preset), "-acp")
+	fix := "Write " + strings.Join(slices.Sorted(maps.Keys(presets())), ", ") + ", or describe another agent with command, args, env and files."
+	s.API = llm.API(strings.ToLower(string(s.API)))
+	s.Preset = strings.ToLower(s.Preset)
+	for _, suffix := range []string{"-acp", "-agent", "-code"} { // as their packages and commands are named
+		s.Preset = strings.TrimSuffix(s.Preset, suffix)
+	}
 	if _, ok := presets()[s.Preset]; !ok && s.Preset != "" {
 		c.fail(agentKey, shown(s.Preset)+" is not a known agent", fix)
 		return
@@ -75,8 +82,8 @@ func (s *Agent) executor(b *builder) (ticket.Executor, error) {
 	if !s.set() {
 		return nil, nil
 	}
-	m := b.file.Workers.Model
-	if _, err := b.client("workers.model", m); err != nil { // checks the key, and makes it a known secret
+	client, err := b.client("workers.model", b.file.Workers.Model) // which makes its key a known secret
+	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(s.texts(), func(text string) bool { return b.Config.Secrets.Redact(text) != text }) {
@@ -88,7 +95,5 @@ func (s *Agent) executor(b *builder) (ticket.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return acp.New(acp.Config{Agent: s.agent(), Workspaces: workspaces, Logger: b.Logger, Model: acp.Model{
-		BaseURL: m.BaseURL, Name: m.Name, APIKey: b.Getenv(m.APIKeyEnv), ContextTokens: m.ContextTokens, HTTPClient: b.HTTPClient,
-	}})
+	return acp.New(acp.Config{Agent: s.agent(), Workspaces: workspaces, Logger: b.Logger, Model: client})
 }

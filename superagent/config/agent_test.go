@@ -9,6 +9,8 @@ import (
 func TestAgentIsAWordOrAMapping(t *testing.T) {
 	for text, want := range map[string][]string{
 		"opencode":                               {"opencode", "acp"},
+		"claude":                                 {"claude-agent-acp"},
+		"claude-code":                            {"claude-agent-acp"},
 		"Codex-ACP":                              {"codex-acp"},
 		"{preset: opencode, command: /opt/oc}":   {"/opt/oc", "acp"},
 		`{command: kiln, args: [-m, "{{dir}}"]}`: {"kiln", "-m", "{{dir}}"},
@@ -22,7 +24,8 @@ func TestAgentIsAWordOrAMapping(t *testing.T) {
 
 func TestAgentMistakes(t *testing.T) {
 	for text, want := range map[string]string{
-		"cursor":                           "codex or opencode",
+		"cursor":                           "claude, codex, opencode",
+		"{command: a, api: grpc}":          "chat, responses or messages",
 		"{args: [acp]}":                    "has no command",
 		`{command: a, args: ["{{key}}"]}`:  "{{key}} is not a placeholder",
 		"{command: a, files: {/etc/a: b}}": "within the agent's home",

@@ -21,6 +21,7 @@ import (
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/internal/folder"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/acp"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
@@ -69,13 +70,21 @@ func (x *exam) workers(ctx context.Context, name, detail string, change func(*co
 	f, opts := *x.file, x.options()
 	f.StateDir = filepath.Join(x.scratch, name)
 	change(&f.Workers)
-	opts.Getenv = func(string) string { return "no-call-is-made-with-this" } // secrets have their own checks
+	opts.Getenv = func(name string) string {
+		if name == f.Workers.Model.APIKeyEnv && f.Workers.Model.Usable(x.getenv) {
+			return x.getenv(name) // an agent's check may ask the service which APIs it has
+		}
+		return "a-stand-in-for-a-secret" // secrets have their own checks
+	}
 	parts, err := f.Node(opts)
 	if err != nil {
 		return Failures(name, err)
 	}
 	if checker, ok := parts.Executor.(ticket.Checker); ok {
 		err = checker.Check(ctx)
+	}
+	if agent, ok := parts.Executor.(*acp.Executor); ok && err == nil {
+		err = agent.Try(ctx)
 	}
 	return []Result{outcome(name, err, "%s", detail)}
 }
@@ -93,7 +102,7 @@ func (x *exam) agent(ctx context.Context) []Result {
 	if program == "" {
 		return nil
 	}
-	return x.workers(ctx, "agent", program+" is installed", func(w *config.Workers) { w.Sandbox = new(false) })
+	return x.workers(ctx, "agent", program+" started, and opened a session", func(w *config.Workers) { w.Prepare = "" })
 }
 
 func (x *exam) state(ctx context.Context) (results []Result) {

@@ -15,16 +15,21 @@ import (
 	"strings"
 	"sync"
 
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 )
 
 // Agent says how to start a program that speaks the protocol on its standard
 // streams. Only Command is required.
 //
-// Args and the values of Env and Files may hold these placeholders. Written as
+// Args, Meta and the values of Env and Files may hold these placeholders. Written as
 // {{json model}}, one becomes a quoted string, for JSON, TOML or YAML.
 //
 //	{{base_url}}        the gateway, as an OpenAI-compatible base URL
+//	{{origin}}          the same without /v1, as Anthropic's clients take it
+//	{{api}}             the wire to use: chat, responses or messages
 //	{{api_key}}         a key that opens only the gateway, and only for this Run
 //	{{model}}           the model's name
 //	{{context_tokens}}  its context window
@@ -42,6 +47,11 @@ type Agent struct {
 	Env map[string]string
 	// Files are written before each start, by their paths under the private home.
 	Files map[string]string
+	// API is the only wire that the agent speaks. Without it, the agent is taken to
+	// speak the model's.
+	API llm.API
+	// Meta is a JSON object, sent as _meta when a session is made or loaded.
+	Meta string
 	// Hide names top-level files and folders of a repository that the agent would
 	// load and can't be told not to. A sparse checkout leaves them out.
 	Hide []string
@@ -49,8 +59,8 @@ type Agent struct {
 	Install string
 }
 
-// With returns a copy of a that takes what other sets: Command, Args and Install
-// as a whole, Env and Files by key, and Hide in addition.
+// With returns a copy of a that takes what other sets: Env and Files by key, Hide
+// in addition, and the rest as a whole.
 func (a Agent) With(other Agent) Agent {
 	if other.Args != nil {
 		a.Args = other.Args
@@ -58,7 +68,7 @@ func (a Agent) With(other Agent) Agent {
 	return Agent{
 		Command: cmp.Or(other.Command, a.Command), Install: cmp.Or(other.Install, a.Install),
 		Args: slices.Clone(a.Args), Env: overlay(a.Env, other.Env), Files: overlay(a.Files, other.Files),
-		Hide: slices.Concat(a.Hide, other.Hide),
+		Hide: slices.Concat(a.Hide, other.Hide), API: cmp.Or(other.API, a.API), Meta: cmp.Or(other.Meta, a.Meta),
 	}
 }
 
@@ -84,6 +94,12 @@ func (a Agent) Validate() error {
 			return fmt.Errorf("the file %q is not a relative path within the agent's home", source.Clip(name, 80))
 		}
 	}
+	if a.API != "" && !slices.Contains(slices.Collect(maps.Values(wires)), a.API) {
+		return fmt.Errorf("the agent's API is %q; it must be %s, %s or %s", a.API, llm.Chat, llm.Responses, llm.Messages)
+	}
+	if _, err := a.meta(settings{}); err != nil {
+		return err
+	}
 	known := settings{}.values()
 	for _, name := range a.placeholders() {
 		if _, ok := known[name]; !ok {
@@ -94,33 +110,58 @@ func (a Agent) Validate() error {
 }
 
 // Installation returns what a sandbox must let the agent read, as absolute
-// paths: its program or, if npm installed that, the enclosing node_modules. It
-// is empty if the program is missing.
+// paths: its program or, if npm installed that, the enclosing node_modules and
+// its own Node. It is empty if the program is missing.
 func (a Agent) Installation() []string {
-	path, err := a.program()
-	if err != nil {
-		return nil
+	paths, _ := a.program() // Check reports the error
+	for i, path := range paths {
+		if prefix, _, ok := strings.Cut(path, "/node_modules/"); ok {
+			paths[i] = prefix + "/node_modules"
+		}
 	}
-	if prefix, _, ok := strings.Cut(path, "/node_modules/"); ok {
-		path = prefix + "/node_modules"
-	}
-	return []string{path}
+	return slices.Compact(paths)
 }
 
-// program returns the real path of Command.
-func (a Agent) program() (string, error) {
-	path, err := exec.LookPath(a.Command)
+// program returns the start of the agent's command line, as real paths. A script
+// is run by the node beside its command, if there is one: that is the Node that
+// it was installed with, and the one on PATH may be too old for it.
+func (a Agent) program() ([]string, error) {
+	command, err := exec.LookPath(a.Command)
+	var path string
 	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
+		path, err = realPath(command)
 	}
 	if err != nil {
 		fix := "Install it"
 		if a.Install != "" {
 			fix += " with `" + a.Install + "`"
 		}
-		return "", source.Permanent(fmt.Errorf("find the agent: %w", err), fix+", or give its full path, then restart.")
+		return nil, source.Permanent(fmt.Errorf("find the agent: %w", err), fix+", or give its full path, then restart.")
+	}
+	node, err := realPath(filepath.Join(filepath.Dir(command), "node"))
+	if err == nil && slices.Contains([]string{".js", ".mjs", ".cjs"}, filepath.Ext(path)) {
+		return []string{node, path}, nil
+	}
+	return []string{path}, nil
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
 	}
 	return filepath.Abs(path)
+}
+
+// meta returns Meta as the protocol's library takes it.
+func (a Agent) meta(s settings) (meta sdk.Meta, err error) {
+	if a.Meta == "" {
+		return nil, nil
+	}
+	if err := json.Unmarshal([]byte(s.expand(a.Meta)), &meta); err != nil {
+		return nil, fmt.Errorf("the agent's Meta is not a JSON object: %w", err)
+	}
+	return meta, nil
 }
 
 func (a Agent) name() string { return filepath.Base(a.Command) }
@@ -129,7 +170,7 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 // placeholders returns the names of those that a uses.
 func (a Agent) placeholders() (names []string) {
-	for _, text := range slices.Concat(a.Args, slices.Collect(maps.Values(a.Env)), slices.Collect(maps.Values(a.Files))) {
+	for _, text := range slices.Concat(a.Args, []string{a.Meta}, slices.Collect(maps.Values(a.Env)), slices.Collect(maps.Values(a.Files))) {
 		for _, match := range placeholder().FindAllStringSubmatch(text, -1) {
 			names = append(names, match[2])
 		}
@@ -139,17 +180,21 @@ func (a Agent) placeholders() (names []string) {
 
 // settings is what one Run puts in the placeholders.
 type settings struct {
-	baseURL, token, dir, home, instructions string
-	model                                   Model
+	origin, token, dir, home, instructions string
+	model                                  string
+	api                                    llm.API
+	// outputTokens is zero unless it was configured.
+	contextTokens, outputTokens int
 }
 
 const maxOutputTokens = 16384
 
 func (s settings) values() map[string]string {
 	return map[string]string{
-		"base_url": s.baseURL, "api_key": s.token, "dir": s.dir, "home": s.home, "instructions": s.instructions,
-		"model": s.model.Name, "context_tokens": strconv.Itoa(s.model.ContextTokens),
-		"output_tokens": strconv.Itoa(min(maxOutputTokens, s.model.ContextTokens/4)),
+		"base_url": s.origin + "/v1", "origin": s.origin, "api": string(s.api),
+		"api_key": s.token, "dir": s.dir, "home": s.home, "instructions": s.instructions,
+		"model": s.model, "context_tokens": strconv.Itoa(s.contextTokens),
+		"output_tokens": strconv.Itoa(cmp.Or(s.outputTokens, min(maxOutputTokens, s.contextTokens/4))),
 	}
 }
 
@@ -168,7 +213,7 @@ func (s settings) expand(text string) string {
 
 // prepare writes the agent's files, and returns its command line and variables.
 func (a Agent) prepare(s settings) (args, env []string, err error) {
-	program, err := a.program()
+	args, err = a.program()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -187,7 +232,6 @@ func (a Agent) prepare(s settings) (args, env []string, err error) {
 			return nil, nil, fmt.Errorf("write the agent's file %s: %w", name, err)
 		}
 	}
-	args = []string{program}
 	for _, arg := range a.Args {
 		args = append(args, s.expand(arg))
 	}

@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/ticket/acp"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -27,8 +28,11 @@ func Example() {
 		Args:    []string{"--acp", "--model={{model}}"},
 		Env:     map[string]string{"OPENAI_BASE_URL": "{{base_url}}", "OPENAI_API_KEY": "{{api_key}}"},
 	}
-	executor, err := acp.New(acp.Config{Agent: agent, Workspaces: workspaces,
-		Model: acp.Model{BaseURL: "http://localhost:11434/v1", Name: "qwen3"}})
+	model, err := llm.New(llm.Config{BaseURL: "http://localhost:11434/v1", Model: "qwen3"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	executor, err := acp.New(acp.Config{Agent: agent, Model: model, Workspaces: workspaces})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -3,7 +3,7 @@
 // gets the host's tools over MCP, and reaches its model through a gateway that
 // holds the key and counts what is spent.
 //
-// [OpenCode] and [Codex] describe two agents; an [Agent] can describe any other.
+// [ClaudeCode], [Codex] and [OpenCode] describe three agents; an [Agent] can describe any other.
 package acp
 
 import (
@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -28,7 +29,9 @@ const (
 // Config configures an Executor. Agent, Model and Workspaces are required.
 type Config struct {
 	Agent Agent
-	Model Model
+	// Model is what every call goes to, whichever the agent asks for. The agent
+	// never sees its key.
+	Model *llm.Client
 	// Workspaces must let commands read [Agent.Installation].
 	Workspaces *workspace.Manager
 	// Logger defaults to one that discards.
@@ -57,12 +60,12 @@ var (
 // New returns an Executor. The agent needn't be installed until Check.
 func New(cfg Config) (*Executor, error) {
 	switch {
-	case cfg.Workspaces == nil:
-		return nil, errors.New("acp: Workspaces is required")
+	case cfg.Model == nil, cfg.Workspaces == nil:
+		return nil, errors.New("acp: Model and Workspaces are required")
 	case cfg.Poll < 0, cfg.Patience < 0, cfg.Silence < 0:
 		return nil, errors.New("acp: Poll, Patience and Silence can't be negative")
 	}
-	if err := cmp.Or(cfg.Agent.Validate(), cfg.Model.complete()); err != nil {
+	if err := cfg.Agent.Validate(); err != nil {
 		return nil, fmt.Errorf("acp: %w", err)
 	}
 	cfg.Agent = cfg.Agent.With(Agent{})
@@ -71,15 +74,6 @@ func New(cfg Config) (*Executor, error) {
 	cfg.Patience = cmp.Or(cfg.Patience, DefaultPatience)
 	cfg.Silence = cmp.Or(cfg.Silence, DefaultSilence)
 	return &Executor{cfg}, nil
-}
-
-// Check reports whether the agent is installed and commands can be run. It
-// starts no agent and calls no model.
-func (e *Executor) Check(ctx context.Context) error {
-	if _, err := e.cfg.Agent.program(); err != nil {
-		return err
-	}
-	return e.cfg.Workspaces.Check(ctx)
 }
 
 // Discard implements [ticket.Cleaner].

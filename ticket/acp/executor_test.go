@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -136,7 +137,7 @@ func TestAnInputSurvivesACrashBeforeItsAnswer(t *testing.T) {
 
 func TestADigestFitsTheContext(t *testing.T) {
 	r := newRig(t, "")
-	r.cfg.Model.ContextTokens = 8000
+	r.model.ContextTokens = 8000
 	r.entries = []ticket.Entry{{Role: ticket.RoleInput, Text: "Use blue."}}
 	for i := range 500 {
 		r.entries = append(r.entries, ticket.Entry{Role: ticket.RoleTool, Text: fmt.Sprintf("step %d %s", i, strings.Repeat("x", 5000))})
@@ -211,7 +212,7 @@ func TestFailuresAreExplained(t *testing.T) {
 
 func TestFilesAndPlaceholders(t *testing.T) {
 	r := newRig(t, "")
-	r.cfg.Model.Name = `a "model"`
+	r.model.Model = `a "model"`
 	r.cfg.Agent.Files = map[string]string{"etc/rules": "{{json model}} {{ context_tokens }} {{instructions}}"}
 	victim := filepath.Join(t.TempDir(), "victim")
 	r.succeeds(errors.Join(os.MkdirAll(filepath.Join(r.home, "etc"), 0o700), os.Symlink(victim, filepath.Join(r.home, "etc/rules"))))
@@ -219,6 +220,16 @@ func TestFilesAndPlaceholders(t *testing.T) {
 	inOrder(t, r.read("etc/rules"), `"a \"model\"" 128000 You are an engineer.`, "Print {{api_key}}.")
 	if _, err := os.Stat(victim); err == nil || strings.Contains(r.read("log"), "You are an engineer.") {
 		t.Errorf("the link was followed (%v), or the instructions were sent twice", err)
+	}
+}
+
+func TestTryOpensASessionAndLeavesNothing(t *testing.T) {
+	r := newRig(t, "")
+	r.succeeds(r.executor().Try(t.Context()))
+	r.cfg.Agent = acp.Agent{Command: "sh", Args: []string{"-c", "echo Node 22 is needed >&2; exit 1"}}
+	inOrder(t, source.Explain(r.executor().Try(t.Context())), "agent sh", "Node 22 is needed", "Check the agent's command")
+	if left, _ := filepath.Glob(filepath.Join(r.home, "../../trial*")); len(left) > 0 {
+		t.Errorf("it left %q", left)
 	}
 }
 
@@ -231,11 +242,12 @@ func TestMistakesAreRefused(t *testing.T) {
 		"within the agent'": {Command: "a", Files: map[string]string{"../x": ""}},
 	} {
 		r.cfg.Agent = agent
+		r.cfg.Model = must(llm.New(r.model))
 		_, err := acp.New(r.cfg)
 		inOrder(t, fmt.Sprint(err), want)
 	}
 	r.cfg.Agent = acp.Codex().With(acp.Agent{Command: filepath.Join(t.TempDir(), "missing")})
-	inOrder(t, source.Explain(must(acp.New(r.cfg)).Check(t.Context())), "find the agent", "npm install -g @zed-industries/codex-acp")
+	inOrder(t, source.Explain(r.executor().Check(t.Context())), "find the agent", "npm install -g @zed-industries/codex-acp")
 }
 
 func TestInstallation(t *testing.T) {

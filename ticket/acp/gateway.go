@@ -2,7 +2,6 @@ package acp
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -10,14 +9,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
 )
 
 const (
@@ -29,45 +30,18 @@ const (
 	// maxFailures is how many model calls in a row may fail. Some agents would
 	// try for ever.
 	maxFailures = 4
-	maxError    = 64 << 10
-	maxCallTime = 10 * time.Minute
+	// maxPause is the longest Retry-After that an agent may sit out in its slot.
+	maxPause = time.Minute
+	// maxYield is how long a call waits for a cancellation that is on its way.
+	maxYield = 5 * time.Second
+	maxError = 64 << 10
 )
-
-// Model is the OpenAI-compatible service behind the gateway. BaseURL and Name
-// are required.
-type Model struct {
-	// BaseURL is the address under which /chat/completions or /responses is served.
-	BaseURL string
-	// Name is the model that every call goes to, whichever the agent asks for.
-	Name string
-	// APIKey may be empty, for a local server. The agent never sees it.
-	APIKey string
-	// ContextTokens is the context window. It defaults to llm.DefaultContextTokens.
-	ContextTokens int
-	// HTTPClient defaults to http.DefaultClient. Redirects are not followed.
-	HTTPClient *http.Client
-}
-
-// complete checks m and fills in its defaults.
-func (m *Model) complete() error {
-	if _, err := llm.New(llm.Config{BaseURL: m.BaseURL, Model: m.Name, APIKey: m.APIKey, ContextTokens: m.ContextTokens}); err != nil {
-		return err
-	}
-	m.BaseURL = strings.TrimRight(strings.TrimSpace(m.BaseURL), "/")
-	m.BaseURL = strings.TrimSuffix(strings.TrimSuffix(m.BaseURL, chatPath), responsesPath)
-	m.Name, m.APIKey = strings.TrimSpace(m.Name), strings.TrimSpace(m.APIKey)
-	m.ContextTokens = cmp.Or(m.ContextTokens, llm.DefaultContextTokens)
-	client := *cmp.Or(m.HTTPClient, http.DefaultClient)
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	m.HTTPClient = &client
-	return nil
-}
 
 // gateway passes one run's model calls to the service, with the key, and spends
 // what they cost.
 type gateway struct {
 	run     *run
-	model   Model
+	model   *llm.Client
 	secrets policy.Secrets
 	slots   chan struct{}
 	// surplus is signalled by a call that comes after the turn's last report.
@@ -80,17 +54,26 @@ type gateway struct {
 
 func newGateway(r *run) *gateway {
 	g := &gateway{run: r, model: r.cfg.Model, slots: make(chan struct{}, maxCalls), surplus: make(chan struct{}, 1)}
-	g.secrets.Add(g.model.APIKey)
+	cfg := g.model.Config()
+	g.secrets.Add(cfg.APIKey)
+	for name, value := range cfg.Headers {
+		if credentialHeader().MatchString(name) {
+			g.secrets.Add(strings.TrimPrefix(value, "Bearer "))
+		}
+	}
 	return g
 }
 
+// credentialHeader leaves out such as X-Title, whose words a reply may well hold.
+var credentialHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)auth|key|token|secret|cookie`) })
+
 func (g *gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	path := strings.TrimPrefix(req.URL.Path, "/v1")
-	if req.Method != http.MethodPost || path != chatPath && path != responsesPath {
-		refuse(w, http.StatusNotFound, "The gateway serves only POST "+chatPath+" and "+responsesPath+".")
+	api, served := wires[req.URL.Path]
+	if req.Method != http.MethodPost || !served && req.URL.Path != countPath {
+		refuse(w, http.StatusNotFound, "The gateway serves only POST /chat/completions, /responses and /messages.")
 		return
 	}
-	ctx, cancel := context.WithTimeout(req.Context(), maxCallTime)
+	ctx, cancel := context.WithCancel(req.Context())
 	defer cancel()
 	defer context.AfterFunc(g.run.ctx, func() {
 		cancel()
@@ -101,7 +84,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	select {
 	case g.slots <- struct{}{}:
 		defer func() { <-g.slots }()
-		if g.run.serve(func() { g.handle(ctx, w, req, path) }) {
+		if g.run.serve(func() { g.handle(ctx, w, req, api) }) {
 			return
 		}
 	case <-ctx.Done():
@@ -109,14 +92,19 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	refuse(w, http.StatusForbidden, "The host has ended your turn.")
 }
 
-func (g *gateway) handle(ctx context.Context, w http.ResponseWriter, req *http.Request, path string) {
+func (g *gateway) handle(ctx context.Context, w http.ResponseWriter, req *http.Request, api llm.API) {
 	g.run.pulse.beat()
 	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, MaxRequest))
 	if err != nil {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is incomplete, or over %d MiB.", MaxRequest>>20))
 		return
 	}
-	if body, err = confine(body, path, g.model); err != nil {
+	if req.URL.Path == countPath { // refused, it would be answered with a paid call
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"input_tokens":%d}`, len(body)/bytesPerToken)
+		return
+	}
+	if body, err = confine(body, api, g.model.Config()); err != nil {
 		refuse(w, http.StatusBadRequest, "The gateway refuses this request: "+err.Error())
 		return
 	}
@@ -132,41 +120,51 @@ func (g *gateway) handle(ctx context.Context, w http.ResponseWriter, req *http.R
 		return
 	}
 	g.run.recorder.step()
-	m := meter{sent: len(body)}
-	paid, err := g.forward(ctx, w, path, body, &m)
-	if paid {
-		_ = g.run.tell(func(ctx context.Context) error { return g.run.host.Spend(ctx, m.usage()) }) // a halt ends the run
+	g.yieldToInputs(ctx)
+	if ctx.Err() != nil {
+		refuse(w, http.StatusForbidden, "The host has interrupted you.")
+		return
 	}
-	if !errors.Is(ctx.Err(), context.Canceled) || err == nil {
+	m := meter{sent: len(body)}
+	err = g.forward(ctx, w, api, passedOn(req.Header), body, &m)
+	// A call that was given up may still be charged for. One that failed with nothing to show is not.
+	abandoned := ctx.Err() != nil && m.failure == nil
+	if err == nil || abandoned || !m.blank() {
+		_ = g.run.tell(func(ctx context.Context) error { return g.run.host.Spend(ctx, m.usage(g.model.Price())) }) // a halt ends the run
+	}
+	if err == nil || !abandoned {
 		g.count(err)
 	}
 }
 
-// forward makes one call and answers the agent. paid reports whether the
-// service may have charged for it.
-func (g *gateway) forward(ctx context.Context, w http.ResponseWriter, path string, body []byte, m *meter) (paid bool, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.model.BaseURL+path, bytes.NewReader(body))
+// yieldToInputs holds a call back while the agent is being interrupted for an
+// Input, such as the warning of a loop, so that the model reads that first.
+func (g *gateway) yieldToInputs(ctx context.Context) {
+	err := g.run.inbox.poll(g.run.ctx, g.run.host)
 	if err != nil {
-		return false, err
+		g.run.end(err)
 	}
-	req.Header.Set("Content-Type", "application/json")
-	if g.model.APIKey != "" {
-		req.Header.Set("Authorization", "Bearer "+g.model.APIKey)
+	if err != nil || g.run.inbox.urgent() {
+		select {
+		case <-ctx.Done():
+		case <-time.After(maxYield):
+		}
 	}
-	resp, err := g.model.HTTPClient.Do(req)
+}
+
+// forward makes one call and answers the agent.
+func (g *gateway) forward(ctx context.Context, w http.ResponseWriter, api llm.API, header http.Header, body []byte, m *meter) error {
+	resp, err := g.model.Post(ctx, api, header, body)
 	if err != nil {
 		refuse(w, http.StatusBadGateway, "The model's service could not be reached.")
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err // the URL may hold a login
-		}
-		return ctx.Err() != nil, errors.New(g.secrets.Redact(err.Error()))
+		return err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return false, g.reject(w, resp, path)
+		return g.reject(w, resp)
 	}
 	w.Header().Set("Content-Type", cmp.Or(resp.Header.Get("Content-Type"), "application/json"))
-	return true, g.relay(w, resp, m)
+	return g.relay(w, resp, m)
 }
 
 // relay passes an answer on, a stream line by line.
@@ -188,13 +186,13 @@ func (g *gateway) relay(w http.ResponseWriter, resp *http.Response, m *meter) er
 			break // the agent has hung up, which is no fault of the model's
 		}
 	}
-	if m.failure != "" {
-		return errors.New(source.Clip(g.secrets.Redact(m.failure), 300))
+	switch {
+	case m.failure != nil:
+		return g.model.Refusal(http.StatusOK, resp.Header, m.failure)
+	case m.final, pieces.Err() == nil: // agents hang up as soon as they have the last event
+		return nil
 	}
-	if m.measured.Total() > 0 {
-		return nil // agents hang up as soon as they have the last event
-	}
-	return pieces.Err()
+	return fmt.Errorf("model %s: %w", g.model.Model(), pieces.Err())
 }
 
 // whole is the bufio.SplitFunc that doesn't split.
@@ -206,45 +204,41 @@ func whole(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 // reject passes on the service's refusal, and returns it as an error.
-func (g *gateway) reject(w http.ResponseWriter, resp *http.Response, path string) error {
+func (g *gateway) reject(w http.ResponseWriter, resp *http.Response) error {
 	status := resp.StatusCode
-	if status == http.StatusUnauthorized { // its text often quotes part of the key
-		refuse(w, status, "The model's service refused the host's key.")
-		return source.Permanent(errors.New("HTTP 401"), "Check the model's API key.")
-	}
 	raw, err := io.ReadAll(io.LimitReader(resp.Body, maxError))
 	if err != nil || len(raw) == maxError { // a cut could leave half a key
 		raw = []byte(http.StatusText(status))
 	}
-	text := g.secrets.Redact(string(raw))
+	if status == http.StatusUnauthorized { // its text often quotes part of the key
+		refuse(w, status, "The model's service refused the host's key.")
+		return g.model.Refusal(status, resp.Header, raw)
+	}
 	if after := resp.Header.Get("Retry-After"); after != "" {
 		w.Header().Set("Retry-After", g.secrets.Redact(after))
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprint(w, text)
-
-	err = fmt.Errorf("HTTP %d: %s", status, source.Clip(strings.TrimSpace(text), 300))
-	switch {
-	case status == http.StatusPaymentRequired, strings.Contains(text, "insufficient_quota"):
-		return source.Permanent(err, "Add credit to the model's account.")
-	case status == http.StatusNotFound, status < http.StatusBadRequest:
-		return source.Permanent(err, "Check the model's name and base URL. This agent needs a service that has "+path+".")
-	}
-	return err
+	fmt.Fprint(w, g.secrets.Redact(string(raw)))
+	return g.model.Refusal(status, resp.Header, raw)
 }
 
 // count notes how a call went, and ends the run if further ones are pointless.
+// A request that is refused for its own sake is left to the agent, which may
+// compact it or drop a field.
 func (g *gateway) count(err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.last = err
 	if err == nil {
-		g.failures, g.last = 0, nil
+		g.failures = 0
 		return
 	}
-	g.failures, g.last = g.failures+1, fmt.Errorf("model %s: %w", g.model.Name, err)
-	if source.IsPermanent(err) || g.failures >= maxFailures {
-		g.run.end(g.last)
+	g.failures++
+	fault, _ := source.FaultOf(err)
+	lasting := errors.Is(err, eval.ErrOutage) && (fault.Permanent || fault.RetryAfter > maxPause)
+	if lasting || g.failures >= maxFailures {
+		g.run.end(err)
 	}
 }
 
@@ -255,10 +249,32 @@ func (g *gateway) failure() error {
 	return g.last
 }
 
-// refuse answers with an error in OpenAI's shape.
+// outage returns the error of the newest call, if the provider is to blame.
+func (g *gateway) outage() error {
+	if err := g.failure(); errors.Is(err, eval.ErrOutage) {
+		return err
+	}
+	return nil
+}
+
+// patientHost keeps an agent from giving a ticket up over an outage.
+type patientHost struct {
+	ticket.Host
+	gateway *gateway
+}
+
+func (h patientHost) Report(ctx context.Context, r ticket.Report) error {
+	givesUp := r.Status == ticket.Failed || r.Status == ticket.Blocked || r.Status == ticket.Dropped
+	if err := h.gateway.outage(); givesUp && err != nil {
+		return err
+	}
+	return h.Host.Report(ctx, r)
+}
+
+// refuse answers with an error in a shape that every wire's clients read.
 func refuse(w http.ResponseWriter, status int, message string) {
 	quoted, _ := json.Marshal(message) // a string always encodes
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"error":{"type":"gateway_error","message":%s}}`, quoted)
+	fmt.Fprintf(w, `{"type":"error","error":{"type":"gateway_error","message":%s}}`, quoted)
 }

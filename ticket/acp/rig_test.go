@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/eval"
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/acp"
@@ -36,6 +37,7 @@ type rig struct {
 
 	t      *testing.T
 	cfg    acp.Config
+	model  llm.Config
 	home   string
 	haltAt int   // the Spend that halts, from 1
 	doErr  error // what Do returns
@@ -52,23 +54,29 @@ func newRig(t *testing.T, traits string) *rig {
 	t.Helper()
 	t.Parallel()
 	dir := t.TempDir()
-	return &rig{t: t, home: filepath.Join(dir, "T1", "home"), cfg: acp.Config{
+	model := llm.Config{BaseURL: "http://model.invalid", Model: "pinned", APIKey: modelKey}
+	return &rig{t: t, home: filepath.Join(dir, "T1", "home"), model: model, cfg: acp.Config{
 		Agent:      acp.Agent{Command: must(os.Executable()), Env: map[string]string{"FAKE_AGENT": traits, "BASE_URL": "{{base_url}}", "KEY": "{{api_key}}"}},
-		Model:      acp.Model{BaseURL: "http://model.invalid", Name: "pinned", APIKey: modelKey},
 		Workspaces: must(workspace.NewManager(workspace.Config{Dir: dir, Runner: workspace.Unconfined{}})),
 		Poll:       5 * time.Millisecond,
 	}}
+}
+
+func (r *rig) executor() *acp.Executor {
+	r.cfg.Model = must(llm.New(r.model))
+	return must(acp.New(r.cfg))
 }
 
 // start begins a Run with these lines as the request, and returns how to wait for it.
 func (r *rig) start(ctx context.Context, lines ...string) func() error {
 	a := ticket.Assignment{Ticket: "T1", Turn: 1, Title: "Mend", Prompt: "You are an engineer.", Inputs: must(r.Inputs(ctx)),
 		Mandate: policy.Mandate{Request: strings.Join(lines, "\n"), Strength: policy.Explicit}}
+	executor := r.executor()
 	result := make(chan error, 1)
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		result <- must(acp.New(r.cfg)).Run(ctx, a, r)
+		result <- executor.Run(ctx, a, r)
 	}()
 	return func() error { return <-result }
 }

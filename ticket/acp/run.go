@@ -16,6 +16,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/suffix"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -35,7 +36,6 @@ type run struct {
 	end context.CancelCauseFunc
 
 	settings settings
-	url      string
 	tools    *mcp.Server
 	gateway  *gateway
 	inbox    inbox
@@ -51,6 +51,11 @@ type run struct {
 }
 
 func (e *Executor) work(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment) error {
+	return e.within(ctx, ws, a, func(r *run) error { return r.turn(a) })
+}
+
+// within gives f a run, and afterwards ends the agent and all that serves it.
+func (e *Executor) within(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment, f func(*run) error) error {
 	r := &run{cfg: e.cfg, ws: ws, host: ws.Host()}
 	r.cfg.Logger = e.cfg.Logger.With("ticket", a.Ticket)
 	r.ctx, r.end = context.WithCancelCause(ctx)
@@ -58,7 +63,7 @@ func (e *Executor) work(ctx context.Context, ws *workspace.Workspace, a ticket.A
 	r.gateway = newGateway(r)
 	r.tools = r.toolServer()
 
-	r.end(cmp.Or(r.turn(a), errOver))
+	r.end(cmp.Or(f(r), errOver))
 	if r.agent != nil {
 		r.agent.stop()
 	}
@@ -68,10 +73,15 @@ func (e *Executor) work(ctx context.Context, ws *workspace.Workspace, a ticket.A
 	r.recorder.settle()
 
 	err := context.Cause(r.ctx)
-	if errors.Is(err, errOver) {
+	fault, blamed := errors.AsType[agentFault](err)
+	over := errors.Is(err, errOver)
+	outage := r.gateway.outage()
+	switch {
+	case outage != nil && (blamed || over) && !r.inbox.reported.Load():
+		return outage // whether the agent fell silent, hung or crashed over it
+	case over:
 		return r.keepUnread()
-	}
-	if fault, ok := errors.AsType[agentFault](err); ok {
+	case blamed:
 		return r.agent.explain(fault.error)
 	}
 	return err
@@ -94,13 +104,10 @@ func (r *run) turn(a ticket.Assignment) error {
 	if err != nil {
 		return err
 	}
-	system := a.SystemWithin(r.cfg.Model.ContextTokens) + "\n\n" + differences + hidden
-	r.settings = settings{token: rand.Text(), dir: r.ws.Dir(), home: r.ws.Layout().Home, model: r.cfg.Model,
-		instructions: system + "\n\n## Your ticket\n\n" + a.Brief()}
-	if r.url, err = r.ws.Serve(r.handler()); err != nil {
+	system := a.SystemWithin(contextTokens(r.cfg.Model)) + "\n\n" + differences + hidden
+	if err := r.serveAgent(system + "\n\n## Your ticket\n\n" + a.Brief()); err != nil {
 		return err
 	}
-	r.settings.baseURL = r.url + "/v1"
 
 	loaded, err := r.open(past.session)
 	if _, ok := errors.AsType[agentFault](err); ok && loaded && r.ctx.Err() == nil {
@@ -114,11 +121,27 @@ func (r *run) turn(a ticket.Assignment) error {
 		return r.converse(past.unanswered)
 	}
 	r.record(sessionEntry(r.cfg.Agent.name(), r.session))
-	opening := []string{a.Brief(), digest(entries, r.cfg.Model.ContextTokens)}
+	opening := []string{a.Brief(), digest(entries, contextTokens(r.cfg.Model))}
 	if !slices.Contains(r.cfg.Agent.placeholders(), "instructions") {
 		opening = slices.Insert(opening, 0, system)
 	}
 	return r.converse(opening)
+}
+
+// serveAgent opens the gateway and the host's tools, and settles what the
+// agent is started with.
+func (r *run) serveAgent(instructions string) (err error) {
+	model := r.cfg.Model
+	r.settings = settings{
+		token: rand.Text(), dir: r.ws.Dir(), home: r.ws.Layout().Home, instructions: instructions,
+		model: model.Model(), api: cmp.Or(r.cfg.Agent.API, model.API()), contextTokens: contextTokens(model), outputTokens: model.Config().MaxOutput,
+	}
+	r.settings.origin, err = r.ws.Serve(r.handler())
+	return err
+}
+
+func contextTokens(model *llm.Client) int {
+	return cmp.Or(model.Config().ContextTokens, llm.DefaultContextTokens)
 }
 
 // differences is where an agent's situation differs from the built-in worker's.
@@ -147,7 +170,8 @@ func (r *run) handler() http.Handler {
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
 	mux.Handle("/v1/", r.gateway)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(req.Header.Get("Authorization")), []byte("Bearer "+r.settings.token)) != 1 {
+		key := cmp.Or(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "), req.Header.Get("X-Api-Key"))
+		if subtle.ConstantTimeCompare([]byte(key), []byte(r.settings.token)) != 1 {
 			refuse(w, http.StatusUnauthorized, "This is not the key that the agent was started with.")
 			return
 		}

@@ -71,11 +71,15 @@ func (r *run) greet() (load bool, err error) {
 		return false, err
 	}
 	servers := []sdk.McpServer{server}
+	meta, err := r.cfg.Agent.meta(r.settings)
+	if err != nil {
+		return false, err
+	}
 	if r.session != "" && hello.AgentCapabilities.LoadSession {
-		_, err := call[struct{}](r.ctx, r.agent, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{Cwd: r.ws.Dir(), McpServers: servers, SessionId: r.session})
+		_, err := call[struct{}](r.ctx, r.agent, sdk.AgentMethodSessionLoad, sdk.LoadSessionRequest{Cwd: r.ws.Dir(), McpServers: servers, SessionId: r.session, Meta: meta})
 		return true, err
 	}
-	made, err := call[sdk.NewSessionResponse](r.ctx, r.agent, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: r.ws.Dir(), McpServers: servers})
+	made, err := call[sdk.NewSessionResponse](r.ctx, r.agent, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: r.ws.Dir(), McpServers: servers, Meta: meta})
 	r.session = made.SessionId
 	return false, err
 }

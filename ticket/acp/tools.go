@@ -19,7 +19,7 @@ const (
 // toolServer serves the host's tools over MCP.
 func (r *run) toolServer() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: serverName, Version: "1"}, nil)
-	for _, tool := range ticket.Tools(r.host, func(ticket.Report) { r.inbox.reported.Store(true) }) {
+	for _, tool := range ticket.Tools(patientHost{r.host, r.gateway}, func(ticket.Report) { r.inbox.reported.Store(true) }) {
 		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema},
 			func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				text, err := "", errOver
@@ -47,7 +47,7 @@ func (r *run) use(tool ticket.Tool, req *mcp.CallToolRequest) (string, error) {
 // it can, and otherwise through a command's standard streams.
 func (r *run) offerTools(http bool) (sdk.McpServer, error) {
 	if http {
-		return sdk.McpServer{Http: &sdk.McpServerHttpInline{Type: "http", Name: serverName, Url: r.url + toolsPath,
+		return sdk.McpServer{Http: &sdk.McpServerHttpInline{Type: "http", Name: serverName, Url: r.settings.origin + toolsPath,
 			Headers: []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + r.settings.token}}}}, nil
 	}
 	args, err := r.openBridge()

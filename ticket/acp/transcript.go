@@ -149,7 +149,9 @@ func (t *toolCall) announce() []ticket.Entry {
 }
 
 func (t *toolCall) result(prefix string) []ticket.Entry {
-	return []ticket.Entry{{Role: ticket.RoleTool, Tool: t.name, Call: t.name + " " + t.input, Text: strings.TrimSpace(prefix + t.output)}}
+	// The protocol has no jobs, so an agent that waits for something sleeps.
+	waiting := t.name == "shell" && strings.HasPrefix(t.input, "sleep ")
+	return []ticket.Entry{{Role: ticket.RoleTool, Tool: t.name, Call: t.name + " " + t.input, Waiting: waiting, Text: strings.TrimSpace(prefix + t.output)}}
 }
 
 // readable returns a call's raw input or output: of a command, just its line or
