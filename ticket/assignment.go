@@ -116,6 +116,9 @@ func (a Assignment) Brief() string {
 // repositoryLines describes the Checkout, and what becomes of commits in it.
 func (a Assignment) repositoryLines() []string {
 	c := a.Checkout
+	if c == nil && a.Place.Dir == "" {
+		return nil
+	}
 	if c == nil {
 		return []string{"This ticket has no repository, so `ready` sends only your message."}
 	}

@@ -19,7 +19,7 @@ func TestBriefSaysWhatBecomesOfCommits(t *testing.T) {
 		{7, &ticket.Checkout{Pull: 7}, "#7, and this is its branch"},
 		{7, &ticket.Checkout{Pull: 8}, "#7, but this is not its branch"},
 	} {
-		a := ticket.Assignment{Checkout: tt.checkout}
+		a := ticket.Assignment{Checkout: tt.checkout, Place: ticket.Place{Dir: "/t1"}}
 		a.Mandate.Thread.Pull = tt.asked
 		if got := a.Brief(); !strings.Contains(got, tt.want) {
 			t.Errorf("%q lacks %q", got, tt.want)

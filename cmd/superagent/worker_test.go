@@ -1,6 +1,10 @@
 package main_test
 
 import (
+	"bytes"
+	"image/color"
+	"image/png"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -66,5 +70,26 @@ func TestCase49_TheWorkerIsToldWhereItIs(t *testing.T) {
 	}
 	if strings.Contains(system, id) {
 		t.Error("the system prompt names the ticket, so no other ticket shares its cache")
+	}
+}
+
+func TestCase50_TheModelSeesAScreenshot(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("chromium"); err != nil {
+		t.Skip(err)
+	}
+	// The last two flags keep the browser from looking for its makers' servers.
+	const shoot = `chromium --headless --no-sandbox --screenshot=/tmp/page.png --no-proxy-server --host-resolver-rules='MAP * ~NOTFOUND' page.html`
+	_, calls := workerCalls(t, map[string]string{"page.html": `<body style="background: #c00">`},
+		llmtest.Shell(shoot).And(llmtest.Call("read_file", llmtest.Args{"path": "/tmp/page.png"})),
+		llmtest.Report("ready", "It glows red."))
+
+	images := calls[1].Images()
+	if len(images) != 1 {
+		t.Fatalf("%d images in %+v", len(images), calls[1].Messages[2:])
+	}
+	shot := e2e.Must(png.Decode(bytes.NewReader(images[0].Data)))(t)
+	if got := color.RGBAModel.Convert(shot.At(20, 20)); got != (color.RGBA{R: 0xcc, A: 0xff}) {
+		t.Errorf("the page is %v", got)
 	}
 }

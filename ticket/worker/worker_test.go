@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
@@ -76,6 +78,33 @@ func TestCase26_BrokenRepliesAreRetriedAndNeverRun(t *testing.T) {
 				t.Errorf("the broken reply was run or replayed: %+v", r.last().Messages)
 			}
 		})
+	}
+}
+
+// The provider goes down just as the conversation needs a summary.
+func TestOutageLosesNothing(t *testing.T) {
+	script := llmtest.Roles(nil, steps(background(gated), slices.Repeat([]llmtest.Reply{llmtest.Shell("seq 1500")}, 6)...).Script)
+	var down atomic.Bool
+	r := newRig(t, llmtest.Config{ContextTokens: 8192, Script: func(req llmtest.Request) llmtest.Reply {
+		if down.Load() && !req.IsWorker() {
+			return llmtest.Fail(503)
+		}
+		return script(req)
+	}})
+	down.Store(true)
+	if err := r.run(); !errors.Is(err, eval.ErrOutage) || source.IsPermanent(err) {
+		t.Fatal(err)
+	}
+	if slices.ContainsFunc(r.entries, func(e ticket.Entry) bool { return e.Checkpoint }) {
+		t.Error("steps were dropped without a summary")
+	}
+	if last := r.entries[len(r.entries)-1].Text; !strings.Contains(last, "were killed") {
+		t.Errorf("the model is told %q of its job", last)
+	}
+	down.Store(false)
+	r.expect()
+	if len(r.results()) != 8 || len(r.reports) != 1 || !r.last().Contains("went as scripted") {
+		t.Errorf("%d results, reports %+v", len(r.results()), r.reports)
 	}
 }
 
