@@ -125,7 +125,7 @@ func (a Assignment) repositoryLines() []string {
 	base := "origin/" + c.Base
 	lines := []string{
 		"Repository: " + c.Repository,
-		fmt.Sprintf("Branch: %q. Its base is %q.", c.Branch, base),
+		fmt.Sprintf("Branch: %q. Its base is %q. Every tag and other branch (origin/NAME) is there to read, with no fetch.", c.Branch, base),
 	}
 	asked := a.Mandate.Thread.Pull
 	switch {

@@ -148,7 +148,7 @@ var ErrMoved = errors.New("someone else moved the branch")
 // errors never hold a token, and it is safe for concurrent use. Package
 // workspace has the implementation.
 type Mirror interface {
-	// Fetch brings every branch up to date, along with any other full refs
+	// Fetch brings every branch and tag up to date, along with any other full refs
 	// that are named, such as "refs/pull/7/head". It may do nothing if a like
 	// fetch began after since.
 	Fetch(ctx context.Context, r Remote, since time.Time, refs ...string) error

@@ -56,6 +56,7 @@ func (e *Executor) endpoint() http.Handler {
 	route(pathWatch, maxMessage, e.leased(serveWatch))
 	route(pathCall, maxMessage, e.leased(serveCall))
 	route(pathRelease, maxMessage, e.leased(serveRelease))
+	route(pathRefs, maxMessage, e.leased(serveRefs))
 	route(pathPack, maxMessage, e.leased(servePack))
 	route(pathLFS, maxMessage, e.leased(serveLFS))
 	route(pathWork, maxWork, e.leased(serveWork))
@@ -191,6 +192,10 @@ func serveObjects(l *lease, w http.ResponseWriter, r *http.Request, send func(io
 		return err
 	}
 	return stream(w, func(w io.Writer) error { return send(w, want) })
+}
+
+func serveRefs(l *lease, w http.ResponseWriter, r *http.Request) error {
+	return serveObjects(l, w, r, func(w io.Writer, o wanted) error { return transfer.SendRefs(w, o.Mirror) })
 }
 
 func servePack(l *lease, w http.ResponseWriter, r *http.Request) error {

@@ -119,6 +119,11 @@ func persist(ctx context.Context, f func() error) error {
 	}
 }
 
+// Refs implements transfer.Upstream.
+func (l link) Refs(ctx context.Context, mirror string, receive func(io.Reader) error) error {
+	return l.download(ctx, pathRefs, wanted{Mirror: mirror}, receive)
+}
+
 // Pack implements transfer.Upstream.
 func (l link) Pack(ctx context.Context, mirror string, want, have []string, receive func(io.Reader) error) error {
 	return l.download(ctx, pathPack, wanted{Mirror: mirror, Want: want, Have: have}, receive)

@@ -19,6 +19,7 @@ const (
 	pathWatch   = "/v1/watch"
 	pathCall    = "/v1/call"
 	pathRelease = "/v1/release"
+	pathRefs    = "/v1/refs"
 	pathPack    = "/v1/pack"
 	pathLFS     = "/v1/lfs"
 	pathWork    = "/v1/work"

@@ -17,6 +17,14 @@ import (
 // upstream serves this machine's mirrors, and counts the bytes of its packs.
 type upstream struct{ sent int }
 
+func (u *upstream) Refs(_ context.Context, mirror string, receive func(io.Reader) error) error {
+	var b bytes.Buffer
+	if err := transfer.SendRefs(&b, mirror); err != nil {
+		return err
+	}
+	return receive(&b)
+}
+
 func (u *upstream) Pack(ctx context.Context, mirror string, want, have []string, receive func(io.Reader) error) error {
 	var b bytes.Buffer
 	if err := transfer.SendPack(ctx, &b, mirror, want, have); err != nil {

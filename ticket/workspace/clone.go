@@ -115,8 +115,8 @@ func (w *Workspace) checkOut(ctx context.Context) (notice string, err error) {
 }
 
 // clone makes the repository, and resets to head in the given mode. It is what
-// git clone --shared does, less the mirror's refs, and in two processes. It
-// returns what keepLineEnds does.
+// git clone --shared does, but in two processes and with only the mirror's
+// branches and tags. It returns what keepLineEnds does.
 func (w *Workspace) clone(ctx context.Context, mode, head string) (kept []string, err error) {
 	c, g := w.checkout, w.plainGit()
 	if err := g.WithEnv("GIT_WORK_TREE="+w.layout.Work, "GIT_DIR="+filepath.Join(w.layout.Work, ".git")).
@@ -130,7 +130,7 @@ func (w *Workspace) clone(ctx context.Context, mode, head string) (kept []string
 			section, key, _ := strings.Cut(s.Key, ".")
 			config = fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key, quote(s.Value))
 		}
-		return errors.Join(err, disk.Put(root, ".git/config", config), git.Borrow(root, ".git", c.Mirror),
+		return errors.Join(err, disk.Put(root, ".git/config", config), git.Borrow(root, ".git", c.Mirror), git.Show(root, c.Mirror, c.Base),
 			disk.Put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
 			disk.Put(root, ".git/"+git.Heads+c.Branch, []byte(head+"\n")),
 			disk.Put(root, ".git/"+git.Origin+c.Base, []byte(c.BaseCommit+"\n")))
@@ -143,6 +143,16 @@ func (w *Workspace) clone(ctx context.Context, mode, head string) (kept []string
 		return nil, err
 	}
 	return w.keepLineEnds(ctx, g)
+}
+
+// shown returns where the repository's branches and tags are, as the worker was
+// last shown them. What they reach is none of its unpushed work.
+func (w *Workspace) shown() (hashes []string) {
+	_ = w.inWork(func(root *os.Root) error { // without a directory there are none
+		hashes = git.Shown(root).Hashes()
+		return nil
+	})
+	return hashes
 }
 
 // has reports whether the work directory holds name.
@@ -228,7 +238,7 @@ func (w *Workspace) checkPushed(ctx context.Context, pushed string) error {
 	}
 	var beyond string
 	if err == nil {
-		beyond, err = g.Newest(ctx, git.Range(nil, held), "--all", "--not", "--remotes=origin")
+		beyond, err = g.Newest(ctx, git.Range(nil, slices.Concat(held, w.shown())), "--all", "--not", "--remotes=origin")
 	}
 	if _, dirty := errors.AsType[ticket.Refusal](err); dirty || beyond != "" {
 		return ticket.ErrUnpushed

@@ -65,6 +65,9 @@ func (w *Workspace) repairAndMove(ctx context.Context) (notice string, err error
 		}
 		w.state.Mirror = c.Mirror
 	}
+	if err := w.inWork(func(root *os.Root) error { return git.Show(root, c.Mirror, c.Base) }); err != nil { // the work can go on
+		w.manager.config.Logger.Warn("update the branches and tags", "ticket", w.layout.Ticket, "error", err)
+	}
 	g, err := w.git(ctx)
 	if err != nil {
 		return "", err

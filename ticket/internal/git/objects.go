@@ -153,15 +153,15 @@ func (g Client) Ancestor(ctx context.Context, commit, head string) (bool, error)
 	return yes, err
 }
 
-// Present returns those of hashes that are commits here, each once.
-func (g Client) Present(ctx context.Context, hashes []string) (found []string, err error) {
-	err = g.EachObject(ctx, slices.Compact(slices.Sorted(slices.Values(hashes))), func(o Object) error {
-		if o.Kind == "commit" {
-			found = append(found, o.Hash)
-		}
-		return nil
-	})
-	return found, err
+// Present returns those of the named objects that are here, as hashes.
+func (g Client) Present(ctx context.Context, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	out, err := g.ReadingLines(names...).Run(ctx, "cat-file", "--buffer", "--batch-check=%(objectname)")
+	found := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return !IsHash(line) })
+	slices.Sort(found)
+	return slices.Compact(found), err
 }
 
 // Gitlink returns the commit that a tree has at a path, if that is a submodule.

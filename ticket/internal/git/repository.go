@@ -10,12 +10,6 @@ import (
 	"github.com/superagent/superagent/ticket/internal/disk"
 )
 
-// The prefixes of refs.
-const (
-	Heads  = "refs/heads/"
-	Origin = "refs/remotes/origin/"
-)
-
 // AlternatesFile, in a repository, names the one whose objects it borrows.
 const AlternatesFile = "objects/info/alternates"
 
@@ -44,17 +38,10 @@ func RemoveLeftovers(root *os.Root, gitDir string) error {
 	if !isDir(".") {
 		return nil
 	}
-	remove("*.lock")
+	remove("*.lock", packedRefs+".new")
 	if isDir("objects/pack") {
 		remove("objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep")
 	}
-	if isDir("refs") {
-		errs = append(errs, fs.WalkDir(root.FS(), filepath.Join(gitDir, "refs"), func(name string, _ fs.DirEntry, err error) error {
-			if err == nil && filepath.Ext(name) == ".lock" {
-				return root.Remove(name)
-			}
-			return err
-		}))
-	}
+	errs = append(errs, removeLooseRefs(root, gitDir, func(name string) bool { return path.Ext(name) == ".lock" }))
 	return errors.Join(errs...)
 }

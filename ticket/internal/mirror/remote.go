@@ -23,6 +23,8 @@ import (
 )
 
 const (
+	allBranches = "+refs/heads/*:refs/heads/*"
+	allTags     = "+refs/tags/*:refs/tags/*"
 	// headAge is how long the remote's word on its default branch is believed.
 	headAge = 10 * time.Minute
 	// maxPacks is how many packs may gather before they are rolled up.
@@ -94,12 +96,12 @@ func classify(err error) error {
 // ref that the remote lacks gives fs.ErrNotExist.
 func (m *Mirror) Fetch(ctx context.Context, remote ticket.Remote, since time.Time, refs ...string) (err error) {
 	defer git.Annotate(&err, "fetch", remote.Name)
-	specs := []string{"+" + git.Heads + "*:" + git.Heads + "*"}
+	specs := []string{allBranches, allTags}
 	for _, ref := range refs {
 		if git.CheckRefs(ref) != nil || !strings.HasPrefix(ref, "refs/") || strings.HasPrefix(ref, OwnRefs) {
 			return source.Permanent(fmt.Errorf("%q is not a full ref that can be fetched", ref), "")
 		}
-		if !strings.HasPrefix(ref, git.Heads) {
+		if !strings.HasPrefix(ref, git.Heads) && !strings.HasPrefix(ref, git.Tags) {
 			specs = append(specs, "+"+ref+":"+ref)
 		}
 	}
@@ -123,12 +125,18 @@ func (m *Mirror) Fetch(ctx context.Context, remote ticket.Remote, since time.Tim
 		if err := r.findDefault(ctx, g, remote); err != nil {
 			return err
 		}
+		if err := r.packRefs(ctx); err != nil {
+			return err
+		}
 		for _, spec := range specs {
 			r.fetched.Add(spec, began)
 		}
 		return r.Compact(ctx)
 	})
 }
+
+// packRefs puts all refs in the one file from which workers are shown them.
+func (r *Repo) packRefs(ctx context.Context) error { return r.Git.Do(ctx, "pack-refs", "--all") }
 
 func fetchArgs(url string, specs []string, options ...string) []string {
 	quiet := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"}
@@ -235,6 +243,6 @@ func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) 
 		return classify(err)
 	}
 	// Only saves waiting for the next fetch: the push has happened either way.
-	_ = r.Write(ctx, func() error { return r.Git.Do(ctx, "update-ref", ref, p.Commit) })
+	_ = r.Write(ctx, func() error { return cmp.Or(r.Git.Do(ctx, "update-ref", ref, p.Commit), r.packRefs(ctx)) })
 	return nil
 }

@@ -276,7 +276,7 @@ func (s *supplier) fetchCommits(ctx context.Context, r *Repo, from location, com
 				return g.With("http.followRedirects", "false").Do(ctx, fetchArgs(from.URL, []string{spec})...)
 			}
 			// Not every server gives out a commit by its hash.
-			if err := fetch(commit + ":" + kept); err != nil && (fetch("+"+git.Heads+"*:"+git.Heads+"*") != nil || r.Git.Do(ctx, "update-ref", kept, commit) != nil) {
+			if err := fetch(commit + ":" + kept); err != nil && (fetch(allBranches) != nil || r.Git.Do(ctx, "update-ref", kept, commit) != nil) {
 				return classify(err)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"os/exec"
@@ -123,7 +124,14 @@ func (d Directory) addObjects(ctx context.Context, archive *zip.Writer, needs []
 	if err != nil {
 		return err
 	}
-	tips, err := d.Git.Present(ctx, d.autostashes())
+	listed, err := d.Git.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)")
+	if err != nil {
+		return err
+	}
+	// The next machine gets the repository's own branches and tags from the daemon.
+	own, shown := git.ParseRefs(listed), git.Shown(d.Root)
+	maps.DeleteFunc(own, func(name, hash string) bool { return shown[name] == hash || strings.HasPrefix(name, git.Origin) })
+	tips, err := d.Git.Present(ctx, slices.Concat([]string{"HEAD"}, own.Hashes(), d.autostashes()))
 	if err != nil {
 		return err
 	}
@@ -135,7 +143,7 @@ func (d Directory) addObjects(ctx context.Context, archive *zip.Writer, needs []
 	if err != nil {
 		return err
 	}
-	err = d.Git.ReadingLines(revisions...).Stream(ctx, member, "pack-objects", "--quiet", "--stdout", "--revs", "--all", "--reflog", "--indexed-objects", "--delta-base-offset")
+	err = d.Git.ReadingLines(revisions...).Stream(ctx, member, "pack-objects", "--quiet", "--stdout", "--revs", "--reflog", "--indexed-objects", "--delta-base-offset")
 	if err != nil {
 		return err
 	}
@@ -143,7 +151,7 @@ func (d Directory) addObjects(ctx context.Context, archive *zip.Writer, needs []
 	if err != nil || c.Loose {
 		return err
 	}
-	other, err := d.Git.Newest(ctx, git.Range(nil, needs), "--all", "--not", "HEAD", "--remotes=origin")
+	other, err := d.Git.Newest(ctx, git.Range(nil, slices.Concat(needs, shown.Hashes())), "--all", "--not", "HEAD", "--remotes=origin")
 	c.Loose = other != ""
 	return err
 }

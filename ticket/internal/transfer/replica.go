@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/superagent/superagent/source"
@@ -23,22 +25,24 @@ import (
 	"github.com/superagent/superagent/ticket/internal/mirror"
 )
 
-// maxHaves is how many of its newest commits a replica tells its upstream of.
+// maxHaves is how many of its newest commits a replica tells its upstream of,
+// besides its branches and tags.
 const maxHaves = 256
 
 var oidPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Upstream is a Mirror on another machine. mirror is a path there, as a Checkout
-// names it. Each method gives receive what [SendPack] or [SendLFS] wrote.
+// names it. Each method gives receive what [SendRefs], [SendPack] or [SendLFS] wrote.
 type Upstream interface {
+	Refs(ctx context.Context, mirror string, receive func(io.Reader) error) error
 	Pack(ctx context.Context, mirror string, want, have []string, receive func(io.Reader) error) error
 	// LFS returns fs.ErrNotExist for an object that the upstream lacks.
 	LFS(ctx context.Context, mirror, oid string, receive func(io.Reader) error) error
 }
 
-// Replicate copies from an upstream what commits need, with their submodules and
-// Git LFS objects, and only what is missing here. It returns c with this Mirror's
-// paths.
+// Replicate copies from an upstream its branches and tags, and what commits need,
+// with their submodules and Git LFS objects. Only what is missing here is sent. It
+// returns c with m's paths.
 func Replicate(ctx context.Context, m *mirror.Mirror, up Upstream, c ticket.Checkout, commits ...string) (_ ticket.Checkout, err error) {
 	defer git.Annotate(&err, "replicate", c.Repository)
 	if err := git.CheckHashes(commits...); err != nil {
@@ -50,6 +54,9 @@ func Replicate(ctx context.Context, m *mirror.Mirror, up Upstream, c ticket.Chec
 	}
 	top := replica{Repo: mirror.RepoOf(m, path.Base(c.Mirror))}
 	if top.commits, err = pull(ctx, top.Repo, up, c.Mirror, commits); err != nil {
+		return c, err
+	}
+	if err := pullRefs(ctx, top.Repo, up, c.Mirror); err != nil {
 		return c, err
 	}
 	if c.Supplies.LFS {
@@ -83,17 +90,7 @@ func Replicate(ctx context.Context, m *mirror.Mirror, up Upstream, c ticket.Chec
 // once all of its history is here.
 func pull(ctx context.Context, r *mirror.Repo, up Upstream, from string, commits []string) (held []string, err error) {
 	err = r.Write(ctx, func() error {
-		refs, err := r.Git.Run(ctx, "for-each-ref", "--sort=-committerdate", "--format=%(objectname)", mirror.OwnRefs)
-		have := strings.Fields(refs)
-		want := slices.DeleteFunc(slices.Clone(commits), func(commit string) bool { return slices.Contains(have, commit) })
-		held = commits
-		if err != nil || len(want) == 0 {
-			return err
-		}
-		err = up.Pack(ctx, from, want, have[:min(len(have), maxHaves)], func(pack io.Reader) error {
-			return r.Git.Reading(pack).Do(ctx, "index-pack", "--stdin", "--fix-thin")
-		})
-		if err != nil {
+		if err := pullMissing(ctx, r, up, from, commits); err != nil {
 			return err
 		}
 		if held, err = r.Git.Present(ctx, commits); err != nil {
@@ -106,6 +103,58 @@ func pull(ctx context.Context, r *mirror.Repo, up Upstream, from string, commits
 		return cmp.Or(r.Git.ReadingLines(updates...).Do(ctx, "update-ref", "--stdin"), r.Compact(ctx))
 	})
 	return held, err
+}
+
+// pullRefs makes the branches and tags here those of the upstream.
+func pullRefs(ctx context.Context, r *mirror.Repo, up Upstream, from string) error {
+	return r.Write(ctx, func() error {
+		var fresh git.Refs
+		err := up.Refs(ctx, from, func(listing io.Reader) error {
+			text, err := io.ReadAll(listing)
+			fresh = git.ParseRefs(string(text))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		old, err := git.Published(r.Path)
+		if err != nil || maps.Equal(old, fresh) {
+			return err
+		}
+		if err := pullMissing(ctx, r, up, from, fresh.Hashes()); err != nil {
+			return err
+		}
+		root, err := os.OpenRoot(r.Path)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		return git.ReplacePacked(root, ".", old, fresh)
+	})
+}
+
+// pullMissing fetches those of the objects that no ref here names, with their history.
+func pullMissing(ctx context.Context, r *mirror.Repo, up Upstream, from string, objects []string) error {
+	listed, err := r.Git.Run(ctx, "for-each-ref", "--sort=-committerdate", "--count="+strconv.Itoa(maxHaves), "--format=%(objectname)", mirror.OwnRefs)
+	if err != nil {
+		return err
+	}
+	published, err := git.Published(r.Path)
+	if err != nil {
+		return err
+	}
+	have := slices.Concat(strings.Fields(listed), published.Hashes())
+	slices.Sort(have)
+	want := slices.DeleteFunc(slices.Clone(objects), func(hash string) bool {
+		_, found := slices.BinarySearch(have, hash)
+		return found
+	})
+	if len(want) == 0 {
+		return nil
+	}
+	return up.Pack(ctx, from, want, have, func(pack io.Reader) error {
+		return r.Git.Reading(pack).Do(ctx, "index-pack", "--stdin", "--fix-thin")
+	})
 }
 
 func pullLFS(ctx context.Context, r *mirror.Repo, up Upstream, from string, commits []string) error {
@@ -133,8 +182,17 @@ func pullLFS(ctx context.Context, r *mirror.Repo, up Upstream, from string, comm
 	return nil
 }
 
-// SendPack writes a thin pack of what the commits in want reach and those in have
-// don't. Commits that the bare repository at mirror lacks are passed over.
+// SendRefs writes the branches and tags of the bare repository at mirror.
+func SendRefs(w io.Writer, mirror string) error {
+	refs, err := git.Published(mirror)
+	if err == nil {
+		_, err = w.Write(refs.Bytes())
+	}
+	return err
+}
+
+// SendPack writes a thin pack of what the objects in want reach and those in have
+// don't. Objects that the bare repository at mirror lacks are passed over.
 func SendPack(ctx context.Context, w io.Writer, mirror string, want, have []string) (err error) {
 	if err := cmp.Or(git.CheckHashes(want...), git.CheckHashes(have...)); err != nil {
 		return err
