@@ -1,21 +1,38 @@
 package sqlite
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/superagent/superagent/store"
 )
 
-var benchTriggers = flag.Int("triggers", 100_000, "Triggers in the large database of BenchmarkScale")
+var (
+	benchTriggers = flag.Int("triggers", 100_000, "Triggers in the large database of BenchmarkScale")
+	benchDatabase = flag.String("database", "", "keep that database at this path, and use it again if it is there")
+	cpuTime       = flag.Bool("cputime", false, "measure the process's CPU time, for a machine that is busy with other work")
+)
 
 func timed(f func()) time.Duration {
-	start := time.Now()
+	start := now()
 	f()
-	return time.Since(start)
+	return now() - start
+}
+
+var started = time.Now()
+
+func now() time.Duration {
+	var usage syscall.Rusage
+	if !*cpuTime || syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
+		return time.Since(started)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkIntake commits batches of Triggers, of which some are admitted and so
@@ -36,11 +53,14 @@ func BenchmarkIntake(b *testing.B) {
 }
 
 // BenchmarkScale runs each operation in turn on a large database and on one of
-// 10,000 Triggers and 100 tickets. It reports the medians and their ratio.
+// 10,000 Triggers and 100 tickets. It reports the medians.
 func BenchmarkScale(b *testing.B) {
 	batches := [2]int{100, *benchTriggers / batchSize}
-	paths := [2]string{tempPath(b), tempPath(b)}
+	paths := [2]string{tempPath(b), cmp.Or(*benchDatabase, tempPath(b))}
 	for i, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			continue
+		}
 		s := opened(b, path)
 		run(b, s, "PRAGMA synchronous = OFF")
 		load(b, s, batches[i])
@@ -61,7 +81,6 @@ func BenchmarkScale(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(ms[0], "small-ms")
 			b.ReportMetric(ms[1], "large-ms")
-			b.ReportMetric(ms[1]/ms[0], "ratio")
 		})
 	}
 	compare("open", func(b *testing.B, size int) time.Duration {

@@ -135,11 +135,11 @@ func probes(batches int) []probe {
 	tick, input := prober("tickets", (*Store).Tickets), prober("inputs", (*Store).Inputs)
 	entry, message := prober("entries", (*Store).Entries), prober("messages", (*Store).Messages)
 	thread := prober("threads", (*Store).Threads)
-	marks := prober("marks", func(s *Store, ctx context.Context, _ *struct{}) ([]store.MarkCount, error) { return s.Marks(ctx) }) //nolint:revive // the order of a method expression
-	threadSearch := prober("thread-search", func(s *Store, ctx context.Context, text string) ([]store.Thread, error) {            //nolint:revive // likewise
+	marks := prober("marks", func(s *Store, ctx context.Context, _ *struct{}) ([]store.MarkCount, error) { return s.Marks(ctx) })
+	threadSearch := prober("thread-search", func(s *Store, ctx context.Context, text string) ([]store.Thread, error) {
 		return s.SearchThreads(ctx, text, store.Page{Limit: 50})
 	})
-	ticketSearch := prober("ticket-search", func(s *Store, ctx context.Context, text string) ([]store.Ticket, error) { //nolint:revive // likewise
+	ticketSearch := prober("ticket-search", func(s *Store, ctx context.Context, text string) ([]store.Ticket, error) {
 		return s.SearchTickets(ctx, text, store.TicketQuery{Page: store.Page{Limit: 50}})
 	})
 	page, old, recent := store.Page{Limit: 50}, loadThread(500), loadTime((batches-1)*batchSize)

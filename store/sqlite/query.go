@@ -115,8 +115,8 @@ func (s *Store) Triggers(ctx context.Context, f store.TriggerQuery) ([]store.Tri
 	q := query{table: "triggers", page: f.Page}
 	q.when(len(f.IDs) > 0, "triggers_identity", "id IN "+members, set(f.IDs))
 	q.when(f.URL != "", "triggers_url", "url = ? AND url = ? COLLATE BINARY", f.URL, f.URL)
-	q.when(f.Thread != "", "triggers_thread", "thread = ?", f.Thread)
 	q.when(f.Waiting, "triggers_waiting", "due IS NOT NULL")
+	q.when(f.Thread != "", "triggers_thread", "thread = ?", f.Thread)
 	q.when(f.Source != "", "triggers_source", "source = ?", f.Source)
 	// The clock may have been set back, so the times are not in the order of seq.
 	// Only the first page must look for where they begin.

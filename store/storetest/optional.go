@@ -51,7 +51,8 @@ func (s suite) searchThreads() {
 	const one, two = "acme/kiln#12", "acme/kiln#120"
 	a, b, c := trigger("a", one, "The timer drifts, or not."), trigger("b", two, "请修复登录页面的bug"), trigger("c", "chat", "secret timer")
 	a.Thread.Title, a.Thread.URL, a.URL = "ÉCLAIR is slow", "https://hub.test/12", "https://hub.test/12#c1"
-	b.Findings, b.Due = []source.Finding{{ID: "f", Text: "off by one"}}, at(0)
+	b.Findings = []source.Finding{{ID: "f", Text: "off by one"}}
+	b.Due = at(0)
 	c.Fate = store.Refused
 	s.commit(store.Change{Triggers: []store.Trigger{a, b, c}})
 	finds(s, search, store.Page{}, map[string]string{
@@ -63,7 +64,7 @@ func (s suite) searchThreads() {
 
 	d := trigger("d", one, "")
 	d.Thread.Title, d.Thread.URL = "Renamed", "https://hub.test/moved"
-	b.Handling, c.Fate = store.Handling{Fate: store.Refused}, store.Accepted
+	b.Fate, c.Fate = store.Refused, store.Accepted
 	s.commit(store.Change{Triggers: []store.Trigger{d, b, c}})
 	finds(s, search, store.Page{}, map[string]string{"renamed": one, "éclair": "", "https://hub.test/12": one, "登录": "", "secret": "chat"})
 }

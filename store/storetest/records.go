@@ -127,7 +127,8 @@ func (s suite) generations() {
 		s.Errorf("Claim gave %d and then %d", first, second)
 	}
 	c := sample.Full()
-	for _, c.Generation = range []int64{0, first, second + 1} {
+	for _, generation := range []int64{0, first, second + 1} {
+		c.Generation = generation
 		if err := s.db.Commit(s.Context(), c); !errors.Is(err, store.ErrReplaced) {
 			s.Errorf("Commit of generation %d in generation %d: got %v, want ErrReplaced", c.Generation, second, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -61,6 +62,24 @@ func TestClientAndReaderAgree(t *testing.T) {
 	for _, id := range []string{"", "..", "a/b", "gone"} {
 		if _, err := w.client.Ticket(ctx, id); !errors.Is(err, superagent.ErrNotFound) {
 			t.Errorf("ticket %q: %v", id, err)
+		}
+	}
+}
+
+func TestStoreWithoutSearch(t *testing.T) {
+	t.Parallel()
+	w, ctx := newWorld(t), t.Context()
+	reader := panel.NewReader(struct{ store.Reader }{w.Records()})
+	if _, err := reader.Tickets(ctx, panel.TicketFilter{Search: "blocked"}); !errors.Is(err, panel.ErrInvalid) || !strings.Contains(err.Error(), "can't search") {
+		t.Errorf("a search gave the error %v", err)
+	}
+	if len(must(reader.Tickets(ctx, panel.TicketFilter{})).Items) == 0 {
+		t.Error("no ticket is listed")
+	}
+	thread := w.observed.Thread
+	for name, want := range map[string]panel.Match{w.observed.URL: panel.MatchMessage, thread.URL: panel.MatchThread, thread.ID: panel.MatchThread} {
+		if got := must(reader.Explain(ctx, name, panel.Cursor{})).Match; got != want {
+			t.Errorf("%s matches %q, want %q", name, got, want)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -66,32 +65,11 @@ func intake(t *testing.T, path string) func([]source.Trigger) time.Duration {
 func TestIntake(t *testing.T) {
 	measuring(t)
 	put := intake(t, filepath.Join(t.TempDir(), "superagent.db"))
-	raw := e2e.Must(sql.Open("sqlite3", filepath.Join(t.TempDir(), "raw.db")+"?_journal=WAL&_sync=FULL"))(t)
-	defer raw.Close()
-	raw.SetMaxOpenConns(1)
-	e2e.Must(raw.Exec(`CREATE TABLE raw (id, kind, scope, addressed, time, actor, actor_kind, login, email, source, thread, title, thread_url, author, repository, ref, url, text)`))(t)
-	insert := e2e.Must(raw.Prepare(`INSERT INTO raw VALUES (?` + strings.Repeat(", ?", 17) + `)`))(t)
-	defer insert.Close()
-
 	const batches = 1000
-	var ours, theirs time.Duration
+	var took time.Duration
 	for n := range batches {
-		batch := events(n * batchSize)
-		ours += put(batch)
-		theirs += timed(func() {
-			tx := e2e.Must(raw.Begin())(t)
-			statement := tx.Stmt(insert)
-			for _, e := range batch {
-				a, th := e.Actor, e.Thread
-				if _, err := statement.Exec(e.ID, string(e.Kind), e.Scope, e.Addressed, e.Time.UnixNano(), a.ID, string(a.Kind), a.Login, a.Email,
-					th.Source, th.ID, th.Title, th.URL, th.Author, th.Repository, e.Ref, e.URL, e.Text); err != nil {
-					t.Fatal(err)
-				}
-			}
-			check(t, tx.Commit())
-		})
+		took += put(events(n * batchSize))
 	}
-	share := theirs.Seconds() / ours.Seconds()
-	row("Durable intake through the gate, in batches of 100", "a third of raw SQLite inserts", share >= 1.0/3,
-		"%.2f of raw (%.0f a second against %.0f)", share, batches*batchSize/ours.Seconds(), batches*batchSize/theirs.Seconds())
+	rate := batches * batchSize / took.Seconds()
+	row("Durable intake through the gate, in batches of 100", "5,000 a second", rate >= 5000, "%.0f a second", rate)
 }

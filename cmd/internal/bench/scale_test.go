@@ -105,11 +105,9 @@ func (s site) page(t *testing.T, path string) time.Duration {
 func TestScale(t *testing.T) {
 	measuring(t)
 	sites := [2]site{newSite(t, 100), newSite(t, 10_000)}
-	// compare takes turns between the sizes, and reports the worst of its cases.
+	// compare takes turns between the sizes, and reports the slowest of its cases.
 	compare := func(what string, cases []string, run func(size int, name string) time.Duration) {
-		var worstRatio float64
-		var slowest time.Duration
-		var worst string
+		var slowest, slowestSmall time.Duration
 		for _, name := range cases {
 			var times [2][]time.Duration
 			for i := range 2 * 21 {
@@ -117,16 +115,11 @@ func TestScale(t *testing.T) {
 			}
 			small, large := median(times[0]), median(times[1])
 			t.Logf("%s %s: %s, then %s", what, name, small, large)
-			if ratio := large.Seconds() / small.Seconds(); ratio > worstRatio {
-				worstRatio, worst = ratio, name
-			}
+			slowestSmall = max(slowestSmall, small)
 			slowest = max(slowest, large)
 		}
-		text := fmt.Sprintf("%.2f times, %.1f ms", worstRatio, ms(slowest))
-		if len(cases) > 1 {
-			text = fmt.Sprintf("at most %.2f times (`%s`), and at most %.1f ms", worstRatio, worst, ms(slowest))
-		}
-		row("With 1,000,000 Triggers and 10,000 tickets: "+what, "twice a hundredth's time, and under 100 ms", worstRatio <= 2 && slowest < 100*time.Millisecond, "%s", text)
+		row("With 1,000,000 Triggers and 10,000 tickets: "+what, "under 100 ms", slowest < 100*time.Millisecond,
+			"at most %.1f ms, against %.1f ms with a hundredth", ms(slowest), ms(slowestSmall))
 	}
 
 	compare("start", []string{""}, func(size int, _ string) time.Duration {

@@ -265,7 +265,7 @@ CREATE INDEX triggers_source ON triggers (source);
 CREATE INDEX triggers_thread ON triggers (thread);
 CREATE INDEX triggers_url ON triggers (url) WHERE url IS NOT NULL;
 CREATE INDEX triggers_received ON triggers (received);
-CREATE INDEX triggers_waiting ON triggers (seq) WHERE due IS NOT NULL;
+CREATE INDEX triggers_waiting ON triggers (thread) WHERE due IS NOT NULL;
 CREATE INDEX triggers_prunable ON triggers (received) WHERE NOT pruned AND due IS NULL;
 CREATE UNIQUE INDEX threads_key ON threads (key);
 CREATE UNIQUE INDEX decisions_id ON decisions (id);
