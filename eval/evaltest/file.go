@@ -9,13 +9,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/prompts"
+	"github.com/superagent/superagent/prompts/safeyaml"
 	"github.com/superagent/superagent/source"
 )
 
@@ -98,17 +101,16 @@ func Parse(raw []byte) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	bodies, err := documents(text)
+	bodies, err := safeyaml.Parser{MaxKeys: 100, MaxAliased: 64 << 20, Token: keepAsWritten}.Parse(text)
 	if err != nil {
-		return nil, explain(err, text)
+		return nil, err
 	}
 	var cases []Case
 	var errs []error
 	for _, body := range bodies {
 		var f file
-		// The parser has refused duplicate keys. Those that are left override a merge.
-		if err := yaml.NodeToValue(body, &f, yaml.Strict(), yaml.AllowDuplicateMapKey()); err != nil {
-			return nil, explain(err, text)
+		if err := yaml.NodeToValue(body, &f, yaml.Strict()); err != nil {
+			return nil, safeyaml.Explain(err, text)
 		}
 		for i, c := range f.Cases {
 			c.Agent = strings.TrimPrefix(cmp.Or(c.Agent, f.Agent), "@")
@@ -125,24 +127,29 @@ func Parse(raw []byte) ([]Case, error) {
 	return cases, errors.Join(errs...)
 }
 
-func explain(err error, text string) error {
-	e, ok := errors.AsType[yaml.Error](err)
-	if !ok {
-		return err
+var issueNumber = regexp.MustCompile(`^\d`)
+
+// keepAsWritten makes a number text, so that 007 and 1.10 stay what they are. The
+// decoder still reads it as a number where it needs one. It refuses a message
+// that YAML would cut short at an issue's number.
+func keepAsWritten(t *token.Token) error {
+	isText := func(t *token.Token) bool {
+		return t != nil && t.Prev != nil && t.Prev.Type == token.MappingValueType && t.Prev.Prev != nil &&
+			(t.Prev.Prev.Value == "text" || t.Prev.Prev.Value == "situation")
 	}
-	line, hint := e.GetToken().Position.Line, ""
-	switch lines := strings.Split(text, "\n"); {
-	case line < 1 || line > len(lines):
-	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
-		hint = "; indent with spaces, not tabs"
-	case strings.ContainsAny(lines[line-1], "\u00a0\u3000"):
-		hint = "; the line holds a no-break or wide space, so type plain ones instead"
-	case strings.HasPrefix(lines[line-1], "```"):
-		hint = "; remove the lines of Markdown's code fence"
-	case strings.Contains(e.GetMessage(), "'@'"):
-		hint = "; put text that starts with @ in quotes"
+	switch t.Type {
+	case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType, token.InfinityType, token.NanType:
+		t.Type = token.StringType
+	case token.BoolType:
+		if isText(t) {
+			t.Type = token.StringType
+		}
+	case token.CommentType:
+		if isText(t.Prev) && t.Prev.Type == token.StringType && t.Prev.Position.Line == t.Position.Line && issueNumber.MatchString(t.Value) {
+			return &safeyaml.Error{Line: t.Position.Line, Problem: "a # starts a comment, which cuts the text short", Fix: "Put it in quotes."}
+		}
 	}
-	return fmt.Errorf("line %d: %s%s", line, e.GetMessage(), hint)
+	return nil
 }
 
 // lowered returns the Case with its fixed words in lower case.

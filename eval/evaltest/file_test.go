@@ -73,21 +73,46 @@ func TestOddFilesAreRefusedByCause(t *testing.T) {
 		fmt.Fprintf(&indents, "%*scases:\n", i, "")
 	}
 	for _, c := range []struct{ text, want string }{
-		{"cases:\n  - &a0 {name: x}\n" + merges.String(), "aliases stand for"},
-		{"cases: &a [*a]", "aliases stand for"},
+		{"cases:\n  - &a0 {name: x}\n" + merges.String(), "aliases expand to"},
+		{"cases: &a [*a]", "holds or merges itself"},
 		{keys.String(), "keys in a row"},
+		{strings.Repeat("k", 10_000) + ": [" + strings.Repeat("x,", 10_000) + "]", "bytes long"},
+		{"{" + strings.Repeat("k", 10_000) + ": [" + strings.Repeat("x,", 10_000) + "]}", "bytes long"},
 		{indents.String(), "nested too deeply"},
 		{"cases:\n" + strings.Repeat("- ", 10_000) + "x", "nested too deeply"},
 		{"cases:\n- thread:\n  - text: please fix #12 now\n", "line 3: a # starts a comment"},
 		{"agent:\u00a0tern\n" + caseFile("a"), "no-break"},
 		{"```yaml\n" + caseFile("a") + "```\n", "code fence"},
-		{"cases: [{name: a, name: b}]", "already defined"},
-		{caseFile("a") + "    name: b\n", "already defined"},
+		{"cases: [{name: a, name: b}]", "already set on line"},
+		{caseFile("a") + "    name: b\n", "already set on line"},
 		{caseFile("a") + "---\n" + caseFile("b") + "    label: b\n", `line 10: unknown field "label"`},
 	} {
 		if _, err := evaltest.Parse([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
+	}
+}
+
+func TestCase84AliasesThatExpandToGigabytesAreRefused(t *testing.T) {
+	long := strings.Repeat("x", 200<<10)
+	many := func(item string) string { return strings.Repeat(item+", ", (200<<10)/(len(item)+2)) }
+	for name, text := range map[string]string{
+		"a long text":   "agent: &a " + long + "\ncases: [{name: a, expect: {contains: [" + many("*a") + "]}}]",
+		"a block":       "agent: &a |\n  " + long + "\ncases: [{name: a, thread: [" + many("{text: *a}") + "]}]",
+		"a tagged text": "agent: &a !!str " + long + "\ncases: [" + many("{name: *a}") + "]",
+		"merges":        "cases: [&a {name: " + long + "}, " + many("{<<: *a}") + "]",
+	} {
+		if _, err := evaltest.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), "aliases expand to over 64 MiB") {
+			t.Errorf("%s: got %.200v", name, err)
+		}
+	}
+}
+
+func TestAnAliasMeansTheLatestAnchorBeforeIt(t *testing.T) {
+	const rest = ", thread: [{text: hi}], expect: {decision: ignore}}\n"
+	text := "agent: &n one\ncases:\n- {name: *n" + rest + "- {name: &n two" + rest + "- {name: *n" + rest
+	if got := namesOf(t)(evaltest.Parse([]byte(text))); got != "one two two" {
+		t.Errorf("read %q", got)
 	}
 }
 

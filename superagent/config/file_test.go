@@ -153,6 +153,7 @@ func TestMistakes(t *testing.T) {
 		{"workers: &w\n  <<: *w", 2, "merges itself"},
 		{"language: " + strings.Repeat("[", 100_000), 1, "too deeply"},
 		{bomb, -1, "aliases expand"},
+		{"state_dir: &a " + strings.Repeat("x", 100<<10) + "\nworkers: {read_only: [" + strings.Repeat("*a,", 40_000) + "]}", 2, "aliases expand"},
 		{strings.Repeat("#", MaxFile+1), 0, "256 KiB"},
 		{"language: \xe9n", 0, "UTF-8"},
 
