@@ -172,16 +172,10 @@ func (r Row) withDefaults() Row {
 }
 
 // Canonical returns the Policy as indented JSON in which equal policies read
-// alike, whatever the order and letter case of their lists.
+// alike, whatever the order of their lists. Letter case is kept, since an id,
+// unlike a login, is matched in its own.
 func (p Policy) Canonical() string {
-	list := func(names []string) []string {
-		out := make([]string, len(names))
-		for i, n := range names {
-			out[i] = strings.ToLower(n)
-		}
-		slices.Sort(out)
-		return slices.Compact(out)
-	}
+	list := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 	c := Policy{Mode: p.EffectiveMode(), Rules: p.Rules, Followups: cmp.Or(p.Followups, Team), Sources: map[string]Access{}}
 	for name, a := range p.Sources {
 		table := map[string]Row{}

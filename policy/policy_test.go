@@ -106,14 +106,14 @@ func TestIdentitiesNeverMapAcrossSources(t *testing.T) {
 func TestVersionIsAHashOfMeaning(t *testing.T) {
 	base := team("", policy.Row{})
 	same := team(policy.Observe, policy.Row{ListedUnaddressed: policy.Inferred})
-	same.Sources["github"].Allow[0] = "mira-k"
 	if base.Version() != same.Version() {
 		t.Error("spelling out a default changed the version")
 	}
 	for name, change := range map[string]func(*policy.Policy){
-		"mode": func(p *policy.Policy) { p.Mode = policy.Auto },
-		"rule": func(p *policy.Policy) { p.Rules[0].Instruction += "!" },
-		"list": func(p *policy.Policy) { p.Sources["github"].Allow[0] = "oskar9" },
+		"mode":                               func(p *policy.Policy) { p.Mode = policy.Auto },
+		"rule":                               func(p *policy.Policy) { p.Rules[0].Instruction += "!" },
+		"list":                               func(p *policy.Policy) { p.Sources["github"].Allow[0] = "oskar9" },
+		"letter case, which tells ids apart": func(p *policy.Policy) { p.Sources["github"].Allow[0] = "mira-k" },
 		"table": func(p *policy.Policy) {
 			p.Sources["github"].Admission["ci"] = policy.Row{UnlistedUnaddressed: policy.Inferred}
 		},

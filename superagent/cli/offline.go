@@ -52,8 +52,8 @@ func (a *App) offline(ctx context.Context, file *config.File, o order) (done str
 	return o.give(ctx, engine)
 }
 
-// lastPolicy returns the policy that was last in force, with its lists in lower
-// case. It has no Source if no daemon has run.
+// lastPolicy returns the policy that was last in force. One that was stored in
+// database format 1 has its lists in lower case. It has no Source if no daemon has run.
 func lastPolicy(ctx context.Context, records store.Reader) (p policy.Policy, _ error) {
 	versions, err := records.Versions(ctx, store.Page{Limit: 1})
 	if err != nil || len(versions) == 0 {

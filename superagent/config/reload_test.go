@@ -41,7 +41,7 @@ func (f *followed) Apply(_ context.Context, p policy.Policy, s prompts.Set) erro
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.refuse == nil {
-		f.applied = append(f.applied, strings.Join(p.Sources["desk"].Allow, ",")+"/"+s.Scope)
+		f.applied = append(f.applied, strings.Join(slices.Concat(p.Sources["desk"].Allow, p.Sources["desk"].AllowChats), ",")+"/"+s.Scope)
 	}
 	return f.refuse
 }
@@ -110,6 +110,17 @@ func TestReloadAppliesEdits(t *testing.T) {
 		f.expect("", "bo/one")
 		f.scope("two")
 		f.expect("", "bo/one", "bo/two")
+	})
+}
+
+func TestCase58AReloadThatChangesOnlyLetterCaseIsApplied(t *testing.T) {
+	reloadTest(t, func(f *followed) {
+		write(f.t, f.path, allowing("Ana"))
+		f.expect("", "Ana/one")
+		write(f.t, f.path, allowing("Ana")+"    allow_chats: [oc_dev]\n")
+		f.expect("", "Ana/one", "Ana,oc_dev/one")
+		write(f.t, f.path, allowing("Ana")+"    allow_chats: [oc_Dev]\n")
+		f.expect("", "Ana/one", "Ana,oc_dev/one", "Ana,oc_Dev/one")
 	})
 }
 
