@@ -60,6 +60,30 @@ cases:
 	expect(t, w, "eval cases --prompts draft --replay replies.json --tolerate 9", 1, `the recording is stale`)
 }
 
+func TestCase63AChangedModelOrPromptFileIsSaidOnce(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, e2e.Options{Script: llmtest.Roles(llmtest.Always(llmtest.Accept("Fix it")), llmtest.Always(llmtest.Report("ready", "Fixed.")))})
+	w.Write("team/scope.md", "Only the kiln.")
+	w.Write("team/communication.md", "Be brief.")
+	w.Write("cases.yaml", `cases:
+  - {name: one, thread: [{text: "@superagent fix it"}], expect: {decision: accept}}
+  - {name: two, thread: [{text: "@superagent fix that"}], expect: {decision: accept}}
+  - {name: wording, thread: [{text: "@superagent fix it"}], situation: It is fixed., expect: {status: ready}}
+`)
+	const replay = "eval cases.yaml --prompts team --replay replies.json"
+	saidOnce := func(args, cause string) {
+		t.Helper()
+		if output := says(t, w, args, 1, "3 cases: one, two, wording", "0 of 3"); strings.Count(output, cause) != 1 || strings.Count(output, "stale") != 1 {
+			t.Errorf("%q is not said once in:\n%s", cause, output)
+		}
+	}
+	expect(t, w, "eval cases.yaml --prompts team --record replies.json", 0)
+	expect(t, w, replay, 0, "3 of 3")
+	saidOnce(replay+" --model another", "the model has changed from "+llmtest.ModelName+" to another.")
+	w.Write("team/scope.md", "Only the glaze.")
+	saidOnce(replay, "the prompt has changed in scope.md.")
+}
+
 func TestReplayTriesAPolicyAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, e2e.Options{Script: func(r llmtest.Request) llmtest.Reply {

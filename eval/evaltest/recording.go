@@ -8,7 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"math"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/superagent/superagent/eval"
@@ -18,20 +22,41 @@ import (
 )
 
 // ErrStale is returned by a replayed [Recording] that has no reply to this very
-// prompt, so that a changed prompt fails rather than passes.
+// prompt from this very model, so that a change fails rather than passes.
 var ErrStale = errors.New("the recording is stale")
+
+// staleError is ErrStale with its cause.
+type staleError struct{ cause string }
+
+func (e staleError) Error() string { return ErrStale.Error() + ": " + e.cause }
+func (staleError) Unwrap() error   { return ErrStale }
+
+// staleness returns what to say once of all the runs that failed as this one did.
+func staleness(err error) string {
+	if stale, ok := errors.AsType[staleError](err); ok {
+		return stale.Error() + ". " + recordAgain
+	}
+	return ""
+}
+
+const recordAgain = "Record it again with a live model."
 
 // runKey carries a runID in a context, from a Suite to a Recording.
 type runKey struct{}
 
 type runID struct {
-	name string
-	n    int
+	name    string
+	n       int
+	prompts prompts.Set
 }
 
 // Recording is an llm.Model that keeps a live model's replies in a file, or
 // plays them back with no network. It is safe for concurrent use.
 type Recording struct {
+	// Router and Worker name the configured models. Set them before the first
+	// case runs: a reply that was recorded under another name is then stale.
+	Router, Worker string
+
 	path string
 	live llm.Model
 
@@ -44,10 +69,13 @@ type Recording struct {
 
 // take is one reply. Prompt is a hash of the whole request.
 type take struct {
-	Prompt string      `json:"prompt"`
-	Run    int         `json:"run"`
-	Reply  llm.Message `json:"reply"`
-	Usage  eval.Usage  `json:"usage"`
+	Prompt string `json:"prompt"`
+	Model  string `json:"model,omitempty"`
+	// Files holds a hash of each prompt file that a team may write, by name.
+	Files map[string]string `json:"files,omitempty"`
+	Run   int               `json:"run"`
+	Reply llm.Message       `json:"reply"`
+	Usage eval.Usage        `json:"usage"`
 }
 
 // Replay returns a Recording that answers from the file at path.
@@ -85,8 +113,10 @@ func (r *Recording) Complete(ctx context.Context, req llm.Request) (llm.Response
 	if err != nil {
 		return llm.Response{}, err
 	}
-	sum := sha256.Sum256(text)
-	t := take{Prompt: hex.EncodeToString(sum[:12]), Run: id.n}
+	t := take{Prompt: hash(string(text)), Model: r.Router, Files: fileHashes(id.prompts), Run: id.n}
+	if len(req.Tools) > 0 {
+		t.Model = r.Worker
+	}
 	if r.live == nil {
 		return r.play(id.name, t)
 	}
@@ -108,18 +138,51 @@ func (r *Recording) Complete(ctx context.Context, req llm.Request) (llm.Response
 func (r *Recording) play(name string, want take) (llm.Response, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	why := "this case was never recorded"
-	if len(r.takes[name]) > 0 {
-		why = "the prompt has changed since this case was recorded"
-	}
+	why, least := "this case was never recorded", math.MaxInt
 	for _, t := range r.takes[name] {
-		if t.Prompt == want.Prompt && t.Run == want.Run {
+		difference, distance := t.differs(want)
+		if distance == 0 {
 			return llm.Response{Message: t.Reply, Usage: t.Usage}, nil
-		} else if t.Prompt == want.Prompt {
-			why = "this case was recorded with fewer repeats"
+		}
+		if distance < least { // a comparison records a case under two sets of prompts
+			why, least = difference, distance
 		}
 	}
-	return llm.Response{}, source.Permanent(fmt.Errorf("%w: %s", ErrStale, why), "Record it again with a live model.")
+	return llm.Response{}, source.Permanent(staleError{why}, recordAgain)
+}
+
+// differs says why t is no reply to want, and how far it is from being one.
+func (t take) differs(want take) (why string, distance int) {
+	var files []string
+	for _, name := range slices.Sorted(maps.Keys(t.Files)) {
+		if t.Files[name] != want.Files[name] {
+			files = append(files, name)
+		}
+	}
+	switch {
+	case t.Model != want.Model && t.Model != "" && want.Model != "":
+		return "the model has changed from " + t.Model + " to " + want.Model, 1
+	case t.Prompt != want.Prompt && len(files) > 0:
+		return "the prompt has changed in " + strings.Join(files, " and "), 2 + len(files)
+	case t.Prompt != want.Prompt:
+		return "the prompt has changed since this case was recorded", 2
+	case t.Run != want.Run:
+		return "this case was recorded with fewer repeats", 1
+	}
+	return "", 0
+}
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+func fileHashes(s prompts.Set) map[string]string {
+	short := func(text string) string { return hash(text)[:8] }
+	return map[string]string{
+		"communication.md": short(s.Communication), "scope.md": short(s.Scope), "delivery.md": short(s.Delivery),
+		"router.md": short(s.Router), "worker.md": short(s.Worker),
+	}
 }
 
 // Save writes the file, whole or not at all. For a replay it does nothing.

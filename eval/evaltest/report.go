@@ -17,6 +17,8 @@ type Run struct {
 	Faults []string `json:"faults,omitempty"`
 	// Reason is the model's own, the gate's, or the error.
 	Reason string `json:"reason,omitempty"`
+	// Stale says why a Recording had no reply. Runs with one cause have one text.
+	Stale string `json:"stale,omitempty"`
 	// Prompt and Reply are empty when no model was asked.
 	Prompt string     `json:"-"`
 	Reply  string     `json:"reply,omitempty"`
@@ -38,6 +40,14 @@ func (r Result) Failures() []Run {
 
 // Passed reports whether every run passed.
 func (r Result) Passed() bool { return len(r.Failures()) == 0 }
+
+// Stale returns [Run.Stale] of the first failure, or "".
+func (r Result) Stale() string {
+	if failures := r.Failures(); len(failures) > 0 {
+		return failures[0].Stale
+	}
+	return ""
+}
 
 // Flaky reports whether some runs passed and some did not.
 func (r Result) Flaky() bool { return !r.Passed() && len(r.Failures()) < len(r.Runs) }

@@ -96,12 +96,13 @@ func (s Suite) Run(ctx context.Context, cases []Case) (Report, error) {
 }
 
 // Test runs each case as a subtest. A failure shows the prompt, the reply and
-// the reason.
+// the reason. Of the cases that are stale for one cause, only the first says it.
 func (s Suite) Test(t *testing.T, cases []Case) {
 	t.Helper()
 	if err := s.check(cases); err != nil {
 		t.Fatal(err)
 	}
+	var said sync.Map
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
@@ -109,8 +110,16 @@ func (s Suite) Test(t *testing.T, cases []Case) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if r := report.Results[0]; !r.Passed() {
+			r := report.Results[0]
+			_, again := said.LoadOrStore(r.Stale(), true)
+			switch {
+			case r.Passed():
+			case r.Stale() == "":
 				t.Error(r.Explain())
+			case again:
+				t.Fail()
+			default:
+				t.Error(r.Stale())
 			}
 		})
 	}
@@ -140,7 +149,7 @@ func (s Suite) check(cases []Case) error {
 }
 
 func (s Suite) once(ctx context.Context, c Case, n int) Run {
-	ctx = context.WithValue(ctx, runKey{}, runID{c.Name, n})
+	ctx = context.WithValue(ctx, runKey{}, runID{c.Name, n, s.Prompts})
 	candidate, p := c.Stage(s.Policy)
 	candidate.Prompts = s.Prompts
 	if c.Situation != "" {
@@ -152,6 +161,7 @@ func (s Suite) once(ctx context.Context, c Case, n int) Run {
 			return eval.Assessment{Decision: eval.Stop, Reason: "the whole message is a stop"}, nil
 		}
 		a, err := s.Evaluator.Assess(ctx, c)
+		run.Stale = staleness(err)
 		reply, _ := json.Marshal(a) // plain values always encode
 		run.Prompt, run.Reply = Show(llm.Render(c)), string(reply)
 		if bad, ok := errors.AsType[*llm.ReplyError](err); ok {
@@ -173,7 +183,7 @@ func (s Suite) write(ctx context.Context, c Case, candidate eval.Candidate) Run 
 		Prompts: s.Prompts, History: candidate.History, Facts: c.Situation, Commits: c.Commits,
 		Mandate: policy.Mandate{Request: t.Body(), Strength: policy.Explicit, Sender: t.Actor, Thread: t.Thread},
 	})
-	run := Run{Prompt: said.Prompt, Reply: said.Reply, Usage: said.Usage}
+	run := Run{Prompt: said.Prompt, Reply: said.Reply, Usage: said.Usage, Stale: staleness(err)}
 	if err != nil {
 		run.Got, run.Reason, run.Faults = eval.Unavailable, source.Explain(err), []string{"there was no report"}
 		return run

@@ -20,6 +20,9 @@ func TestPrompts(t *testing.T) {
 	} else {
 		model = must(evaltest.Replay("testdata/replies.json"))
 	}
+	if !*scripted { // a change of model then makes the replies stale
+		model.Router, model.Worker = file.Model.Name, file.Model.Name
+	}
 	t.Cleanup(func() {
 		if err := model.Save(); err != nil {
 			t.Error(err)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -100,9 +102,13 @@ func (a *App) eval(ctx context.Context, f evalFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
-	model, save, err := a.evalModel(ctx, file, f)
+	model, err := a.evalModel(ctx, file, f)
 	if err != nil {
 		return err
+	}
+	recording, recorded := model.(*evaltest.Recording)
+	if recorded {
+		recording.Router, recording.Worker = file.Eval.Model.Name, file.Workers.Model.Name
 	}
 
 	step, done := a.progress("cases", len(cases)*f.repeat*len(runs))
@@ -115,8 +121,8 @@ func (a *App) eval(ctx context.Context, f evalFlags, paths []string) error {
 		runs[i].Version, runs[i].Summary = sets[i].Version(), runs[i].Report.Summary()
 	}
 	done()
-	if err == nil {
-		err = save()
+	if err == nil && recorded {
+		err = recording.Save()
 	}
 	switch {
 	case err != nil:
@@ -167,36 +173,48 @@ func (m byRole) Complete(ctx context.Context, r llm.Request) (llm.Response, erro
 	return m.router.Complete(ctx, r)
 }
 
-// evalModel returns what answers the cases, and how to save its recording.
-func (a *App) evalModel(ctx context.Context, file *config.File, f evalFlags) (_ llm.Model, save func() error, _ error) {
+// evalModel returns what answers the cases. It is a Recording with --record or --replay.
+func (a *App) evalModel(ctx context.Context, file *config.File, f evalFlags) (llm.Model, error) {
 	if f.replay != "" {
-		recording, err := evaltest.Replay(f.replay)
-		return recording, func() error { return nil }, err
+		return evaltest.Replay(f.replay)
 	}
-	router, err := file.Client(file.Eval.Model, a.BuildOptions())
-	if err != nil {
-		return nil, nil, err
+	router, routerErr := file.Client(file.Eval.Model, a.BuildOptions())
+	worker, workerErr := file.Client(file.Workers.Model, a.BuildOptions())
+	if err := cmp.Or(routerErr, workerErr); err != nil {
+		return nil, err
 	}
-	worker, err := file.Client(file.Workers.Model, a.BuildOptions())
-	if err == nil {
-		err = router.Ping(ctx) // one clear message, rather than one for each case
+	if err := router.Ping(ctx); err != nil { // one clear message, rather than one for each case
+		return nil, err
 	}
-	if err != nil || f.record == "" {
-		return byRole{router, worker}, func() error { return nil }, err
+	if f.record != "" {
+		return evaltest.Record(f.record, byRole{router, worker})
 	}
-	recording, err := evaltest.Record(f.record, byRole{router, worker})
-	return recording, func() error { return recording.Save() }, err
+	return byRole{router, worker}, nil
+}
+
+// printStale says each cause once, with the cases that it fails.
+func (a *App) printStale(results []evaltest.Result) {
+	cases := map[string][]string{}
+	for _, r := range results {
+		if why := r.Stale(); why != "" {
+			cases[why] = append(cases[why], r.Name)
+		}
+	}
+	for _, why := range slices.Sorted(maps.Keys(cases)) {
+		fmt.Fprintf(a.Stdout, "STALE  %s\n       %s: %s\n\n", oneLine(why, maxCell), count(len(cases[why]), "case"), oneLine(strings.Join(cases[why], ", "), maxDetail))
+	}
 }
 
 func (a *App) printEval(runs []evalRun) error {
 	last := runs[len(runs)-1]
+	a.printStale(last.Results)
 	for i, r := range last.Results {
 		verdict := "FAIL"
 		switch before := runs[0].Results[i].Passed(); {
 		case r.Passed() && !before:
 			fmt.Fprintf(a.Stdout, "FIXED  %s\n", oneLine(r.Name, maxDetail))
 			continue
-		case r.Passed():
+		case r.Passed(), r.Stale() != "":
 			continue
 		case before:
 			verdict = "BROKE"
