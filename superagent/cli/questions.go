@@ -32,17 +32,21 @@ const maxTries = 5
 
 // ask returns once q.Take has accepted an answer. given is the flag's.
 func (v *interview) ask(ctx context.Context, q integration.Question, given string) error {
+	subject, fix := "--"+q.Flag, "Answer it, or pass --"+q.Flag+"."
+	if q.Flag == "" {
+		subject, fix = fmt.Sprintf("an answer to %q", q.Text), "Answer it."
+	}
 	if given != "" || v.brief && q.Suggestion != "" {
 		if err := q.Take(cmp.Or(given, q.Suggestion)); err != nil {
-			return fmt.Errorf("--%s: %s", q.Flag, advice(err))
+			return fmt.Errorf("%s: %s", subject, advice(err))
 		}
 		return nil
 	}
 	unanswered := func(why string) error {
-		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), "Answer it, or pass --"+q.Flag+".")
+		return source.Permanent(fmt.Errorf("%s, so nothing was written", why), fix)
 	}
 	if v.mute {
-		return misused(v.cmd, fmt.Errorf("--%s is needed, so nothing was written", q.Flag))
+		return misused(v.cmd, fmt.Errorf("%s is needed, so nothing was written", subject))
 	}
 	for i, choice := range q.Choices {
 		fmt.Fprintf(v.out, "  %d. %s\n", i+1, oneLine(choice, maxDetail))

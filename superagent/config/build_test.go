@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/superagent/integration"
 )
 
 var testEnv = map[string]string{"GITHUB_TOKEN": "token-of-the-agent\n", "MERGE": "token-of-the-merger", "DEEPSEEK_API_KEY": "key-of-the-model"}
@@ -76,6 +78,52 @@ func TestAStateDirBehindABrokenLinkIsNamed(t *testing.T) {
 	for _, dir := range []string{link, filepath.Join(link, "state")} {
 		if _, err := build(t, "state_dir: "+dir); err == nil || !strings.Contains(err.Error(), link+" is a link to unmounted, which doesn't exist") {
 			t.Errorf("%s gave %v", dir, err)
+		}
+	}
+}
+
+// hub is a program's own forge.
+type hub struct {
+	Repositories []string `yaml:"repositories"`
+}
+
+type hubForge struct{ deliver.Forge }
+
+func (s *hub) Check(integration.Checker) integration.Description {
+	return integration.Description{Repositories: s.Repositories}
+}
+
+func (*hub) Build(integration.Env) (integration.Adapter, error) {
+	return integration.Adapter{Source: namedSource("hub"), Forge: hubForge{}}, nil
+}
+
+func TestEachRepositoryHasItsOwnForge(t *testing.T) {
+	loader := Loader{Integrations: []integration.Integration{{Name: "hub", New: func() integration.Section { return &hub{} }}}}
+	f, err := loader.Parse([]byte("github: {repositories: [acme/kiln]}\nhub: {repositories: [acme/glaze]}\ninbox: {dir: in, repository: ACME/Glaze}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := f.Adapters(Options{Getenv: func(name string) string { return testEnv[name] }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	kiln, glaze := cfg.Repositories[0], cfg.Repositories[1]
+	if kiln.Forge == nil || kiln.Forge == glaze.Forge || glaze.Forge != (hubForge{}) || cfg.Forge != nil {
+		t.Errorf("got %+v, and the default %v", cfg.Repositories, cfg.Forge)
+	}
+	if _, err := loader.Parse([]byte("github: {repositories: [acme/kiln]}\nhub: {repositories: [Acme/Kiln]}")); err == nil || !strings.Contains(err.Error(), "line 2: hub.repositories: another repository is named") {
+		t.Errorf("one name on two forges gave %v", err)
+	}
+}
+
+func TestAMalformedIntegrationIsNamed(t *testing.T) {
+	for want, i := range map[string]integration.Integration{
+		`can't be named "workers"`:       {Name: "workers"},
+		`can't be named "rules"`:         {Name: "rules"},
+		"hub: New must return a pointer": {Name: "hub"},
+	} {
+		if _, err := (Loader{Integrations: []integration.Integration{i}}).Parse(nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

@@ -23,7 +23,18 @@ type Repository struct {
 }
 
 func (s *Repositories) check(c *checker) {
-	names := c.file.hosted()
+	var names []string
+	claim := func(key, name string) {
+		if containsFold(names, name) {
+			c.fail(key, "another repository is named "+shown(name), "Give this one another name.")
+		}
+		names = append(names, name)
+	}
+	for _, service := range c.file.Integrations() {
+		for _, name := range service.Repositories {
+			claim(service.key("repositories"), name)
+		}
+	}
 	for i := range *s {
 		r, key := &(*s)[i], index("repositories", i)
 		before, _, hasColon := strings.Cut(r.URL, ":")
@@ -41,10 +52,7 @@ func (s *Repositories) check(c *checker) {
 		if r.Name == "" {
 			r.Name = strings.TrimSuffix(path.Base(strings.ReplaceAll(strings.TrimSuffix(r.URL, "/.git"), ":", "/")), ".git")
 		}
-		if containsFold(names, r.Name) {
-			c.fail(key, "another repository is named "+shown(r.Name), "Give this one another name.")
-		}
-		names = append(names, r.Name)
+		claim(key, r.Name)
 	}
 	for key, name := range c.pairings {
 		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, *name) })
@@ -54,14 +62,6 @@ func (s *Repositories) check(c *checker) {
 			c.fail(key, shown(*name)+" is not a configured repository", "Add it to "+strings.Join(append(c.file.RepositoryKeys(), "repositories"), " or to ")+".")
 		}
 	}
-}
-
-// hosted returns the repositories that the Integrations name.
-func (f *File) hosted() (names []string) {
-	for _, s := range f.Integrations() {
-		names = append(names, s.Repositories...)
-	}
-	return names
 }
 
 // RepositoryKeys returns the keys under which a forge's repositories are named.
