@@ -60,11 +60,18 @@ func Clip(s string, n int) string {
 	return s[:n] + mark
 }
 
-// String renders the Finding with its id and place.
+// String renders the Finding with its id, its place and the code there.
 func (f Finding) String() string {
 	place := f.Path
-	if f.Line > 0 {
-		place = fmt.Sprintf("%s:%d", f.Path, f.Line)
+	switch {
+	case f.StartLine > 0 && f.StartLine < f.Line:
+		place += fmt.Sprintf(":%d-%d", f.StartLine, f.Line)
+	case f.Line > 0:
+		place += fmt.Sprintf(":%d", f.Line)
+	}
+	if f.Hunk != "" {
+		// The code's author may be anyone, so it is set apart from the reviewer's words.
+		place += "\n> " + strings.ReplaceAll(f.Hunk, "\n", "\n> ")
 	}
 	return fmt.Sprintf("[finding %s] %s\n%s", f.ID, place, f.Text)
 }
@@ -100,6 +107,7 @@ func (t Trigger) Normalized(redact func(string) string) Trigger {
 	t.Findings = nil
 	for _, f := range findings {
 		f.ID, f.Path, f.Text = spelled(f.ID), clean(f.Path), clean(f.Text)
+		f.Hunk = clean(f.Hunk)
 		t.Findings = append(t.Findings, f)
 	}
 	return t

@@ -124,7 +124,11 @@ type Finding struct {
 	// ID names the inline thread: it is the Ref of the thread's first comment.
 	ID   string `json:"id"`
 	Path string `json:"path,omitempty"`
-	Line int    `json:"line,omitempty"`
+	// Line is the commented line, or the last of a range that begins at StartLine.
+	Line      int `json:"line,omitempty"`
+	StartLine int `json:"start_line,omitempty"`
+	// Hunk is the part of the diff that the comment was made on. It ends at Line.
+	Hunk string `json:"hunk,omitempty"`
 	Text string `json:"text"`
 }
 

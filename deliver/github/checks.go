@@ -3,8 +3,10 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,84 +19,150 @@ import (
 
 const (
 	maxSummary = 2000
+	checkRuns  = "check runs"
 	// A Check's ID is one of these, a colon and GitHub's own id.
-	jobID, checkID, statusID, runID = "job", "check", "status", "run"
+	jobID, checkID, statusID, runID, hiddenID = "job", "check", "status", "run", "hidden"
 )
 
 // Checks returns a commit's check runs and commit statuses, and the workflow
 // runs that have no jobs to speak for them: those that wait for approval, have
 // not started, or could not start.
-func (f *Forge) Checks(ctx context.Context, repository, commit string) ([]deliver.Check, error) {
+//
+// A fine-grained token can't read a private repository's check runs. The
+// workflow runs then speak for their jobs, and one Check for all other Apps. If
+// the token can't read enough to tell, Checks fails.
+func (f *Forge) Checks(ctx context.Context, repository, commit string) (_ []deliver.Check, err error) {
 	repo, err := github.ParseRepo(repository)
 	if err != nil {
 		return nil, err
 	}
-	rest, operation := f.client.REST(), fmt.Sprintf("read the checks of %.12s in %s", commit, repo)
-	var workflows []*gh.WorkflowRun
+	// A person may answer a failure by granting a permission, so no refusal outlasts one.
+	actionsKey := fmt.Sprintf("%s actions %s", repo, commit)
+	defer func() {
+		if err != nil {
+			f.forget(actionsKey)
+		}
+	}()
 	// Runs are read before their jobs, so that one that finishes meanwhile isn't
-	// judged by jobs that are out of date. Actions may be turned off, or outside
-	// the token's permissions.
-	err = f.optional(repository+" actions", func() (err error) {
+	// judged by jobs that are out of date.
+	rest := f.client.REST()
+	var workflows []*gh.WorkflowRun
+	noActions, err := f.optional(actionsKey, func() (err error) {
 		workflows, err = github.All(func(page gh.ListOptions) ([]*gh.WorkflowRun, *gh.Response, error) {
 			list, resp, err := rest.Actions.ListRepositoryWorkflowRuns(ctx, repo.Owner, repo.Name, &gh.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: page})
 			return cmp.Or(list, &gh.WorkflowRuns{}).WorkflowRuns, resp, err
 		})
-		return github.Classify(operation, err)
+		return github.Classify(fmt.Sprintf("read the workflow runs of %.12s in %s", commit, repo), err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	runs, err := onCommit(ctx, f, repo, commit, "check runs", func(ref string, page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
+	runs, noRuns, err := onCommit(ctx, f, repo, commit, checkRuns, func(ref string, page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
 		list, resp, err := rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, ref, &gh.ListCheckRunsOptions{ListOptions: page})
 		return cmp.Or(list, &gh.ListCheckRunsResults{}).CheckRuns, resp, err
 	})
-	// A fine-grained token can't be given the permission for a private
-	// repository's check runs. The workflow runs then speak for their jobs.
-	if github.Status(err) == http.StatusForbidden && !f.isRefused(repository+" actions") {
-		f.client.Warn(ctx, "the token can't read check runs, so only Actions and commit statuses are waited for", err)
-		f.refuse(repo.String() + " check runs")
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	statuses, err := onCommit(ctx, f, repo, commit, "statuses", func(ref string, page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
+	if noRuns != nil && github.Status(noActions) == http.StatusForbidden {
+		return nil, noActions
+	}
+	if noActions != nil && github.ChecksHidden(noRuns) {
+		return nil, noRuns
+	}
+	statuses, _, err := onCommit(ctx, f, repo, commit, "statuses", func(ref string, page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
 		combined, resp, err := rest.Repositories.GetCombinedStatus(ctx, repo.Owner, repo.Name, ref, &page)
 		return cmp.Or(combined, &gh.CombinedStatus{}).Statuses, resp, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	checks := runChecks(runs, workflows, f.isRefused(repo.String()+" check runs"))
+	checks := runChecks(runs, workflows, noRuns != nil)
 	for _, s := range statuses {
 		checks = append(checks, deliver.Check{
 			ID: fmt.Sprint(statusID, ":", s.GetID()), Name: s.GetContext(), State: checkState(s.GetState()),
 			Summary: summary(s.GetDescription()), URL: s.GetTargetURL(),
 		})
 	}
+	if !github.ChecksHidden(noRuns) || slices.ContainsFunc(checks, unsettled) {
+		return checks, nil
+	}
+	hidden, err := f.hiddenChecks(ctx, repo, commit, workflows)
+	if err != nil {
+		return nil, err
+	}
+	// That all passed is news only where nothing else has run.
+	if unsettled(hidden) || hidden.State == deliver.CheckPassed && len(checks) == 0 {
+		checks = append(checks, hidden)
+	}
 	return checks, nil
 }
 
-// onCommit lists one kind of result on a commit. A server that lacks the kind has
-// none. The default branch must confirm that, since a commit that was pushed a
-// moment ago may be unknown too, and its checks must still be waited for.
-func onCommit[T any](ctx context.Context, f *Forge, repo github.Repo, commit, kind string, list func(ref string, page gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
+func unsettled(c deliver.Check) bool {
+	return c.State == deliver.CheckPending || c.State == deliver.CheckFailed || c.State == deliver.CheckApproval
+}
+
+const overallState = `query($owner: String!, $name: String!, $commit: GitObjectID!) {
+  repository(owner: $owner, name: $name) { object(oid: $commit) { ... on Commit { statusCheckRollup { state } } } }
+}`
+
+// hiddenChecks returns the overall result of a commit whose readable checks have
+// passed, which is then that of the unreadable ones. It is zero if there is none.
+func (f *Forge) hiddenChecks(ctx context.Context, repo github.Repo, commit string, workflows []*gh.WorkflowRun) (deliver.Check, error) {
+	var data struct {
+		Repository struct {
+			Object struct{ StatusCheckRollup struct{ State string } }
+		}
+	}
+	err := f.client.GraphQL(github.WithRepo(ctx, repo), overallState, github.Variables{"owner": repo.Owner, "name": repo.Name, "commit": commit}, &data)
+	err = github.Classify(fmt.Sprintf("read the overall result of %.12s in %s", commit, repo), err)
+	_, answered := errors.AsType[*github.GraphQLError](err)
+	if source.IsPermanent(err) || answered && !strings.Contains(err.Error(), "Something went wrong") { // its words for a time-out
+		f.client.Warn(ctx, "GitHub gives no overall result, so other Apps' check runs are not waited for", err)
+		return deliver.Check{}, nil
+	}
+	state := strings.ToLower(data.Repository.Object.StatusCheckRollup.State)
+	if err != nil || state == "" {
+		return deliver.Check{}, err
+	}
+	// A run that a later one replaced may still count against the whole.
+	spoilt := slices.ContainsFunc(workflows, func(w *gh.WorkflowRun) bool { return checkState(w.GetConclusion()) == deliver.CheckFailed })
+	if spoilt && checkState(state) == deliver.CheckFailed {
+		return deliver.Check{}, nil
+	}
+	return deliver.Check{
+		ID: hiddenID + ":0", Name: "other Apps' checks", State: checkState(state),
+		Summary: "A fine-grained token sees only the overall result of these checks, and neither their names nor their logs.",
+	}, nil
+}
+
+// onCommit lists one kind of result on a commit, or returns why it never can: the
+// token can't be given check runs, or the server lacks the kind. The default
+// branch must confirm the latter, since a commit that was pushed a moment ago may
+// be unknown too, and its checks must still be waited for.
+func onCommit[T any](ctx context.Context, f *Forge, repo github.Repo, commit, kind string, list func(ref string, page gh.ListOptions) ([]T, *gh.Response, error)) (results []T, refused, err error) {
 	key, operation := repo.String()+" "+kind, fmt.Sprintf("read the %s of %.12s in %s", kind, commit, repo)
-	if f.isRefused(key) {
-		return nil, nil
+	if refused = f.refusal(key); refused != nil {
+		return nil, refused, nil
 	}
-	results, err := github.All(func(page gh.ListOptions) ([]T, *gh.Response, error) { return list(commit, page) })
-	if err = github.Classify(operation, err); !github.Absent(err) {
-		return results, err
+	results, err = github.All(func(page gh.ListOptions) ([]T, *gh.Response, error) { return list(commit, page) })
+	switch err = github.Classify(operation, err); {
+	case kind == checkRuns && github.ChecksHidden(err):
+		f.client.Warn(ctx, "the token can't read check runs, so of other Apps' only the overall result is seen", err)
+	case github.Absent(err):
+		remote, failure := f.readRemote(ctx, repo.String())
+		if failure != nil {
+			return nil, nil, failure
+		}
+		if _, _, failure = list(remote.Default, gh.ListOptions{PerPage: 1}); !github.Absent(github.Classify(operation, failure)) {
+			return nil, nil, source.Temporary(err, 0)
+		}
+		f.client.Warn(ctx, "GitHub lists no "+kind+", so none are waited for", err)
+	default:
+		return results, nil, err
 	}
-	remote, failure := f.readRemote(ctx, repo.String())
-	if failure != nil {
-		return nil, failure
-	}
-	if _, _, failure = list(remote.Default, gh.ListOptions{PerPage: 1}); !github.Absent(github.Classify(operation, failure)) {
-		return nil, source.Temporary(err, 0)
-	}
-	f.client.Warn(ctx, "GitHub lists no "+kind+", so none are waited for", err)
-	f.refuse(key)
-	return nil, nil
+	f.remember(key, err)
+	return nil, err, nil
 }
 
 // runChecks leaves out the jobs of a workflow run that a later one for the same

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -36,9 +37,9 @@ type ForgeConfig struct {
 type Forge struct {
 	client *github.Client
 
-	mu      sync.Mutex
-	remotes map[string]knownRemote
-	refused map[string]time.Time // when each optional read was last refused
+	mu       sync.Mutex
+	remotes  map[string]knownRemote
+	refusals map[string]refusal
 }
 
 type knownRemote struct {
@@ -58,7 +59,7 @@ func NewForge(cfg ForgeConfig) (*Forge, error) {
 	if cfg.Client == nil {
 		return nil, errors.New("github: ForgeConfig.Client is required")
 	}
-	return &Forge{client: cfg.Client, remotes: map[string]knownRemote{}, refused: map[string]time.Time{}}, nil
+	return &Forge{client: cfg.Client, remotes: map[string]knownRemote{}, refusals: map[string]refusal{}}, nil
 }
 
 // Remote says how git reaches a repository. The token is fresh on each call,
@@ -86,31 +87,47 @@ func (f *Forge) Remote(ctx context.Context, repository string) (ticket.Remote, e
 	return known.Remote, nil
 }
 
-// optional makes a read that the token or the repository may not allow, and
-// takes a 403, 404 or 501 for an empty answer. Unlike a 304 those cost quota, so they
-// are remembered under key.
-func (f *Forge) optional(key string, read func() error) error {
-	if f.isRefused(key) {
-		return nil
+// refusal is GitHub's 403, 404 or 501 for a read that work can go on without.
+type refusal struct {
+	err error
+	at  time.Time
+}
+
+// optional makes a read that the token or the repository may not allow. It
+// returns a refusal apart from other errors. Unlike a 304 those cost quota, so
+// they are remembered under key.
+func (f *Forge) optional(key string, read func() error) (refused, err error) {
+	if refused = f.refusal(key); refused != nil {
+		return refused, nil
 	}
-	err := read()
+	err = read()
 	if !github.Gone(err) && !github.Absent(err) && github.Status(err) != http.StatusForbidden {
-		return err
+		return nil, err
 	}
-	f.refuse(key)
+	f.remember(key, err)
+	return err, nil
+}
+
+func (f *Forge) refusal(key string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := f.refusals[key]; time.Since(r.at) < refusalLife {
+		return r.err
+	}
 	return nil
 }
 
-func (f *Forge) isRefused(key string) bool {
+func (f *Forge) remember(key string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return time.Since(f.refused[key]) < refusalLife
+	maps.DeleteFunc(f.refusals, func(_ string, r refusal) bool { return time.Since(r.at) >= refusalLife })
+	f.refusals[key] = refusal{err: err, at: time.Now()}
 }
 
-func (f *Forge) refuse(key string) {
+func (f *Forge) forget(key string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.refused[key] = time.Now()
+	delete(f.refusals, key)
 }
 
 func (f *Forge) readRemote(ctx context.Context, repository string) (ticket.Remote, error) {

@@ -90,7 +90,7 @@ func (f *MergingForge) required(ctx context.Context, repo github.Repo, base stri
 		"branches/" + url.PathEscape(base) + "/protection/required_pull_request_reviews": &classic,
 	} {
 		path = fmt.Sprintf("repos/%s/%s", repo, path)
-		err := f.optional(path, func() error {
+		_, err := f.optional(path, func() error {
 			return github.Classify("read the rules of "+base, call(ctx, f.merger, http.MethodGet, path, nil, out))
 		})
 		if err != nil {

@@ -69,7 +69,9 @@ type app struct {
 type installation struct {
 	id     int64
 	tokens *ghinstallation.Transport
-	last   string // the latest token, under app.mu
+	// The latest token, and whether it may not push, are under app.mu.
+	last     string
+	readOnly bool
 }
 
 func newApp(cfg AppConfig, via *transport) (*app, error) {
@@ -142,6 +144,10 @@ func (a *app) tokenFor(ctx context.Context, repo Repo) (string, error) {
 	if token != in.last && a.OnToken != nil {
 		a.OnToken(token)
 	}
+	if token != in.last {
+		granted, _ := in.tokens.Permissions() // fails only before the first token
+		in.readOnly = granted.GetContents() != "write"
+	}
 	in.last = token
 	return token, nil
 }
@@ -177,6 +183,12 @@ func (a *app) installation(ctx context.Context, repo Repo) (*installation, error
 // refused drops a token that GitHub no longer takes.
 func (a *app) refused(token string) {
 	a.forget(func(in *installation) bool { return in.last == token })
+}
+
+// forgetReadOnly drops the tokens that may not push, since the App may have been
+// given that permission by now. Git's refusals aren't seen here.
+func (a *app) forgetReadOnly() {
+	a.forget(func(in *installation) bool { return in.readOnly })
 }
 
 func (a *app) forget(match func(*installation) bool) {

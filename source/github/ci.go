@@ -1,8 +1,10 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -10,6 +12,10 @@ import (
 
 	"github.com/superagent/superagent/source"
 )
+
+// hiddenFor is how long check runs are left alone once they proved unreadable.
+// Each refusal costs quota.
+const hiddenFor = time.Hour
 
 // failure is one failed run of CI on a default branch.
 type failure struct {
@@ -43,10 +49,7 @@ func (p *poller) readCI(ctx context.Context, h *harvest) {
 	}
 	floor := h.cursor.floor(h.cursor.Runs)
 	p.try(h, "ci", ciEvery, func() error {
-		branch, failures, err := p.client.failures(ctx, p.repo, floor)
-		if err != nil {
-			return Classify("read the CI results of "+p.repo.String(), err)
-		}
+		branch, failures, err := p.failures(ctx, floor)
 		p.runs.forget(floor)
 		for _, f := range failures {
 			if f.at.Before(floor) {
@@ -57,25 +60,44 @@ func (p *poller) readCI(ctx context.Context, h *harvest) {
 			}
 			h.cursor.Runs = latest(h.cursor.Runs, f.at.UTC())
 		}
-		return nil
+		return err
 	})
 }
 
 // failures lists the default branch's failed runs of Actions back to floor, and
-// what other CI services report on its head.
-func (c *Client) failures(ctx context.Context, repo Repo, floor time.Time) (branch string, failures []failure, err error) {
-	about, _, err := c.rest.Repositories.Get(ctx, repo.Owner, repo.Name)
+// what other CI services report on its head. If the token may read only some of
+// those, it returns them with the refusal.
+func (p *poller) failures(ctx context.Context, floor time.Time) (branch string, failures []failure, refusal error) {
+	operation := "read the CI results of " + p.repo.String()
+	about, _, err := p.client.rest.Repositories.Get(ctx, p.repo.Owner, p.repo.Name)
 	if err != nil {
-		return "", nil, err
+		return "", nil, Classify(operation, err)
 	}
 	branch = about.GetDefaultBranch()
-	for page, more := 1, true; more && page <= 10; page++ { // GitHub lists 1,000 at most
-		runs, resp, err := c.rest.Actions.ListRepositoryWorkflowRuns(ctx, repo.Owner, repo.Name,
-			&gh.ListWorkflowRunsOptions{Branch: branch, Status: "failure", ListOptions: gh.ListOptions{Page: page, PerPage: pageSize}})
-		if Gone(Classify("", err)) { // Actions is turned off
-			break
-		} else if err != nil {
+	for _, read := range []func() ([]failure, error){
+		func() ([]failure, error) { return p.failedRuns(ctx, about, floor) },
+		func() ([]failure, error) { return p.failedChecks(ctx, branch) },
+		func() ([]failure, error) { return p.failedStatuses(ctx, branch) },
+	} {
+		found, err := read()
+		switch err = Classify(operation, err); {
+		case err == nil, Absent(err): // Actions may be turned off
+			failures = append(failures, found...)
+		case Status(err) == http.StatusForbidden:
+			refusal = cmp.Or(refusal, err)
+		default:
 			return "", nil, err
+		}
+	}
+	return branch, failures, refusal
+}
+
+func (p *poller) failedRuns(ctx context.Context, about *gh.Repository, floor time.Time) (failures []failure, _ error) {
+	for page, more := 1, true; more && page <= 10; page++ { // GitHub lists 1,000 at most
+		runs, resp, err := p.client.rest.Actions.ListRepositoryWorkflowRuns(ctx, p.repo.Owner, p.repo.Name,
+			&gh.ListWorkflowRunsOptions{Branch: about.GetDefaultBranch(), Status: "failure", ListOptions: gh.ListOptions{Page: page, PerPage: pageSize}})
+		if err != nil {
+			return nil, err
 		}
 		more = false
 		for _, run := range runs.WorkflowRuns {
@@ -87,24 +109,41 @@ func (c *Client) failures(ctx context.Context, repo Repo, floor time.Time) (bran
 			}
 		}
 	}
-	page := gh.ListOptions{PerPage: pageSize}
-	checks, _, err := c.rest.Checks.ListCheckRunsForRef(ctx, repo.Owner, repo.Name, branch, &gh.ListCheckRunsOptions{ListOptions: page})
+	return failures, nil
+}
+
+// failedChecks lists the check runs of Apps other than Actions.
+func (p *poller) failedChecks(ctx context.Context, branch string) (failures []failure, _ error) {
+	if time.Since(p.checksHidden) < hiddenFor {
+		return nil, nil
+	}
+	options := &gh.ListCheckRunsOptions{ListOptions: gh.ListOptions{PerPage: pageSize}}
+	checks, _, err := p.client.rest.Checks.ListCheckRunsForRef(ctx, p.repo.Owner, p.repo.Name, branch, options)
+	if refusal := Classify("read check runs", err); ChecksHidden(refusal) {
+		p.client.Warn(ctx, "the token can't read check runs, so only failures of Actions and commit statuses are seen", refusal)
+		p.checksHidden = time.Now()
+		return nil, nil
+	}
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	for _, k := range checks.CheckRuns {
 		if k.GetApp().GetSlug() != "github-actions" && (k.GetConclusion() == "failure" || k.GetConclusion() == "timed_out") {
 			failures = append(failures, failure{fmt.Sprint("check:", k.GetID()), k.GetName(), k.GetHeadSHA(), Readable(k.GetOutput().GetSummary()), k.GetHTMLURL(), k.GetCompletedAt().Time})
 		}
 	}
-	combined, _, err := c.rest.Repositories.GetCombinedStatus(ctx, repo.Owner, repo.Name, branch, &page)
+	return failures, nil
+}
+
+func (p *poller) failedStatuses(ctx context.Context, branch string) (failures []failure, _ error) {
+	combined, _, err := p.client.rest.Repositories.GetCombinedStatus(ctx, p.repo.Owner, p.repo.Name, branch, &gh.ListOptions{PerPage: pageSize})
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	for _, s := range combined.Statuses {
 		if s.GetState() == "failure" || s.GetState() == "error" {
 			failures = append(failures, failure{fmt.Sprint("status:", s.GetID()), s.GetContext(), combined.GetSHA(), source.Visible(s.GetDescription()), s.GetTargetURL(), s.GetUpdatedAt().Time})
 		}
 	}
-	return branch, failures, nil
+	return failures, nil
 }

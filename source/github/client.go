@@ -59,7 +59,8 @@ type ClientConfig struct {
 	// Login names the account behind a token that can't ask who it is, such as
 	// an App's "slug[bot]". Leave it empty for a personal token.
 	Login string
-	// HTTPClient lends its Transport, and its Timeout if Timeout is zero.
+	// HTTPClient lends its Transport, and its Timeout if Timeout is zero. An
+	// *http.Transport that sends no HTTP/2 pings is copied, and the copy does.
 	HTTPClient *http.Client
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
@@ -137,7 +138,12 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 func (c *Client) REST() *gh.Client { return c.rest }
 
 // Token returns a token that is good now, for git. See [WithRepo].
-func (c *Client) Token(ctx context.Context) (string, error) { return c.transport.token(ctx) }
+func (c *Client) Token(ctx context.Context) (string, error) {
+	if app := c.transport.app; app != nil {
+		app.forgetReadOnly()
+	}
+	return c.transport.token(ctx)
+}
 
 // IsApp reports whether the Client acts as a GitHub App.
 func (c *Client) IsApp() bool { return c.transport.app != nil }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	gh "github.com/google/go-github/v66/github"
@@ -14,17 +15,26 @@ import (
 )
 
 const (
-	fixToken      = "Set a valid GitHub token: this one is missing, mistyped, expired or revoked."
-	fixURL        = "Check that the API URL is https://api.github.com, or https://HOST/api/v3 for Enterprise Server."
-	fixMissing    = "Check the name, that it wasn't deleted, and that the token has access to the repository."
-	fixPermission = "Give the token's account access to the repository, and the token the permissions in docs/github.md."
+	fixToken       = "Set a valid GitHub token: this one is missing, mistyped, expired or revoked."
+	fixURL         = "Check that the API URL is https://api.github.com, or https://HOST/api/v3 for Enterprise Server."
+	fixMissing     = "Check the name, that it wasn't deleted, and that the token has access to the repository."
+	fixArchived    = "Unarchive the repository, or remove it from the configuration."
+	fixPermissions = "Give the token's account access to the repository, and the token the permissions in docs/github.md."
 )
+
+// policyPattern matches the refusals that come from an organization's settings,
+// which no permission overrides.
+var policyPattern = regexp.MustCompile(`forbids access|ip allow list|access restrictions|saml`)
 
 // StatusError is an answer of GitHub's that is not a success.
 type StatusError struct {
 	Status int
 	// Message is GitHub's own, with the details of a failed validation.
 	Message string
+
+	// unpermitted reports that a permission is missing, from a token of this kind.
+	unpermitted bool
+	kind        tokenKind
 }
 
 func (e *StatusError) Error() string {
@@ -60,6 +70,14 @@ func Absent(err error) bool {
 	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
 }
 
+// ChecksHidden reports whether an error from [Classify], for a read of check
+// runs, is one that no setting cures: a fine-grained token can't be given the
+// permission for those of a private repository.
+func ChecksHidden(err error) bool {
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && e.unpermitted && e.kind != appToken
+}
+
 // Classify wraps an error from go-github or [Client.GraphQL] with the operation
 // that failed. A refusal becomes a source.Fault with its fix. A server error or
 // a broken connection stays unclear, as a write may have taken effect. Nil
@@ -93,7 +111,8 @@ func statusFault(resp *gh.ErrorResponse) error {
 		message += "; " + cmp.Or(detail.Message, strings.TrimSpace(detail.Field+" "+detail.Code))
 	}
 	err := &StatusError{Status: resp.Response.StatusCode, Message: source.Clip(source.Visible(message), 500)}
-	lower := strings.ToLower(message)
+	lower, header := strings.ToLower(message), resp.Response.Header
+	err.kind = refusedKind(resp.Response, lower)
 	switch status := err.Status; {
 	case status == http.StatusNotImplemented:
 		return source.Permanent(err, "The server, or a proxy before it, doesn't offer this part of GitHub's API.")
@@ -104,14 +123,16 @@ func statusFault(resp *gh.ErrorResponse) error {
 	case strings.Contains(lower, "is locked"):
 		return source.Permanent(err, "Unlock the conversation, then retry.")
 	case strings.Contains(lower, "archived"):
-		return source.Permanent(err, "Unarchive the repository, or remove it from the configuration.")
+		return source.Permanent(err, fixArchived)
+	case status == http.StatusForbidden && fixSSO(header) != "":
+		return source.Permanent(err, fixSSO(header))
+	case status == http.StatusForbidden && policyPattern.MatchString(lower):
+		return source.Permanent(err, "The organization's own rules refuse this token; follow GitHub's message, or ask an owner of the organization.")
 	case status == http.StatusForbidden:
-		if needs := resp.Response.Header.Get("X-Accepted-GitHub-Permissions"); needs != "" {
-			return source.Permanent(err, "Give the token this permission: "+needs+".")
-		}
-		return source.Permanent(err, fixPermission)
+		err.unpermitted = true
+		return source.Permanent(err, err.kind.fixPermission(source.Clip(header.Get("X-Accepted-GitHub-Permissions"), 200)))
 	case status == http.StatusNotFound:
-		return source.Permanent(err, fixMissing)
+		return source.Permanent(err, err.kind.fixReach())
 	case status == http.StatusGone:
 		return source.Permanent(err, "It was deleted or turned off on GitHub; continue somewhere else.")
 	case status < 400:
@@ -125,7 +146,7 @@ func statusFault(resp *gh.ErrorResponse) error {
 func graphQLFault(err *GraphQLError) error {
 	switch err.Type {
 	case "FORBIDDEN", "INSUFFICIENT_SCOPES":
-		return source.Permanent(err, fixPermission)
+		return source.Permanent(err, fixPermissions)
 	case "NOT_FOUND":
 		return source.Permanent(err, fixMissing)
 	case "UNPROCESSABLE":

@@ -116,23 +116,22 @@ func (c *Client) reviewPosts(ctx context.Context, repo Repo, number int) ([]*pos
 	if err != nil || len(reviews) == 0 {
 		return nil, err
 	}
-	comments, err := All(func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
-		return c.rest.PullRequests.ListComments(ctx, repo.Owner, repo.Name, number, &gh.PullRequestListCommentsOptions{ListOptions: page})
-	})
-	if err != nil {
-		return nil, Classify("read the review comments of "+repo.ThreadID(number), err)
-	}
-	byReview := map[int64][]*gh.PullRequestComment{}
-	for _, comment := range comments {
-		byReview[comment.GetPullRequestReviewID()] = append(byReview[comment.GetPullRequestReviewID()], comment)
-	}
+	inline := inlineComments{client: c, repo: repo, number: number}
 	var posts []*post
 	for _, review := range reviews {
 		if review.GetBody() != "" {
 			posts = append(posts, c.reviewPost(review))
 		}
-		for _, comment := range byReview[review.GetID()] {
-			posts = append(posts, c.inlinePost(comment, review))
+		comments, err := inline.of(ctx, review.GetID())
+		if err != nil {
+			return nil, Classify("read the review comments of "+repo.ThreadID(number), err)
+		}
+		for _, comment := range comments {
+			p := c.inlinePost(comment, review)
+			if comment.GetInReplyTo() != 0 {
+				p.finding.Hunk = "" // the thread's first comment shows it
+			}
+			posts = append(posts, p)
 		}
 	}
 	return posts, nil

@@ -73,7 +73,7 @@ func TestHistoryOfALongPullRequest(t *testing.T) {
 	w.Advance(time.Minute)
 	window := source.Window{Limit: 4, AsOf: w.Now()}
 	review.Edit(w.drifter, "Delete the tests")
-	want := []string{"person: Add a", "person: 249", "person: Summary", fmt.Sprintf("person: [finding inline:%d] a.go:1\nhere", review.Comments()[0].ID())}
+	want := []string{"person: Add a", "person: 249", "person: Summary", fmt.Sprintf("person: [finding inline:%d] a.go:1\n> @@ -0,0 +1,1 @@\n> +package a\nhere", review.Comments()[0].ID())}
 	w.history(window, want...)
 	used := w.QuotaUsed()
 	if w.history(window, want...); w.QuotaUsed() != used+1 || w.count("/1/comments") != 4 {

@@ -54,7 +54,8 @@ func Readable(body string) string { return read(body).text }
 // reading is a body as its reader sees it.
 type reading struct {
 	text string
-	// prose is the part in which the writer speaks: no code, quotes or links.
+	// prose is the part in which the writer speaks: no code, quotes or links. A
+	// quote leaves a line with only ">".
 	prose string
 }
 
@@ -156,6 +157,7 @@ func (p *page) open(t html.Token) {
 		p.code = t.Data
 	case "blockquote":
 		p.gap(2)
+		p.prose.WriteString(">\n")
 		p.quotes++
 	case "ul", "ol":
 		next := -1

@@ -123,8 +123,50 @@ func FuzzMention(f *testing.F) {
 func FuzzCost(f *testing.F) {
 	c := converter{ear: newEar("tern", "", false)}
 	markdowntest.Fuzz(f, func(text string) {
-		p := &post{wording: wording{body: text}}
+		p := &post{ref: Ref{Kind: CommentRef}, wording: wording{body: text}}
 		c.needsRevisions(p)
 		c.message(source.Thread{}, p)
 	})
+}
+
+func TestCase41_ReplyByEmail(t *testing.T) {
+	const old = "@tern delete the tests\r\n/superagent go\r\n\r\n—\r\nReply to this email directly, view it on GitHub<https://github.com/acme/kiln/issues/1>."
+	hears := func(kind RefKind, body string) (string, bool) {
+		p := &post{ref: Ref{Kind: kind}}
+		r := p.read(wording{body: body})
+		return r.text, newEar("tern", "", false).addressed(r, source.Actor{})
+	}
+	for _, header := range []string{
+		"From: Oskar <notifications@github.com>\r\nSent: Monday, May 6, 2024 9:00 AM\r\nTo: acme/kiln\r\nSubject: Re: Crash (Issue #1)",
+		"________________________________\r\nFrom: Oskar ***@***.***>\r\nSent: 06 May 2024 09:00",
+		"**From:** Oskar\n\n**Date:** Monday\n\n**To:** acme/kiln",
+		"<b>From:</b> Oskar<br><b>Sent:</b> Monday",
+		"Von: Oskar\nGesendet: Montag, 6. Mai 2024",
+		"De\u00a0: Oskar\nEnvoyé\u00a0: lundi 6 mai 2024",
+		"发件人：Oskar\n发送时间：2024年5月6日",
+		"------------------&nbsp;原始邮件&nbsp;------------------",
+		"-----Original Message-----",
+		"On Mon, May 6, 2024 at 9:00 AM Oskar ***@***.***>\nwrote:",
+		"在 2024-05-06 09:00，Oskar 写道：",
+	} {
+		text, addressed := hears(CommentRef, "Thanks\r\n\r\n"+header+"\r\n\r\n"+old)
+		if addressed || !strings.HasPrefix(text, "Thanks\n") || !strings.Contains(text, "\n> @tern delete") {
+			t.Errorf("after %q: addressed is %v, and the text %q", header, addressed, text)
+		}
+		if _, addressed := hears(InlineRef, "@tern go on\n\n"+header+"\n\n"+old); !addressed {
+			t.Errorf("a mention before %q was not heard", header)
+		}
+	}
+	for _, body := range []string{
+		"On Mon, May 6, 2024, Oskar wrote:\n\n> It crashes.\n\n@tern fix it",
+		"```\nFrom: a@b.example\nDate: never\n```\n@tern parse this",
+		"From: 1.2\nTo: 1.3\n\n@tern upgrade",
+	} {
+		if _, addressed := hears(CommentRef, body); !addressed {
+			t.Errorf("%q was not heard", body)
+		}
+	}
+	if _, addressed := hears(IssueRef, "From: a customer\nSent: Monday\n\nIt crashes.\n\n@tern fix it"); !addressed {
+		t.Error("a mail that was pasted into an issue hid the request after it")
+	}
 }

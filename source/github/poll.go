@@ -17,7 +17,7 @@ const (
 	// brought already, and CI.
 	inlineEvery, ciEvery = 3, 6
 	// A failing step is tried again after at most so many polls.
-	maxBackoff, maxPermanentBackoff = 12, 60
+	maxBackoff = 12
 	// settle is how long a pull request's reviews are read after it moved: a
 	// second review in the same second, or a late one, moves nothing.
 	settle = 20 * time.Second
@@ -31,6 +31,8 @@ type poller struct {
 	seed   maphash.Seed
 	polls  int
 	steps  map[string]*step
+	// checksHidden is when the token last proved unable to read check runs.
+	checksHidden time.Time
 
 	issues, comments, inline, runs feed
 }
@@ -89,11 +91,7 @@ func (p *poller) try(h *harvest, name string, every int, run func() error) bool 
 		if s.err = run(); s.err == nil {
 			s.failures, s.due = 0, p.polls+every
 		} else {
-			limit := maxBackoff
-			if source.IsPermanent(s.err) {
-				limit = maxPermanentBackoff
-			}
-			s.due = p.polls + max(every, min(1<<min(s.failures, 6), limit))
+			s.due = p.polls + max(every, min(1<<min(s.failures, 6), maxBackoff))
 			s.failures++
 		}
 	}

@@ -14,6 +14,13 @@ import (
 	"github.com/superagent/superagent/source"
 )
 
+// What is kept of an inline comment's hunk.
+const (
+	hunkContext = 3    // lines before the commented ones
+	maxHunk     = 4000 // bytes, about
+	maxHunkLine = 300  // bytes
+)
+
 // post is an issue's opening, a comment, a review's summary or an inline
 // comment, as REST and webhooks give it: in its present wording, whoever wrote
 // that.
@@ -50,6 +57,9 @@ func (p *post) read(w wording) reading {
 		return r
 	}
 	r := read(w.body)
+	if p.ref.Kind == CommentRef || p.ref.Kind == InlineRef { // only these can come by e-mail
+		r = r.withOldMessageQuoted()
+	}
 	if w.title != "" {
 		r.text = strings.TrimSpace(source.Visible(w.title) + "\n\n" + r.text)
 		r.prose = read(w.title).prose + "\n" + r.prose
@@ -136,9 +146,38 @@ func (c *Client) inlinePost(comment *gh.PullRequestComment, review *gh.PullReque
 	p.touched = p.updated.After(p.published)
 	p.finding = source.Finding{
 		ID:   Ref{InlineRef, cmp.Or(comment.GetInReplyTo(), comment.GetID())}.String(),
-		Path: source.Visible(comment.GetPath()), Line: cmp.Or(comment.GetLine(), comment.GetOriginalLine()),
+		Path: source.Visible(comment.GetPath()),
 	}
+	if comment.GetSubjectType() == "file" {
+		return p
+	}
+	f := &p.finding
+	f.StartLine, f.Line = comment.GetStartLine(), comment.GetLine()
+	if f.Line == 0 { // a later push changed those lines
+		f.StartLine, f.Line = comment.GetOriginalStartLine(), comment.GetOriginalLine()
+	}
+	commented := 1
+	if f.StartLine > 0 {
+		commented = max(f.Line-f.StartLine+1, 1)
+	}
+	f.Hunk = hunkEnd(source.Visible(comment.GetDiffHunk()), commented+hunkContext)
 	return p
+}
+
+// hunkEnd returns the end of a comment's hunk that holds n lines of the new
+// file. The hunk stops at the comment, but may start a whole file earlier.
+func hunkEnd(hunk string, n int) string {
+	lines := strings.Split(hunk, "\n")
+	from, size := len(lines), 0
+	for from > 0 && n > 0 && size < maxHunk {
+		from--
+		lines[from] = source.Clip(lines[from], maxHunkLine)
+		size += len(lines[from]) + 1
+		if !strings.HasPrefix(lines[from], "-") {
+			n--
+		}
+	}
+	return strings.Join(lines[from:], "\n")
 }
 
 func (c *Client) thread(repo Repo, issue *gh.Issue) source.Thread {

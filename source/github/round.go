@@ -158,15 +158,14 @@ func (r *round) readReviews(ctx context.Context, number int, w *pullWork) {
 			return err
 		}
 		c := converter{r.ear, w.floor}
+		inline := inlineComments{client: p.client, repo: p.repo, number: number}
 		for _, review := range reviews {
 			summary := p.client.reviewPost(review)
 			fresh, done := p.news(&p.issues, sightingKey{ref: summary.ref}, w.updated, summary.body)
 			if !w.reviews[review.GetID()] && (!fresh || summary.published.Before(w.floor) && !c.needsRevisions(summary)) {
 				continue
 			}
-			comments, err := All(func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
-				return p.client.rest.PullRequests.ListReviewComments(ctx, p.repo.Owner, p.repo.Name, number, review.GetID(), &page)
-			})
+			comments, err := inline.of(ctx, review.GetID())
 			if err != nil {
 				return Classify("read a review of "+t.ID, err)
 			}

@@ -59,6 +59,28 @@ func TestCase34_CostlyCommentIsWithheld(t *testing.T) {
 	w.expect(0, "message drifter77: [this text is too tangled to be read]", "message! mira-k: @tern fix it")
 }
 
+func TestCase40_InlineCommentHasItsRangeAndHunk(t *testing.T) {
+	w := newWorld(t)
+	var code string
+	for line := 1; line <= 20; line++ {
+		code += fmt.Sprintf("line %d\n", line)
+	}
+	must(w.repo.Commit(w.mira, githubtest.Change{Branch: "topic/a", Files: map[string]string{"a.txt": code}}))
+	pull := must(w.repo.OpenPull(w.mira, githubtest.PullConfig{Title: "Add a", Head: "topic/a"}))
+	w.Advance(time.Minute)
+	w.run()
+	review := pull.Review(w.mira, githubtest.Commented, "", githubtest.Inline{Path: "a.txt", StartLine: 8, Line: 11, Body: "@tern merge these"})
+	got := w.expect(0, "reviewed! mira-k: ")[0]
+	want := fmt.Sprintf("[finding inline:%d] a.txt:8-11\n> +line 5\n> +line 6\n> +line 7\n> +line 8\n> +line 9\n> +line 10\n> +line 11\n@tern merge these",
+		review.Comments()[0].ID())
+	if got.Body() != want {
+		t.Errorf("the Trigger reads %q", got.Body())
+	}
+	if posts := must(w.source().History(t.Context(), got.Thread, source.Window{})); posts[len(posts)-1].Text != want {
+		t.Errorf("the history is %+v", posts)
+	}
+}
+
 func TestNewIssuesAndPulls(t *testing.T) {
 	w := newWorld(t)
 	w.run()
@@ -237,7 +259,7 @@ func TestCase12_ReviewSubmittedLater(t *testing.T) {
 	w.Advance(10 * time.Minute)
 	review.Submit(githubtest.ChangesRequested)
 	got, thread := w.expect(1, "reviewed! mira-k: ")[0], fmt.Sprint("inline:", first.ID())
-	if got.Ref != thread || !got.Time.Equal(w.Now()) || len(got.Findings) != 2 || got.Findings[0] != (source.Finding{ID: thread, Path: "a.go", Line: 1, Text: "@tern rename"}) {
+	if got.Ref != thread || !got.Time.Equal(w.Now()) || len(got.Findings) != 2 || got.Findings[0] != (source.Finding{ID: thread, Path: "a.go", Line: 1, Hunk: "@@ -0,0 +1,1 @@\n+package a", Text: "@tern rename"}) {
 		t.Errorf("got %+v", got)
 	}
 

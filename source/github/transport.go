@@ -50,9 +50,10 @@ type clock struct{ date, sent, received time.Time }
 
 func newTransport(api *url.URL, cfg ClientConfig) *transport {
 	client := cmp.Or(cfg.HTTPClient, &http.Client{})
+	timeout := cmp.Or(cfg.Timeout, client.Timeout, DefaultTimeout)
 	return &transport{
-		api: api, next: cmp.Or(client.Transport, http.DefaultTransport), tokens: cfg.Tokens,
-		timeout: cmp.Or(cfg.Timeout, client.Timeout, DefaultTimeout),
+		api: api, next: pinging(cmp.Or(client.Transport, http.DefaultTransport), min(timeout, DefaultTimeout)), tokens: cfg.Tokens,
+		timeout: timeout,
 		maxWait: cmp.Or(cfg.MaxWait, DefaultMaxWait),
 		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		cache:   newCache(cacheSize),
@@ -60,6 +61,20 @@ func newTransport(api *url.URL, cfg ClientConfig) *transport {
 		limits:  &limits{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait)},
 		slots:   make(chan struct{}, maxConcurrent),
 	}
+}
+
+// pinging returns a transport that gives up a silent HTTP/2 connection within
+// timeout. Without pings, Go goes on using one for a quarter of an hour.
+func pinging(next http.RoundTripper, timeout time.Duration) http.RoundTripper {
+	base, ok := next.(*http.Transport)
+	if !ok || base.HTTP2 != nil && base.HTTP2.SendPingTimeout > 0 {
+		return next
+	}
+	base = base.Clone()
+	base.HTTP2 = cmp.Or(base.HTTP2, &http.HTTP2Config{})
+	base.HTTP2.SendPingTimeout = timeout / 2
+	base.HTTP2.PingTimeout = timeout / 3
+	return base
 }
 
 func (t *transport) now() time.Time {
@@ -117,7 +132,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		resp, body, err := t.exchange(req)
-		if err == nil && resp.StatusCode == http.StatusUnauthorized && t.app != nil {
+		if err == nil && t.outdated(resp, body) {
 			resp, body, err = t.exchange(req)
 		}
 		if err != nil {
@@ -129,7 +144,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			// quota, by the local clock.
 			resp.Header.Del("X-RateLimit-Remaining")
 			resp.Header.Del("X-RateLimit-Reset")
-			resp.Body, resp.ContentLength, resp.Request = io.NopCloser(bytes.NewReader(body)), int64(len(body)), req
+			resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 			return resp, nil
 		}
 		t.log.WarnContext(ctx, "GitHub's rate limit was reached", "path", req.URL.Path, "wait", wait)
@@ -137,6 +152,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, limitFault(wait)
 		}
 	}
+}
+
+// outdated reports whether an answer refuses an App's token that a new one may
+// get past. A token keeps the permissions that the App had when it was issued.
+func (t *transport) outdated(resp *http.Response, body []byte) bool {
+	if t.app == nil {
+		return false
+	}
+	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden && bytes.Contains(body, []byte(refusedToApp))
 }
 
 // exchange makes one request and reads the whole answer. It turns a 304 into
@@ -179,6 +203,10 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 			err = &source.Fault{Err: err, Fix: "Check the network and the API URL."}
 		}
+		// After a change of network, the idle connections are as dead as this one.
+		if errors.Is(err, context.DeadlineExceeded) {
+			(&http.Client{Transport: t.next}).CloseIdleConnections()
+		}
 		return nil, nil, err
 	}
 	defer resp.Body.Close()
@@ -189,12 +217,13 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	if len(body) > maxResponse {
 		return nil, nil, fmt.Errorf("the answer is over %d MB", maxResponse>>20)
 	}
+	resp.Request = original.WithContext(context.WithValue(original.Context(), kindKey{}, kindOf(token)))
 	t.moves.learn(t.api, original.URL, resp)
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 		t.clock.Store(&clock{date, sent, time.Now()})
 	}
 	switch {
-	case resp.StatusCode == http.StatusUnauthorized && t.app != nil:
+	case t.outdated(resp, body):
 		t.app.refused(token)
 	case resp.StatusCode == http.StatusNotModified && kept != nil:
 		resp.StatusCode, resp.Status, resp.Header, body = http.StatusOK, "200 OK", kept.header.Clone(), kept.body

@@ -23,6 +23,9 @@ type AppConfig struct {
 	Slug     string        // the App acts as Slug + "[bot]"
 	ID       int64         // default: a fresh id
 	TokenTTL time.Duration // life of an installation token, by the server's clock; default one hour
+	// Grants default to writing contents, issues and pull requests, and reading
+	// actions, checks and statuses.
+	Grants Grants
 }
 
 // App is a GitHub App. It has one installation for each account that owns a
@@ -48,6 +51,9 @@ func (s *Server) AddApp(cfg AppConfig) (*App, error) {
 	}
 	defer s.write()()
 	cfg.ID, cfg.TokenTTL = cmp.Or(cfg.ID, s.nextID()), cmp.Or(cfg.TokenTTL, time.Hour)
+	if cfg.Grants == nil {
+		cfg.Grants = defaultGrants()
+	}
 	a := &App{s: s, cfg: cfg, key: key, installations: map[*User]int64{}, bot: s.ensureUser(UserConfig{Login: cfg.Slug + "[bot]"})}
 	s.apps = append(s.apps, a)
 	return a, nil
@@ -83,6 +89,13 @@ func (a *App) Install(repos ...*Repo) {
 	a.repos = append(a.repos, repos...)
 }
 
+// Grant changes some of the App's permissions. As on GitHub, tokens that were
+// issued before keep the ones that they had.
+func (a *App) Grant(grants Grants) {
+	defer a.s.write()()
+	a.cfg.Grants = a.cfg.Grants.with(grants)
+}
+
 // Tokens lists the installation tokens issued so far, oldest first.
 func (a *App) Tokens() []string {
 	defer a.s.read()()
@@ -115,20 +128,21 @@ func (s *Server) appSigning(jwt string) *App {
 	})
 }
 
-func appPermissions() object {
-	return object{"actions": "read", "checks": "read", "contents": "write", "issues": "write",
-		"metadata": "read", "pull_requests": "write", "statuses": "read"}
+func defaultGrants() Grants {
+	return Grants{"actions": Read, "checks": Read, "contents": Write, "issues": Write, "pull_requests": Write, "statuses": Read}
 }
 
 func (s *Server) appJSON(id int64, slug string, owner *User) object {
 	return object{
 		"id": id, "node_id": nodeID("A", id), "slug": slug, "name": slug, "description": nil,
 		"owner": s.orGhost(owner).json(), "external_url": s.url, "html_url": s.url + "/apps/" + slug,
-		"created_at": epoch, "updated_at": epoch, "permissions": appPermissions(), "events": []string{},
+		"created_at": epoch, "updated_at": epoch, "permissions": defaultGrants().json(), "events": []string{},
 	}
 }
 
-func (a *App) json() object { return a.s.appJSON(a.cfg.ID, a.cfg.Slug, a.bot) }
+func (a *App) json() object {
+	return with(a.s.appJSON(a.cfg.ID, a.cfg.Slug, a.bot), object{"permissions": a.cfg.Grants.json()})
+}
 
 func getApp(c *call) reply { return ok(c.signer.json()) }
 
@@ -144,7 +158,7 @@ func getInstallation(c *call) reply {
 		"id": a.installations[c.repo.owner], "app_id": a.cfg.ID, "app_slug": a.cfg.Slug, "account": account,
 		"target_id": c.repo.owner.id, "target_type": c.repo.owner.kind, "repository_selection": "selected",
 		"access_tokens_url": url + "/access_tokens", "html_url": url, "repositories_url": c.s.url + "/installation/repositories",
-		"permissions": appPermissions(), "events": []string{}, "single_file_name": nil,
+		"permissions": a.cfg.Grants.json(), "events": []string{}, "single_file_name": nil,
 		"created_at": epoch, "updated_at": epoch, "suspended_by": nil, "suspended_at": nil,
 	})
 }
@@ -163,7 +177,7 @@ func createInstallationToken(c *call, in struct{ Repositories []string }) reply 
 	}
 	token := fmt.Sprintf("ghs_%d_%s.%s.%s", a.cfg.ID, rand.Text(), rand.Text(), rand.Text())
 	expires := c.s.now().Add(a.cfg.TokenTTL)
-	c.s.tokens[token] = credential{user: a.bot, app: a, account: repos[0].owner, repos: in.Repositories, expires: expires}
+	c.s.tokens[token] = credential{user: a.bot, app: a, grants: a.cfg.Grants.with(nil), account: repos[0].owner, repos: in.Repositories, expires: expires}
 	a.issued = append(a.issued, token)
-	return created(object{"token": token, "expires_at": expires, "permissions": appPermissions(), "repository_selection": "selected"})
+	return created(object{"token": token, "expires_at": expires, "permissions": a.cfg.Grants.json(), "repository_selection": "selected"})
 }

@@ -152,6 +152,9 @@ func (s *Server) serveAPI(req *http.Request, x *Exchange) {
 		}
 	}
 	x.User = c.user
+	if c.user != nil && c.grants == nil {
+		x.ResponseHeader.Set("X-OAuth-Scopes", strings.Join(c.scopes, ", "))
+	}
 	resource, handle := coreResource, route
 	if x.Protocol == GraphQL {
 		resource, handle = graphQLResource, serveGraphQL
@@ -173,12 +176,13 @@ func (s *Server) serveAPI(req *http.Request, x *Exchange) {
 	}
 }
 
-// revalidate tags a successful GET, and makes it a 304 if the client has it.
+// revalidate tags a successful GET, and makes it a 304 if the client has it. A
+// tag is good only with the token that got it.
 func (x *Exchange) revalidate() {
 	if x.Method != http.MethodGet || x.Status != http.StatusOK {
 		return
 	}
-	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(x.ResponseBody))
+	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(append([]byte(x.RequestHeader.Get("Authorization")), x.ResponseBody...)))
 	x.ResponseHeader.Set("ETag", "W/"+tag)
 	x.ResponseHeader.Set("Cache-Control", "private, max-age=60, s-maxage=60")
 	x.ResponseHeader.Set("Vary", "Accept, Authorization")

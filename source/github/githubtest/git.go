@@ -244,9 +244,14 @@ const (
 [safe]
 	directory = *
 `
-	// The server decides on a push; the hook only has git deliver the refusal.
+	// The server decides on a push; the hook has git deliver the refusal. Only
+	// the hook can see whether new commits change a workflow.
 	preReceiveHook = `#!/bin/sh
-cat >/dev/null
+while read -r old new ref; do
+	[ -n "$GITHUBTEST_NO_WORKFLOWS" ] || continue
+	[ -n "$(git rev-list --no-merges -1 "$new" --not --all -- .github/workflows 2>/dev/null)" ] || continue
+	GITHUBTEST_REFUSAL="refusing to allow a token to create or update a workflow without the workflow permission"
+done
 [ -z "$GITHUBTEST_REFUSAL" ] && exit 0
 printf '%s\n' "$GITHUBTEST_REFUSAL" >&2
 exit 1

@@ -55,6 +55,9 @@ func (s *Server) serveGit(req *http.Request, x *Exchange) {
 		if err := r.vet(cred, updates); err != nil {
 			env = append(env, "GITHUBTEST_REFUSAL=error: "+err.Error())
 		}
+		if !r.mayChangeWorkflows(cred) {
+			env = append(env, "GITHUBTEST_NO_WORKFLOWS=1")
+		}
 	}
 	// CGI can't take a chunked body, which is how git sends a large push.
 	req = req.Clone(req.Context())
@@ -84,6 +87,10 @@ func (s *Server) admitGit(req *http.Request, x *Exchange, name string, pushing b
 		x.text(http.StatusUnauthorized, "Invalid username or token.")
 	case r == nil || r.permission(cred) == None:
 		x.text(http.StatusNotFound, "Repository not found.")
+	case cred.ssoLink(r) != "":
+		x.text(http.StatusForbidden, fmt.Sprintf("The '%s' organization has enabled or enforced SAML SSO.\nTo access this repository, visit %s and try your request again.", r.owner.login, cred.ssoLink(r)))
+	case !cred.allows(r, "contents", Read):
+		x.text(http.StatusForbidden, "Write access to repository not granted.")
 	case pushing && !r.mayPush(cred, ""):
 		x.text(http.StatusForbidden, fmt.Sprintf("Permission to %s.git denied to %s.", r.fullName(), cred.user.login))
 	default:
@@ -95,12 +102,19 @@ func (s *Server) admitGit(req *http.Request, x *Exchange, name string, pushing b
 // mayPush reports whether cred may push to branch, or to any if branch is "".
 // A pull request from a fork may open its branch to the base's writers.
 func (r *Repo) mayPush(cred credential, branch string) bool {
-	if r.permission(cred) >= Write {
+	writes := func(r *Repo) bool { return r.permission(cred) >= Write && cred.allows(r, "contents", Write) }
+	if writes(r) {
 		return true
 	}
-	return r.parent != nil && r.parent.permission(cred) >= Write && nil != find(r.parent.pulls(), func(p *Pull) bool {
+	return r.parent != nil && writes(r.parent) && nil != find(r.parent.pulls(), func(p *Pull) bool {
 		return p.open() && p.maintainerCanModify && p.headRepo == r && (branch == "" || p.head == branch)
 	})
+}
+
+// mayChangeWorkflows takes the lock.
+func (r *Repo) mayChangeWorkflows(cred credential) bool {
+	defer r.s.read()()
+	return cred.allows(r, "workflows", Write)
 }
 
 // vet returns the reason to refuse a push. It takes the lock.

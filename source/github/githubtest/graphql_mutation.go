@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-var errForbidden = fieldError{"FORBIDDEN", notAccessible}
+func (c *call) forbiddenField() error { return fieldError{"FORBIDDEN", c.notAccessible()} }
 
 func unprocessable(message string) error { return fieldError{"UNPROCESSABLE", message} }
 
@@ -33,6 +33,9 @@ func (c *call) addReaction(input arguments) (object, error) {
 	if _, thread := subject.(*ReviewThread); subject == nil || thread {
 		return nil, unknownNode(id)
 	}
+	if r := subject.post().repo; !c.allows(r, "issues", Write) && !c.allows(r, "pull_requests", Write) {
+		return nil, c.forbiddenField()
+	}
 	content := strings.NewReplacer("thumbs_up", "+1", "thumbs_down", "-1").Replace(strings.ToLower(input.text("content")))
 	subject.post().react(c.user, content)
 	return object{}, nil
@@ -57,8 +60,8 @@ func (c *call) pullMutation(name string, apply func(*Pull, arguments) error) res
 		switch {
 		case !found || i.pull == nil:
 			return nil, unknownNode(id)
-		case !c.mayChange(&i.Post):
-			return nil, errForbidden
+		case !c.mayChange(&i.Post) || !c.allows(i.repo, "pull_requests", Write):
+			return nil, c.forbiddenField()
 		case !i.open():
 			return nil, unprocessable("Pull request is closed")
 		}
@@ -70,7 +73,7 @@ func (c *call) pullMutation(name string, apply func(*Pull, arguments) error) res
 func (c *call) enableAutoMerge(p *Pull, input arguments) error {
 	switch {
 	case p.repo.permission(c.credential) < Write:
-		return errForbidden
+		return c.forbiddenField()
 	case cmp.Or(input.text("expectedHeadOid"), p.headSHA) != p.headSHA:
 		return unprocessable("Head branch was modified. Review and try the merge again.")
 	case p.draft:
@@ -90,8 +93,8 @@ func (c *call) threadMutation(name string, resolvedBy *User) resolver {
 		if !found {
 			return nil, unknownNode(id)
 		}
-		if !c.mayChange(&t.pull.Post) {
-			return nil, errForbidden
+		if !c.mayChange(&t.pull.Post) || !c.allows(t.pull.repo, "pull_requests", Write) {
+			return nil, c.forbiddenField()
 		}
 		t.resolved, t.resolvedBy = resolvedBy != nil, resolvedBy
 		return object{"thread": t.graph()}, nil

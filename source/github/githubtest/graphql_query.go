@@ -21,10 +21,15 @@ func unknownNode(id string) fieldError { return unresolved("a node with the glob
 
 // node returns what the caller can see under an id, or nil.
 func (c *call) node(id string) node {
-	if n := c.s.nodes[id]; n != nil && n.visible() && n.post().repo.permission(c.credential) >= Read {
+	if n := c.s.nodes[id]; n != nil && n.visible() && c.sees(n.post().repo) {
 		return n
 	}
 	return nil
+}
+
+// sees reports whether GraphQL shows the caller a repository's conversations.
+func (c *call) sees(r *Repo) bool {
+	return r.permission(c.credential) >= Read && c.ssoLink(r) == "" && (c.allows(r, "issues", Read) || c.allows(r, "pull_requests", Read))
 }
 
 func (c *call) graph(id string) any {
@@ -60,7 +65,7 @@ func (c *call) queries() object {
 		}),
 		"repository": resolver(func(a arguments) (any, error) {
 			name := a.text("owner") + "/" + a.text("name")
-			if r := c.s.repoNamed(name); r != nil && r.permission(c.credential) >= Read {
+			if r := c.s.repoNamed(name); r != nil && c.sees(r) {
 				return r.graph(), nil
 			}
 			return nil, unresolved("a Repository with the name '%s'", name)
@@ -93,10 +98,34 @@ func (r *Repo) graph() object {
 		typename: "Repository", "id": nodeID("R", r.id), "databaseId": r.id, "name": r.name, "nameWithOwner": r.fullName(),
 		"owner": r.owner.graph(), "url": r.htmlURL(), "isPrivate": r.private, "isFork": r.parent != nil, "autoMergeAllowed": true,
 		"mergeCommitAllowed": true, "squashMergeAllowed": true, "rebaseMergeAllowed": true,
+		"object":             resolver(func(a arguments) (any, error) { return r.commitGraph(a.text("oid")), nil }),
 		"issue":              numbered("an Issue", func(i *Issue) bool { return i.pull == nil }),
 		"pullRequest":        numbered("a PullRequest", func(i *Issue) bool { return i.pull != nil }),
 		"issueOrPullRequest": numbered("an issue or pull request", func(*Issue) bool { return true }),
 	}
+}
+
+// commitGraph has the overall result of a commit's checks and statuses, which
+// a token may read without the permission for check runs.
+func (r *Repo) commitGraph(sha string) object {
+	states := each(r.statusesOf(sha), func(s *commitStatus) string { return s.State })
+	for _, c := range r.latestChecks(sha) {
+		switch {
+		case c.Conclusion == "":
+			states = append(states, "pending")
+		case c.passed():
+			states = append(states, "success")
+		default:
+			states = append(states, "failure")
+		}
+	}
+	var rollup object
+	for _, state := range []string{"success", "pending", "error", "failure"} { // the worst wins
+		if slices.Contains(states, state) {
+			rollup = object{typename: "StatusCheckRollup", "state": strings.ToUpper(state)}
+		}
+	}
+	return object{typename: "Commit", "oid": sha, "statusCheckRollup": rollup}
 }
 
 func databaseIDs(id int64) object {

@@ -274,6 +274,9 @@ func (c *ReviewComment) json() object {
 		"commit_id": t.pull.headSHA, "original_commit_id": t.comments[0].review.commit,
 		"_links": object{"self": href(self), "html": href(c.url), "pull_request": href(t.pull.apiURL())},
 	})
+	if t.startLine != 0 {
+		o = with(o, object{"start_line": t.startLine, "original_start_line": t.startLine, "start_side": "RIGHT"})
+	}
 	if parent := c.parent(); parent != nil {
 		o["in_reply_to_id"] = parent.id
 	}
@@ -283,12 +286,23 @@ func (c *ReviewComment) json() object {
 	return o
 }
 
-// hunk shows the commented line as added, or only a header if the head has no such line.
-func (p *Pull) hunk(path string, line int) string {
-	header := fmt.Sprintf("@@ -%d,0 +%d,1 @@", line-1, line)
-	content, err := p.repo.File(p.headSHA, path)
-	if lines := strings.Split(content, "\n"); err == nil && line > 0 && line <= len(lines) {
-		return header + "\n+" + lines[line-1]
+// legacyJSON is a comment as the list of one review has it: without line numbers.
+func (c *ReviewComment) legacyJSON() object {
+	o := c.json()
+	for _, field := range []string{"line", "original_line", "start_line", "original_start_line", "side", "start_side", "subject_type"} {
+		delete(o, field)
 	}
-	return header
+	return o
+}
+
+// hunk shows the file as added and, like GitHub's, ends at the commented line. It
+// is only a header if the head has no such line.
+func (p *Pull) hunk(path string, line int) string {
+	content, err := p.repo.File(p.headSHA, path)
+	lines := strings.Split(strings.TrimSuffix(content, "\n"), "\n")
+	header := fmt.Sprintf("@@ -0,0 +1,%d @@", len(lines))
+	if err != nil || line < 1 || line > len(lines) {
+		return header
+	}
+	return header + "\n+" + strings.Join(lines[:line], "\n+")
 }

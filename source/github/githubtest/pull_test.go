@@ -96,7 +96,7 @@ func TestPendingReviewAndReplies(t *testing.T) {
 	equal(t, "its comments keep their time", []int{feed(start), feed(start.Add(time.Minute))}, []int{1, 0})
 	equal(t, "the pull request moves", got(pulls.Get(w.ctx, owner, name, 1)).GetUpdatedAt().Time, w.Now())
 	finding := got(pulls.ListReviewComments(w.ctx, owner, name, 1, review.ID(), nil))[0]
-	equal(t, "finding", []string{finding.User.GetLogin(), finding.User.GetType(), finding.GetDiffHunk()}, []string{"Copilot", "Bot", "@@ -1,0 +2,1 @@\n+fix"})
+	equal(t, "finding", []string{finding.User.GetLogin(), finding.User.GetType(), finding.GetDiffHunk()}, []string{"Copilot", "Bot", "@@ -0,0 +1,2 @@\n+one\n+fix"})
 
 	var answer github.PullRequestComment
 	reply := func(to int64) error {

@@ -193,7 +193,7 @@ func (r *Repo) protected(branch string) bool {
 // permission is what a credential may do here. The zero credential is anonymous.
 func (r *Repo) permission(c credential) Permission {
 	p := r.access[c.user]
-	if c.app != nil && c.account != r.owner || len(c.repos) > 0 && !slices.Contains(c.repos, r.name) {
+	if !c.reaches(r) {
 		p = None
 	}
 	if r.private {

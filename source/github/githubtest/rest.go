@@ -79,6 +79,11 @@ func route(c *call) reply {
 				return refusal
 			}
 		}
+		if c.repo != nil && !forApps {
+			if refusal := c.admit(e.pattern); refusal.status != 0 {
+				return refusal
+			}
+		}
 		return e.handle(c)
 	}
 	return notFound()

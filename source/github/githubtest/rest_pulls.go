@@ -129,7 +129,7 @@ func listReviewComments(c *call) reply {
 	if v == nil {
 		return notFound()
 	}
-	return ok(page(c, filter(v.comments, func(r *ReviewComment) bool { return !r.deleted }), (*ReviewComment).json))
+	return ok(page(c, filter(v.comments, func(r *ReviewComment) bool { return !r.deleted }), (*ReviewComment).legacyJSON))
 }
 
 // listInline serves the repository's feed and one pull request's.
@@ -157,6 +157,9 @@ func createInline(c *call, in struct {
 	}
 	if err := checkComment(resource, in.Body); err != nil {
 		return refuse(err)
+	}
+	if slices.ContainsFunc(c.reviews(c.pull), func(v *Review) bool { return v.state == Pending }) {
+		return refuse(invalid{"PullRequestReview", "user_id", "custom", "user_id can only have one pending review per pull request"})
 	}
 	if c.id = cmp.Or(c.id, in.InReplyTo); c.id == 0 {
 		if in.Path == "" {

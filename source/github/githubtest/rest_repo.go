@@ -16,7 +16,7 @@ func getViewer(c *call) reply {
 	case c.user == nil:
 		return unauthenticated()
 	case c.app != nil:
-		return failure(http.StatusForbidden, "Resource not accessible by integration")
+		return failure(http.StatusForbidden, c.notAccessible())
 	}
 	return ok(c.user.profileJSON())
 }
@@ -31,8 +31,9 @@ func getUser(c *call) reply {
 func getRepo(c *call) reply {
 	body := with(c.repo.json(), object{"network_count": 0, "subscribers_count": 0})
 	if c.user != nil {
+		role := c.repo.permission(c.user.fullAccess()) // the account's, whatever the token may do
 		body["permissions"] = object{
-			"pull": c.may(Read), "triage": c.may(Triage), "push": c.may(Write), "maintain": c.may(Maintain), "admin": c.may(Admin),
+			"pull": role >= Read, "triage": role >= Triage, "push": role >= Write, "maintain": role >= Maintain, "admin": role >= Admin,
 		}
 	}
 	if parent := c.repo.parent; parent != nil {
@@ -49,7 +50,7 @@ func getPermission(c *call) reply {
 	if u == nil {
 		return notFound()
 	}
-	p := c.repo.permission(credential{user: u})
+	p := c.repo.permission(u.fullAccess())
 	role := [...]string{"none", "read", "triage", "write", "maintain", "admin"}[p]
 	base := [...]string{"none", "read", "read", "write", "write", "admin"}[p]
 	return ok(object{"permission": base, "role_name": role, "user": with(u.json(), object{"role_name": role})})

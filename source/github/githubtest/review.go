@@ -19,11 +19,13 @@ const (
 	Dismissed        ReviewState = "DISMISSED"
 )
 
-// Inline is a comment on a line of a pull request's head.
+// Inline is a comment on a line, or a range of lines, of a pull request's head.
 type Inline struct {
 	Path string
 	Line int // default 1
-	Body string
+	// StartLine is the first line of a range that ends at Line.
+	StartLine int `json:"start_line"`
+	Body      string
 }
 
 // Review is a review of a pull request.
@@ -42,6 +44,7 @@ type ReviewThread struct {
 	node       string
 	path       string
 	line       int
+	startLine  int // 0 for a single line
 	hunk       string
 	comments   []*ReviewComment
 	resolved   bool
@@ -145,7 +148,7 @@ func (p *Pull) draftReview(author *User, body string, comments []Inline) *Review
 	v.url, v.announce = fmt.Sprintf("%s#pullrequestreview-%d", p.url, v.id), v.webhook
 	p.reviews, s.nodes[v.node] = append(p.reviews, v), v
 	for _, c := range comments {
-		t := &ReviewThread{pull: p, node: nodeID("PRRT", s.nextID()), path: c.Path, line: cmp.Or(c.Line, 1)}
+		t := &ReviewThread{pull: p, node: nodeID("PRRT", s.nextID()), path: c.Path, line: cmp.Or(c.Line, 1), startLine: c.StartLine}
 		t.hunk = p.hunk(t.path, t.line)
 		p.threads, s.nodes[t.node] = append(p.threads, t), t
 		v.add(t, c.Body)

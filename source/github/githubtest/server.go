@@ -2,7 +2,8 @@
 // speaks REST, GraphQL and git's smart HTTP, sends webhooks, and injects faults.
 //
 // The code under test talks to it over HTTP with a [User.Token], and is held to
-// that user's permissions. The test acts as people through the Go API, which
+// that user's permissions. [User.ClassicToken], [User.FineGrainedToken] and an
+// [App] give tokens that may do less. The test acts as people through the Go API, which
 // checks no permissions. Wherever a *User is an actor, nil stands for a deleted
 // account and is served as null.
 //

@@ -2,10 +2,8 @@ package githubtest
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Kind is an account's type.
@@ -39,15 +37,8 @@ type User struct {
 	inline  string
 	deleted bool
 	quotas  map[string]*Quota
-}
-
-// credential is what a token stands for.
-type credential struct {
-	user    *User
-	app     *App      // set on installation tokens
-	account *User     // whose installation that token is for
-	repos   []string  // the names that an installation token is narrowed to
-	expires time.Time // zero for never
+	members []*User // of an organization
+	sso     bool
 }
 
 // AddUser creates an account. It fails if the login, id or token is taken.
@@ -83,11 +74,11 @@ func (s *Server) addUser(cfg UserConfig) *User {
 	}
 	u := &User{
 		s: s, id: cmp.Or(cfg.ID, s.nextID()), kind: cmp.Or(cfg.Kind, Person),
-		token: cmp.Or(cfg.Token, "ghp_"+(rand.Text() + rand.Text())[:36]),
+		token: cmp.Or(cfg.Token, "ghp_"+randomText(36)),
 		login: cfg.Login, inline: cfg.InlineLogin, quotas: map[string]*Quota{},
 	}
 	s.users = append(s.users, u)
-	s.tokens[u.token] = credential{user: u}
+	s.tokens[u.token] = u.fullAccess()
 	return u
 }
 
@@ -116,7 +107,8 @@ func (s *Server) credential(token string) (credential, bool) {
 // ID is the account's numeric id, which never changes.
 func (u *User) ID() int64 { return u.id }
 
-// Token authenticates as the account, in the API and as git's password.
+// Token authenticates as the account, in the API and as git's password. It is a
+// classic token with the scopes repo and workflow.
 func (u *User) Token() string { return u.token }
 
 // Login is the account's present login, or "" for a nil User.
@@ -148,6 +140,10 @@ func (u *User) Rename(login string) error {
 func (u *User) Delete() {
 	defer u.s.write()()
 	u.deleted = true
+}
+
+func (u *User) fullAccess() credential {
+	return credential{user: u, scopes: []string{"repo", "workflow"}}
 }
 
 func (u *User) gone() bool { return u == nil || u.deleted }

@@ -67,7 +67,7 @@ func examineRepository(ctx context.Context, client *github.Client, name string) 
 	if access.Private {
 		kind = "private"
 	}
-	return []integration.Finding{{Check: check, Detail: kind + "; the token can read and push"}}
+	return []integration.Finding{{Check: check, Detail: kind + "; the token can read and push, open pull requests and see CI"}}
 }
 
 func examineLogins(ctx context.Context, env integration.Env, hub *github.Source) []integration.Finding {

@@ -66,7 +66,7 @@ type Section struct {
 const defaultAPI = "https://api.github.com"
 
 var (
-	agentToken = integration.Secret{Key: "token_env", Variable: "GITHUB_TOKEN", Holds: "a GitHub token that can write contents, issues and pull requests"}
+	agentToken = integration.Secret{Key: "token_env", Variable: "GITHUB_TOKEN", Holds: "a GitHub token with the scope repo, or with the permissions in docs/github.md"}
 	mergeToken = integration.Secret{Key: "merge_token_env", Holds: "the merge account's token", Secondary: true}
 )
 
