@@ -99,7 +99,7 @@ linters:
             - golang.org/x
             - github.com/yuin/goldmark
             - github.com/google/jsonschema-go
-            - github.com/superagent/superagent/internal/markdown$
+            - github.com/superagent/superagent/source/markdown$
             - github.com/superagent/superagent/prompts$
             - github.com/superagent/superagent/source$
             - github.com/superagent/superagent/policy$

@@ -9,8 +9,8 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/util"
 
-	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown"
 )
 
 // Allowed is what a text may still do after it is made inert. Both lists are

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 func ExampleInert() {

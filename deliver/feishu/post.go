@@ -10,8 +10,8 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/util"
 
-	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown"
 )
 
 var (

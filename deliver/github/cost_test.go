@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 // A worker's text is made inert, and again whenever that makes it too long.

@@ -11,8 +11,8 @@ import (
 	gfm "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/util"
 
-	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown"
 	"github.com/superagent/superagent/source/slack"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/util"
 
-	"github.com/superagent/superagent/internal/markdown"
+	"github.com/superagent/superagent/source/markdown"
 )
 
 // maxMarkdown is twice what Feishu allows a whole post.

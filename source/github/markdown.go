@@ -13,8 +13,8 @@ import (
 	"github.com/yuin/goldmark/util"
 	"golang.org/x/net/html"
 
-	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown"
 )
 
 const (

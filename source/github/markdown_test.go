@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 func hears(t *testing.T, want bool, bodies ...string) {

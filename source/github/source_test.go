@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 func TestRequestBecomesTrigger(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 )
@@ -30,10 +29,13 @@ func Run(m *testing.M) int {
 }
 
 // Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
-}
+var Root = sync.OnceValue(func() string {
+	out, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(fmt.Errorf("find the module: %w", err))
+	}
+	return filepath.Dir(string(out))
+})
 
 // Binary builds cmd/name, once, and returns its path.
 func Binary(t testing.TB, name string) string {

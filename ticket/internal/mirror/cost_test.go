@@ -3,7 +3,7 @@ package mirror
 import (
 	"testing"
 
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 func FuzzCost(f *testing.F) {

@@ -13,8 +13,8 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 
-	"github.com/superagent/superagent/internal/markdown"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/markdown"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/git"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 
-	"github.com/superagent/superagent/internal/markdown"
-	"github.com/superagent/superagent/internal/markdown/markdowntest"
+	"github.com/superagent/superagent/source/markdown"
+	"github.com/superagent/superagent/source/markdown/markdowntest"
 )
 
 func everything() goldmark.Markdown {
