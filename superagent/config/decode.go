@@ -124,11 +124,6 @@ func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
 
 // untyped decodes a value that is passed on as JSON, with the type that YAML gives it.
 func (d *decoder) untyped(key string, n ast.Node, v reflect.Value) {
-	if strings.Count(key, ".")+strings.Count(key, "[") > maxDepth {
-		d.failLine(lineOf(n), "", "a value is nested too deeply, or holds itself", "Write the values out.")
-		d.values = maxValues
-		return
-	}
 	var value reflect.Value
 	switch n := n.(type) {
 	case *ast.LiteralNode:
