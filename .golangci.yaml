@@ -107,6 +107,13 @@ linters:
             - github.com/superagent/superagent/ticket$
             - github.com/superagent/superagent/deliver$
             - github.com/superagent/superagent/store$
+            - github.com/superagent/superagent/superagent/internal/
+        life:
+          files: ["${base-path}/superagent/internal/life/*.go", "!$test"]
+          deny:
+            - {pkg: context, desc: the state machine waits for nothing}
+            - {pkg: sync, desc: the state machine has no lock}
+            - {pkg: github.com/superagent/superagent/store, desc: the state machine has no Store}
 formatters:
   enable: [gofmt, goimports]
 issues:

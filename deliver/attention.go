@@ -49,13 +49,11 @@ const (
 )
 
 // Objection is why a message may not go out. Its Reason tells the writer what
-// to change.
+// to change. It is no error, since a nil one in an error would not be nil.
 type Objection struct {
 	Rule   Rule
 	Reason string
 }
-
-func (o *Objection) Error() string { return o.Reason }
 
 // Draft is a message that someone wants to send, with what the rules need to
 // know of its circumstances.

@@ -17,6 +17,7 @@ import (
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -95,6 +96,17 @@ type Repository struct {
 	// Forge hosts this repository. The default is Config.Forge.
 	Forge deliver.Forge
 }
+
+// Language is a language of the host's own sentences.
+type Language string
+
+// The languages.
+const (
+	English Language = "en"
+	Chinese Language = "zh"
+)
+
+var sentences = map[Language]*life.Sentences{English: &life.English, Chinese: &life.Chinese}
 
 // Acknowledge is a way to confirm a request.
 type Acknowledge string
@@ -198,7 +210,7 @@ func (c Config) validate() error {
 	need(len(c.Repositories) == 0 || c.Mirror != nil, "Config.Repositories need a Config.Mirror; make one with workspace.NewMirror")
 	for _, r := range c.Repositories {
 		need(r.Name != "", "a repository has no name")
-		need(r.URL != "" || c.Forge != nil, "repository %s needs a URL or a Config.Forge", r.Name)
+		need(r.URL != "" || r.Forge != nil || c.Forge != nil, "repository %s needs a URL or a Forge", r.Name)
 	}
 	var names []string
 	for _, s := range c.Sources {
@@ -209,6 +221,9 @@ func (c Config) validate() error {
 		need(name != "" && !strings.Contains(name, ":"), "source name %q is empty or holds a colon", name)
 		need(!slices.Contains(names, name), "two sources are named %q", name)
 		names = append(names, name)
+	}
+	for name := range c.Policy.Sources {
+		need(slices.Contains(names, name), "Config.Policy.Sources has the key %q, but the sources are named %q", name, names)
 	}
 	for name, ch := range c.Channels {
 		need(ch != nil && slices.Contains(names, name), "channel %q is nil, or no source has that name", name)

@@ -10,49 +10,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"sync"
 	"sync/atomic"
-	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/store"
-	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/superagent/internal/life"
+	"github.com/superagent/superagent/superagent/internal/run"
 )
 
 // Engine is the only writer of its Store. Its methods are safe for concurrent
 // use, and its commands and queries also work while it is not running.
+//
+// Run and every command claim the Store. An Engine that claimed it earlier can
+// then commit nothing more, and its Run returns store.ErrReplaced.
 type Engine struct {
-	cfg     Config
-	log     *slog.Logger
-	words   *sentences
-	sources map[string]source.Source
-
+	cfg      Config
+	run      *run.Engine
 	feed     feed
 	problems problems
-	lines    lineCache
-	rules    atomic.Pointer[rules] // replaced under mu
-
-	started atomic.Bool
-	wake    chan struct{}
-	stopped chan struct{} // closed when Run returns
-	group   sync.WaitGroup
-
-	// mu serializes transactions, and guards all below. Nothing but the Store
-	// is called while it is held.
-	mu     sync.Mutex
-	ctx    context.Context // Run's, while it runs
-	agenda *agenda         // nil until the Store has been read
-	doubt  *tx             // its Commit failed, and may have taken effect
-	jobs   map[job]context.CancelFunc
-	turns  map[string]*turn // by ticket
-	able   bool             // the Executor has passed its check
-	// routerFailure is the error of the router's last call, if it had one.
-	routerFailure error
-	pullPolls     *rate.Limiter
-	setbacks      int // jobs in a row that could not store their outcome
+	started  atomic.Bool
+	stopped  chan struct{} // closed when Run returns
 }
 
 // New checks cfg and returns an Engine. It starts nothing.
@@ -62,165 +37,44 @@ func New(cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("superagent: %w", err)
 	}
 	e := &Engine{
-		cfg: cfg, log: cfg.Logger, words: cfg.Language.sentences(),
-		sources:   map[string]source.Source{},
-		feed:      feed{readers: map[*reader]bool{}},
-		problems:  problems{open: map[string]Problem{}},
-		lines:     lineCache{repositories: map[string]*lineList{}},
-		wake:      make(chan struct{}, 1),
-		stopped:   make(chan struct{}),
-		jobs:      map[job]context.CancelFunc{},
-		turns:     map[string]*turn{},
-		pullPolls: rate.NewLimiter(rate.Every(cfg.Timing.PullPoll/pollsPerPause), pollBurst),
+		cfg:      cfg,
+		feed:     feed{readers: map[*reader]bool{}},
+		problems: problems{open: map[string]Problem{}},
+		stopped:  make(chan struct{}),
 	}
-	for _, s := range cfg.Sources {
-		e.sources[s.Name()] = s
+	parts := run.Config{
+		Store: cfg.Store, Evaluator: cfg.Evaluator, Executor: cfg.Executor, Sources: cfg.Sources, Channels: cfg.Channels,
+		Mirror: cfg.Mirror, Policy: cfg.Policy, Prompts: cfg.Prompts, Secrets: cfg.Secrets,
+		Slots: cfg.Slots, Assessments: cfg.Assessments, AcknowledgeInWords: cfg.Acknowledge == Sentence, Words: sentences[cfg.Language],
+		Budgets: life.Budgets(cfg.Budgets), Timing: life.Timing(cfg.Timing), KeepTriggers: cfg.Retention.Triggers, KeepTickets: cfg.Retention.Tickets,
+		Logger: cfg.Logger, SetProblem: e.SetProblem, Committed: e.feed.announce,
 	}
-	e.rules.Store(e.newRules(cfg.Policy, cfg.Prompts, store.State{}))
+	for _, r := range cfg.Repositories {
+		if r.URL != "" {
+			r.Forge = nil
+		} else if r.Forge == nil {
+			r.Forge = cfg.Forge
+		}
+		parts.Repositories = append(parts.Repositories, run.Repository(r))
+	}
+	for _, s := range cfg.Services {
+		parts.Services = append(parts.Services, run.Service{Name: s.Name, Run: func(ctx context.Context) error { return s.Run(ctx, e) }})
+	}
+	e.run = run.New(parts)
 	return e, nil
 }
 
 // Run works until ctx ends, and returns nil once everything that it started
-// has stopped. It fails only if it can't start: later failures are Problems,
-// and one failing part never stops the others. An Engine runs once.
+// has stopped. It fails only if it can't start, or if another Engine takes over
+// its Store: other failures are Problems, and one failing part never stops the
+// others. An Engine runs once.
 func (e *Engine) Run(ctx context.Context) error {
 	if e.started.Swap(true) {
 		return errors.New("superagent: an Engine runs once; make a new one")
 	}
 	defer close(e.stopped)
-	if err := e.update(ctx, (*tx).resume); err != nil {
-		return fmt.Errorf("superagent: start: %w", err)
-	}
-	e.mu.Lock()
-	e.ctx = ctx
-	e.mu.Unlock()
-	for _, s := range e.cfg.Sources {
-		e.group.Go(func() { e.supervise(ctx, s.Name(), func() error { return e.listen(ctx, s) }) })
-	}
-	for _, s := range e.cfg.Services {
-		e.group.Go(func() { e.supervise(ctx, s.Name, func() error { return s.Run(ctx, e) }) })
-	}
-	e.group.Go(func() { e.checkExecutor(ctx) })
-	e.group.Go(func() { e.retain(ctx) })
-	e.resumeWithdrawals(ctx)
-
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
-	for ctx.Err() == nil {
-		timer.Reset(time.Until(e.schedule()))
-		select {
-		case <-ctx.Done():
-		case <-e.wake:
-		case <-timer.C:
-		}
-	}
-	e.mu.Lock()
-	e.ctx = nil // from here on no job starts
-	e.mu.Unlock()
-	e.group.Wait()
-	return nil
-}
-
-// resume puts the configured rules in force, and picks up what the last
-// process left unfinished.
-func (x *tx) resume() error {
-	x.apply(x.rules.given, x.rules.prompts, x.lastPolicy())
-	for _, known := range x.e.agenda.live() {
-		interrupted := known.Turn.Running || !known.Turn.Jobs.IsZero()
-		if !interrupted && known.Hold == "" && !stranded(known) {
-			continue
-		}
-		t := x.edit(known.ID)
-		if t == nil {
-			continue
-		}
-		t.Turn.Running, t.Turn.Jobs = false, time.Time{}
-		x.reconsider(t) // budgets may have been raised
-		if stranded(t) {
-			t.Turn.Due = x.now // the key or the model may have been changed
-		}
-		if interrupted {
-			x.note(t, "The worker was interrupted by a restart.")
-			x.prompt(t, interruptedNotice)
-		}
+	if err := e.run.Run(ctx); err != nil {
+		return fmt.Errorf("superagent: %w", err)
 	}
 	return nil
-}
-
-const interruptedNotice = "You were interrupted, and your processes are gone. Your directory is as you left it: check it before you repeat anything."
-
-// supervise calls run until ctx ends, showing each failure and pausing longer
-// after each.
-func (e *Engine) supervise(ctx context.Context, subject string, run func() error) {
-	for failures := 0; ; failures++ {
-		began := time.Now()
-		recovered := time.AfterFunc(time.Minute, func() { e.SetProblem(subject, nil) })
-		err := e.guard(run)
-		recovered.Stop()
-		if ctx.Err() != nil {
-			return
-		}
-		if err == nil || errors.Is(err, context.Canceled) {
-			err = errReturned
-		}
-		if time.Since(began) > time.Minute {
-			failures = 0
-		}
-		e.SetProblem(subject, err)
-		if !sleep(ctx, e.backoff(failures, err)) {
-			return
-		}
-	}
-}
-
-// checkExecutor lets turns start once the Executor says that it can work.
-func (e *Engine) checkExecutor(ctx context.Context) {
-	if checker, ok := e.cfg.Executor.(ticket.Checker); ok {
-		for failures := 0; ; failures++ {
-			err := e.guard(func() error { return checker.Check(ctx) })
-			if ctx.Err() != nil {
-				return
-			}
-			e.SetProblem("workers", err)
-			if err == nil {
-				break
-			}
-			if !sleep(ctx, e.backoff(failures, err)) {
-				return
-			}
-		}
-	}
-	e.mu.Lock()
-	e.able = true
-	e.mu.Unlock()
-	signal(e.wake)
-}
-
-// Bounds on backoff, in multiples of Timing.RetryDelay.
-const (
-	longestRetry   = 300
-	permanentRetry = 60
-)
-
-// backoff returns the pause that follows err, after that many earlier failures.
-func (e *Engine) backoff(failures int, err error) time.Duration {
-	base := e.cfg.Timing.RetryDelay
-	pause := min(base<<min(failures, 10), base*longestRetry)
-	f, _ := source.FaultOf(err)
-	if f.Permanent {
-		pause = max(pause, base*permanentRetry)
-	}
-	return max(pause, f.RetryAfter)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent/internal/run"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -100,7 +101,7 @@ func (f *feed) publish(events ...Event) {
 		default:
 			r.backlog = append(r.backlog, events...)
 		}
-		signal(r.more)
+		run.Signal(r.more)
 	}
 }
 
@@ -126,12 +127,4 @@ func (f *feed) announce(c store.Change, now time.Time) {
 		events = append(events, Event{Kind: StateEvent, Time: now})
 	}
 	f.publish(events...)
-}
-
-// signal wakes whoever waits on c, without blocking.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -3,15 +3,14 @@ package superagent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/internal/run"
 )
 
 // Problem is something that is failing now.
@@ -48,20 +47,22 @@ func (e *Engine) SetProblem(subject string, err error) {
 	if err == nil {
 		if had {
 			delete(e.problems.open, subject)
-			e.log.Info("works again", "subject", subject)
+			e.cfg.Logger.Info("works again", "subject", subject)
 			e.feed.publish(Event{Kind: ProblemEvent, Time: now, Problem: &p})
 		}
 		return
 	}
 	f, _ := source.FaultOf(err)
-	p.Error, p.Fix, p.Permanent = e.describe(err), e.cfg.Secrets.Redact(f.Fix), f.Permanent
-	p.Restart = errors.Is(err, errPanic) || errors.Is(err, errReturned)
+	p.Error = e.run.Describe(err)
+	p.Fix = e.cfg.Secrets.Redact(f.Fix)
+	p.Permanent = f.Permanent
+	p.Restart = run.RestartHelps(err)
 	if had {
 		p.Since = old.Since
 	}
 	e.problems.open[subject] = p
 	if !had || p.Fix != old.Fix || p.Permanent != old.Permanent || p.Permanent && p.Error != old.Error {
-		e.log.Error(p.Error, "subject", subject, "fix", p.Fix)
+		e.cfg.Logger.Error(p.Error, "subject", subject, "fix", p.Fix)
 		e.feed.publish(Event{Kind: ProblemEvent, Time: now, Problem: &p})
 	}
 }
@@ -70,34 +71,4 @@ func (p *problems) list() []Problem {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.SortedFunc(maps.Values(p.open), func(a, b Problem) int { return strings.Compare(a.Subject, b.Subject) })
-}
-
-// describe returns an error's text as it may be stored and shown.
-func (e *Engine) describe(err error) string {
-	return source.Clip(e.clean(err.Error()), 2000)
-}
-
-// clean removes hidden text and known secrets.
-func (e *Engine) clean(text string) string { return e.cfg.Secrets.Redact(source.Visible(text)) }
-
-// cleanThread makes a Thread that came with no Trigger fit to be stored.
-func (e *Engine) cleanThread(t source.Thread) source.Thread {
-	t.Title = e.clean(t.Title)
-	return t
-}
-
-var (
-	errPanic    = errors.New("panic")
-	errReturned = errors.New("it stopped by itself")
-)
-
-// guard turns a panic in someone's implementation into an error.
-func (e *Engine) guard(f func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%w: %v", errPanic, r)
-			e.log.Error(e.describe(err), "stack", string(debug.Stack()))
-		}
-	}()
-	return f()
 }

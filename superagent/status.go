@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/ticket"
 )
@@ -41,27 +41,26 @@ type Status struct {
 }
 
 // Status reports how the engine stands.
-func (e *Engine) Status(ctx context.Context) (s Status, err error) {
-	err = e.update(ctx, func(x *tx) error {
-		a := e.agenda
-		s = Status{
-			Running: e.ctx != nil, Paused: a.state.Paused, Mode: x.rules.policy.EffectiveMode(), Policy: x.rules.version,
-			Problems: e.problems.list(), Stages: map[ticket.Stage]int{}, Working: e.slotsUsed(), Slots: e.cfg.Slots,
-			Queued: len(a.triggers), Unsent: len(a.messages),
-			Stuck:  len(read(x, e.cfg.Store.Messages, store.MessageQuery{State: deliver.Stuck})),
-			Tokens: a.today(store.Tokens, x.now), TokenBudget: e.cfg.Budgets.DailyTokens,
-			USD: a.spentToday(x.now, eval.Usage{}), USDBudget: e.cfg.Budgets.DailyUSD,
-		}
-		for _, source := range e.cfg.Sources {
-			s.Sources = append(s.Sources, source.Name())
-		}
-		for _, t := range a.tickets {
-			s.Stages[t.Stage()]++
-		}
-		return nil
-	})
+func (e *Engine) Status(ctx context.Context) (Status, error) {
+	load, err := e.run.Load(ctx)
+	s := Status{
+		Running: load.Running, Paused: load.Paused, Mode: load.Policy.EffectiveMode(), Policy: load.Policy.Version(),
+		Problems: e.problems.list(), Stages: load.Stages, Working: load.Working, Slots: e.cfg.Slots,
+		Queued: load.Queued, Unsent: load.Unsent, Stuck: load.Stuck,
+		Tokens: load.Today.Total(), TokenBudget: e.cfg.Budgets.DailyTokens, USD: load.Today.USD, USDBudget: e.cfg.Budgets.DailyUSD,
+	}
+	for _, source := range e.cfg.Sources {
+		s.Sources = append(s.Sources, source.Name())
+	}
 	return s, err
 }
+
+// Policy returns the policy in force, with its pins and synced chat members.
+// The caller must not change it.
+func (e *Engine) Policy() policy.Policy { return e.run.Policy() }
+
+// Prompts returns the team's prompts in force.
+func (e *Engine) Prompts() prompts.Set { return e.run.Prompts() }
 
 // Records returns the Store's queries: tickets, Triggers, Decisions,
 // transcripts, and the Messages that make up the attention ledger.
@@ -70,11 +69,13 @@ func (e *Engine) Records() store.Reader { return e.cfg.Store }
 // Ticket returns one ticket, or [ErrNotFound].
 func (e *Engine) Ticket(ctx context.Context, id string) (ticket.Ticket, error) {
 	list, err := e.cfg.Store.Tickets(ctx, store.TicketQuery{ID: id, Page: store.Page{Limit: 1}})
-	if err == nil && (len(list) == 0 || id == "") {
+	if err != nil {
+		return ticket.Ticket{}, err
+	}
+	if len(list) == 0 || id == "" {
 		return ticket.Ticket{}, fmt.Errorf("ticket %q: %w", id, ErrNotFound)
 	}
-	t, _ := only(list)
-	return t.Ticket, err
+	return list[0].Ticket, nil
 }
 
 // Diff returns the change that a ticket has handed over, with at most limit

@@ -2,11 +2,8 @@ package ticket
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 )
 
@@ -65,51 +62,4 @@ func (in Input) String() string {
 	default:
 		return "Host: " + in.Text
 	}
-}
-
-// Effect is what a Trigger does to a ticket.
-type Effect int
-
-// The effects, weakest first.
-const (
-	Unheard  Effect = iota // nothing
-	Informs                // held as Context for the next turn
-	Wakes                  // a person's follow-up: wakes the worker, or resumes an ended ticket
-	BotRound               // a bot's review of the ticket's own pull request: wakes it within the round limit
-)
-
-// Hear says what a Trigger does to the ticket. It doesn't revalidate the
-// Mandate or count rounds.
-func (t *Ticket) Hear(p policy.Policy, trigger source.Trigger) Effect {
-	subscribed := slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool { return t.Subscription(key) != nil })
-	standing := p.Standing(trigger.Thread.Source, trigger.Actor)
-	silent := strings.TrimSpace(trigger.Body()) == "" // such as a bare approval
-	switch {
-	case !subscribed, standing == policy.Itself, silent, !t.Live() && !t.Resumable():
-		return Unheard
-	case t.Belongs(trigger) && p.Wakes(trigger, t.Asks(trigger.Thread)):
-		return Wakes
-	case !t.Live():
-		return Unheard
-	case standing.IsBot() && trigger.Kind == source.Reviewed && !t.Stuck() &&
-		t.Work.Open() && !t.Work.Foreign && trigger.Thread.Key() == t.Work.Pull.Key():
-		return BotRound
-	}
-	return Informs
-}
-
-// Asks reports whether the ticket waits for an answer that a Thread's author may
-// give. The Thread must be its own, since anyone can open another.
-func (t *Ticket) Asks(thread source.Thread) bool {
-	s := t.Subscription(thread.Key())
-	return t.Status == Question && s != nil && !s.ContextOnly
-}
-
-// Belongs reports whether a Trigger is on one of the ticket's own Threads,
-// rather than one that it only follows.
-func (t *Ticket) Belongs(trigger source.Trigger) bool {
-	return slices.ContainsFunc(trigger.Threads(), func(key source.ThreadKey) bool {
-		s := t.Subscription(key)
-		return s != nil && !s.ContextOnly
-	})
 }

@@ -1,12 +1,10 @@
 // Package ticket defines a piece of accepted work and the contract with
 // whatever does it. A [Ticket] is bound to an [Executor] by an [Assignment];
 // the worker reads [Input] values and answers with a [Report], all through a
-// [Host]. The rules here are pure functions, usable without the engine.
+// [Host].
 package ticket
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/superagent/superagent/eval"
@@ -14,7 +12,8 @@ import (
 	"github.com/superagent/superagent/source"
 )
 
-// Ticket is one piece of accepted work. Only the engine changes it.
+// Ticket is one piece of accepted work, as the engine last showed it. Changing
+// one changes nothing.
 type Ticket struct {
 	ID string `json:"id"`
 	// Seq orders tickets by creation. The Store assigns it.
@@ -37,20 +36,11 @@ type Ticket struct {
 	// what people need to know of it: the question, or what blocks.
 	Status  Status `json:"status,omitempty"`
 	Message string `json:"message,omitempty"`
-	// Wanted reports that someone has explicitly asked for a ticket that began
-	// unasked. That lifts the budgets on proactive work, and widens no Mandate.
-	Wanted bool `json:"wanted,omitempty"`
 	// Hold says why the host keeps the work back, if it does.
 	Hold  Hold       `json:"hold,omitempty"`
 	Usage eval.Usage `json:"usage"`
-	// Allowance and AllowanceUSD are the Usage at which the per-ticket budgets
-	// last began anew.
-	Allowance    int64   `json:"allowance,omitempty"`
-	AllowanceUSD float64 `json:"allowance_usd,omitempty"`
-	// Inputs is the Seq of the newest Input.
-	Inputs int64 `json:"inputs"`
-	Turn   Turn  `json:"turn"`
-	Work   Work  `json:"work,omitzero"`
+	Turn  Turn       `json:"turn"`
+	Work  Work       `json:"work,omitzero"`
 }
 
 // Subscription ties a ticket to a Thread. It carries context, never authority.
@@ -59,18 +49,6 @@ type Subscription struct {
 	// ContextOnly marks a Thread that the worker follows. It neither wakes nor
 	// resumes the ticket, and is never written to.
 	ContextOnly bool `json:"context_only,omitempty"`
-	// Owed reports that someone here awaits the ticket's next result.
-	Owed bool `json:"owed,omitempty"`
-	// Unanswered reports that an explicit request here has had no result yet,
-	// so the ticket may not end in silence.
-	Unanswered bool `json:"unanswered,omitempty"`
-	// Said is the ticket's last message here, until someone speaks to it.
-	Said string `json:"said,omitempty"`
-	// Ref is the message that last asked here.
-	Ref string `json:"ref,omitempty"`
-	// People are the logins of those who have spoken here, whom a message may
-	// mention.
-	People []string `json:"people,omitempty"`
 }
 
 // Turn is the state of a ticket's worker.
@@ -81,40 +59,51 @@ type Turn struct {
 	Running bool `json:"running,omitempty"`
 	// Due is when the worker should next get a slot, and zero if it needs none.
 	Due time.Time `json:"due,omitzero"`
-	// ByPerson reports that a person's follow-up is why it is due.
-	ByPerson bool `json:"by_person,omitempty"`
-	// Jobs is when the background jobs that outlived the last turn are killed,
-	// and zero if there are none.
-	Jobs time.Time `json:"jobs,omitzero"`
-	// Asker is the Thread where a person last spoke to the ticket.
-	Asker source.ThreadKey `json:"asker,omitempty"`
-	// Nudged reports that the worker was already told that it left the ticket
-	// hanging.
-	Nudged bool `json:"nudged,omitempty"`
-	// Aside reports that the pull request, and no person, has called the worker
-	// away since its last question. What it reports of that leaves the question open.
-	Aside bool `json:"aside,omitempty"`
-	// Failures counts the Executor's errors since it last got anywhere, and
-	// Fetches the host's failed attempts to get the repository for a turn.
-	Failures int `json:"failures,omitempty"`
-	Fetches  int `json:"fetches,omitempty"`
-	// Outage is set while the worker can't reach its model.
-	Outage Outage `json:"outage,omitzero"`
+	// Outage says why the worker can't reach its model, while it waits for that.
+	Outage string `json:"outage,omitempty"`
 }
 
-// Outage is a worker's wait for its model. The ticket stays queued meanwhile,
-// and needs nobody.
-type Outage struct {
-	// Since is when the wait began, and NotBefore the earliest time to try again.
-	Since     time.Time `json:"since,omitzero"`
-	NotBefore time.Time `json:"not_before,omitzero"`
-	// Cause and Fix are for the operator. Cause is empty once another worker has
-	// found the model to be back.
-	Cause string `json:"cause,omitempty"`
-	Fix   string `json:"fix,omitempty"`
-	// Told reports that the asker has heard of it.
-	Told bool `json:"told,omitempty"`
+// Work is a ticket's branch and pull request.
+type Work struct {
+	// Branch is the only branch that the ticket pushes to, and Head its commit.
+	// Pushed reports that it exists on the remote.
+	Branch string `json:"branch,omitempty"`
+	Head   string `json:"head,omitempty"`
+	Pushed bool   `json:"pushed,omitempty"`
+	// Base is the branch to merge into, and BaseCommit its head when last taken.
+	Base       string `json:"base,omitempty"`
+	BaseCommit string `json:"base_commit,omitempty"`
+	// Proposed is the worker's commit that waits to be pushed. Patched is the one
+	// that was last sent as a patch, for want of a branch.
+	Proposed string `json:"proposed,omitempty"`
+	Patched  string `json:"patched,omitempty"`
+	Phase    Phase  `json:"phase,omitempty"`
+	// Pull is the pull request's Thread, and zero until there is one.
+	Pull      source.Thread `json:"pull,omitzero"`
+	Title     string        `json:"title,omitempty"`
+	Announced bool          `json:"announced,omitempty"`
 }
+
+// Link returns the URL of the pull request that the ticket follows, if any.
+func (w *Work) Link() string {
+	if w.Phase == "" {
+		return ""
+	}
+	return w.Pull.URL
+}
+
+// Phase is how far a ticket's commits have come on their way to people.
+type Phase string
+
+// The phases. The zero Phase is before any commit was handed over.
+const (
+	Pushing    Phase = "pushing"    // commits wait to be pushed
+	Checking   Phase = "checking"   // pushed, and checks are awaited
+	Confirming Phase = "confirming" // marked ready; checks that skip drafts are awaited
+	Fixing     Phase = "fixing"     // back with the worker
+	InReview   Phase = "review"     // announced, and waiting for people
+	Closing    Phase = "closing"    // someone else has made the change, or nobody wants it
+)
 
 // End is how a ticket ended.
 type End string
@@ -196,72 +185,3 @@ func (t *Ticket) Live() bool { return t.End == "" }
 
 // Resumable reports whether the ticket has ended and may start again.
 func (t *Ticket) Resumable() bool { return !t.Live() && t.End != Stopped && t.End != Revoked }
-
-// Stuck reports whether only a person or a retry wakes the ticket.
-func (t *Ticket) Stuck() bool { return t.Status == Blocked || t.Status == Failed }
-
-// Subscription returns the ticket's tie to a Thread, or nil.
-func (t *Ticket) Subscription(key source.ThreadKey) *Subscription {
-	i := slices.IndexFunc(t.Subscriptions, func(s Subscription) bool { return s.Thread.Key() == key })
-	if i < 0 {
-		return nil
-	}
-	return &t.Subscriptions[i]
-}
-
-// Subscribe ties the ticket to a Thread. A full tie is never weakened to one
-// for context.
-func (t *Ticket) Subscribe(thread source.Thread, contextOnly bool) *Subscription {
-	if s := t.Subscription(thread.Key()); s != nil {
-		s.ContextOnly = s.ContextOnly && contextOnly
-		return s
-	}
-	t.Subscriptions = append(t.Subscriptions, Subscription{Thread: thread, ContextOnly: contextOnly})
-	return &t.Subscriptions[len(t.Subscriptions)-1]
-}
-
-// Reaches reports whether the worker may read a Thread: one of its own, one in
-// the asking chat, or one in its repository.
-func (t *Ticket) Reaches(thread source.Thread) bool {
-	asked := t.Mandate.Thread
-	switch {
-	case t.Subscription(thread.Key()) != nil:
-		return true
-	case thread.Chat != "":
-		return thread.Source == asked.Source && thread.Chat == asked.Chat
-	}
-	return thread.Repository != "" && thread.Repository == t.Repository
-}
-
-// VisibleFrom reports whether someone asking on thread may be shown the
-// ticket. A repository's tickets are visible wherever that repository may be
-// worked on. A chat's are visible in that chat and, once their pull request is
-// announced, like a repository's.
-func (t *Ticket) VisibleFrom(thread source.Thread, repositories []string) bool {
-	if s := t.Subscription(thread.Key()); s != nil && !s.ContextOnly {
-		return true
-	}
-	asked := t.Mandate.Thread
-	sameChat := thread.Source == asked.Source && thread.Chat == asked.Chat
-	switch {
-	case asked.Chat != "" && (sameChat || !t.Work.Announced):
-		return sameChat
-	case t.Repository == "":
-		return sameChat && thread.Repository == asked.Repository
-	}
-	return t.Repository == thread.Repository || slices.Contains(repositories, t.Repository)
-}
-
-// Summary returns what the router may see of the ticket when asked on thread.
-func (t *Ticket) Summary(thread source.ThreadKey) eval.Summary {
-	s := eval.Summary{ID: t.ID, Title: t.Title, Repository: t.Repository, Stage: string(t.Stage())}
-	sub := t.Subscription(thread)
-	s.Here = sub != nil && !sub.ContextOnly
-	if t.Work.Announced {
-		s.Link = t.Work.Pull.URL
-	}
-	if t.Mandate.Thread.Chat != "" && (t.Work.Announced || sub != nil && sub.Thread.Chat == "") {
-		s.Title = cmp.Or(t.Work.Title, t.ID) // the ticket's own title came from the chat
-	}
-	return s
-}

@@ -37,6 +37,15 @@ type Answer struct {
 	Reason  string  `json:"reason,omitempty" jsonschema:"when declined: one short reason for the reviewer"`
 }
 
+// Verdict is what became of a review finding.
+type Verdict string
+
+// The verdicts.
+const (
+	Fixed    Verdict = "fixed"
+	Declined Verdict = "declined"
+)
+
 // HandBack returns a follow-up for evaluation as a request of its own.
 type HandBack struct {
 	Input int64 `json:"input,omitempty" jsonschema:"the follow-up's number; leave out for the newest"`

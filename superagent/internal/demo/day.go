@@ -159,7 +159,9 @@ func (s *Stage) finish(ctx context.Context, e *superagent.Engine, sc scene, issu
 			if i < 0 {
 				return false, err
 			}
-			if t = found[i].Ticket; t.Stuck() && t.Stage() != stage {
+			t = found[i].Ticket
+			stuck := t.Status == ticket.Blocked || t.Status == ticket.Failed
+			if stuck && t.Stage() != stage {
 				return false, errors.New(t.Message)
 			}
 			return t.Turn.Number > 0 && t.Stage() == stage, nil

@@ -1,0 +1,191 @@
+package life
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket"
+)
+
+const (
+	// MaxContext is how many bytes are kept of text that wakes nobody.
+	MaxContext = 8 << 10
+
+	maxThreads = 30
+)
+
+// Hearing is what a Trigger does to a ticket.
+type Hearing int
+
+// The hearings.
+const (
+	Unheard  Hearing = iota // nothing
+	Informs                 // held as context for the next turn
+	Wakes                   // a person's follow-up: wakes the worker, or resumes an ended ticket
+	BotRound                // a bot's review of the ticket's own pull request
+)
+
+// Hear says what a Trigger does to the ticket. It doesn't revalidate the
+// Mandate or count rounds.
+func (s *State) Hear(p policy.Policy, t source.Trigger) Hearing {
+	r := &s.record
+	subscribed := slices.ContainsFunc(t.Threads(), func(key source.ThreadKey) bool { return r.thread(key) != nil })
+	standing := p.Standing(t.Thread.Source, t.Actor)
+	switch {
+	case !subscribed, standing == policy.Itself, !r.live() && !r.resumable():
+		return Unheard
+	case t.Body() == "": // such as a bare approval
+		return Unheard
+	case r.belongs(t) && r.wokenBy(p, t):
+		return Wakes
+	case !r.live():
+		return Unheard
+	case standing.IsBot() && r.reviews(t) && !r.isStuck() && r.Branch.Open() && !r.Branch.Foreign && !r.predates(t):
+		return BotRound
+	}
+	return Informs
+}
+
+// wokenBy reports whether a Trigger is a word that the worker has to act on. The
+// author of one of the ticket's own Threads may answer its question.
+func (r *record) wokenBy(p policy.Policy, t source.Trigger) bool {
+	asks := r.Question != "" && r.owns(t.Thread.Key())
+	return p.Wakes(t, asks) && t.Body() != "" && !r.predates(t)
+}
+
+// predates reports whether a Trigger was written on the asking Thread before the
+// request. A service may list it later, but the request already answers it.
+func (r *record) predates(t source.Trigger) bool {
+	m := r.Mandate
+	older := t.Kind == source.Opened || t.Time.Before(m.Time) && t.Time.Before(r.Created)
+	return older && t.Thread.Key() == m.Thread.Key()
+}
+
+// belongs reports whether a Trigger is on one of the ticket's own Threads.
+func (r *record) belongs(t source.Trigger) bool { return slices.ContainsFunc(t.Threads(), r.owns) }
+
+// reviews reports whether a Trigger is a review of the ticket's pull request.
+func (r *record) reviews(t source.Trigger) bool {
+	return t.Kind == source.Reviewed && t.Thread.Key() == r.Branch.Pull.Thread.Key()
+}
+
+// Heard makes a Trigger an Input. One that Wakes resumes an ended ticket, or
+// revokes its Mandate if that no longer validates.
+type Heard struct {
+	Trigger source.Trigger
+	As      Hearing
+}
+
+func (e Heard) apply(s *step) error {
+	if !s.live() && (e.As != Wakes || s.resume() != nil) {
+		return ErrEnded
+	}
+	t := e.Trigger
+	verdict := s.Policy.Gate(t)
+	in := ticket.Input{Kind: ticket.FollowUp, Text: t.Body(), Actor: t.Actor, Thread: t.Thread.Key(), Trigger: t.ID}
+	if verdict.Standing.IsBot() {
+		in.Actor.Kind = source.Bot // also one on an ordinary account
+	}
+	if here := s.thread(in.Thread); here != nil && verdict.Standing.IsPerson() {
+		here.remember(t.Actor)
+	}
+	if s.unasked() && s.belongs(t) && verdict.Strength == policy.Explicit {
+		s.Wanted = true
+		s.reconsider()
+	}
+	if e.As == Informs {
+		in.Kind = ticket.Context
+		in.Text = source.Clip(in.Text, MaxContext)
+		s.post(in, nobody)
+		return nil
+	}
+	if s.reviews(t) {
+		in.Kind = ticket.Review
+		s.Branch.raise(t.Findings, verdict.Standing.IsBot())
+	}
+	s.note("%s from %s.", strings.ToUpper(string(in.Kind[:1]))+string(in.Kind[1:]), t.Actor)
+	if e.As == BotRound {
+		s.post(in, theHost)
+		return nil
+	}
+	here := s.subscribe(t.Thread, false)
+	if in.Kind != ticket.Review || t.Text != "" { // inline comments alone are answered in their own threads
+		here.owe(nextResult)
+	}
+	here.Ref = t.Ref
+	here.Said = ""
+	s.Asker = in.Thread
+	s.freshStart()
+	if verdict.Standing == policy.Listed {
+		s.renewBudget()
+	}
+	s.post(in, aPerson)
+	return nil
+}
+
+// freshStart is what a person's word does: it answers the question, lifts the
+// block, and gives every limit on tries its full count again.
+func (s *step) freshStart() {
+	if s.Worker.Block.Watched {
+		s.Branch.Phase.Since = s.Now // they may have just approved the checks, or run them again
+	}
+	if s.isStuck() {
+		s.Worker = worker{}
+	}
+	s.Question = ""
+	s.Reported = ""
+	s.Tries = tries{}
+	s.Branch.Repair = repair{Conflict: s.Branch.Repair.Conflict}
+}
+
+// Attached joins Triggers that the router has assessed to the ticket. They are
+// all on one Thread.
+type Attached struct {
+	Triggers []source.Trigger
+	Explicit bool
+	Reason   string
+}
+
+func (e Attached) apply(s *step) error {
+	last := e.Triggers[len(e.Triggers)-1]
+	var heard []Heard
+	wakes := false
+	for _, t := range e.Triggers {
+		as := Informs
+		if s.wokenBy(s.Policy, t) {
+			as = Wakes
+			wakes = true
+		}
+		heard = append(heard, Heard{t, as})
+	}
+	switch {
+	case e.Explicit && s.predates(last): // the request that opened the ticket stands for it
+	case e.Explicit:
+		here := s.subscribe(last.Thread, false)
+		here.Owed = anAnswer
+		here.Ref = last.Ref
+	case wakes, len(s.Threads) < maxThreads: // past the limit, the worker gets only this text
+		s.subscribe(last.Thread, !wakes)
+	}
+	s.note("Attached %s: %s", last.Thread.Key(), e.Reason)
+	for _, h := range heard {
+		if err := h.apply(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Followed has the worker follow another Thread, for context.
+type Followed struct{ Thread source.Thread }
+
+func (e Followed) apply(s *step) error {
+	if len(s.Threads) >= maxThreads {
+		return ticket.Refuse("A ticket follows at most %d threads.", maxThreads)
+	}
+	s.subscribe(e.Thread, true)
+	s.note("Following %s for context.", e.Thread.Key())
+	return nil
+}

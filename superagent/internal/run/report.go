@@ -1,0 +1,121 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/internal/life"
+	"github.com/superagent/superagent/ticket"
+)
+
+const maxPullTitle = 200
+
+// Report implements [ticket.Host].
+func (r *turn) Report(ctx context.Context, report ticket.Report) error {
+	e := r.e
+	text := func(s string, limit int) string { return source.Clip(strings.TrimSpace(e.clean(s)), limit) }
+	event := life.Reported{Report: ticket.Report{
+		Status:  report.Status,
+		Message: text(report.Message, source.MaxText),
+		Title:   text(strings.Join(strings.Fields(report.Title), " "), maxPullTitle),
+		Body:    text(report.Body, deliver.MaxText),
+		Notes:   text(report.Notes, life.MaxContext),
+	}}
+	known, err := r.ticket()
+	if err == nil && report.Status == ticket.Ready && report.Bundle != "" && known.Request().Repository != "" {
+		event.Commit, event.Undone, err = e.receiveCommits(ctx, known, report.Bundle)
+		if err != nil {
+			return err
+		}
+	}
+	return e.updateTicket(ctx, r.id, func(x *tx, t *life.State) error {
+		if err := r.going(); err != nil {
+			if !errors.Is(err, ticket.ErrHalted) && event.Message != "" {
+				x.inform(t, life.Overspoke{Message: event.Message})
+			}
+			return err
+		}
+		event.Private = x.private(t)
+		event.Unheeded = x.unheeded(t)
+		x.onCommit(func() {
+			r.reported = err == nil && report.Status != ticket.Progress
+			r.refused = nil
+			if err != nil {
+				r.refused = &event
+			}
+		})
+		err = x.stepWorker(t, event)
+		return err
+	})
+}
+
+// receiveCommits checks a worker's bundle into the mirror. It returns its head as
+// the commit to deliver, as one that only undoes the waiting proposal, or as neither.
+func (e *Engine) receiveCommits(ctx context.Context, t *life.State, bundle string) (commit, undone string, err error) {
+	head, err := e.importBundle(ctx, t, bundle)
+	b := t.Branch()
+	if err != nil || head == b.Head || head == b.Patched || head == b.Undone {
+		return "", "", err
+	}
+	repository := t.Request().Repository
+	if b.Kept != "" {
+		kept, err := e.cfg.Mirror.Ancestor(ctx, repository, b.Kept, head)
+		if err != nil {
+			return "", "", err
+		}
+		if !kept {
+			return "", "", ticket.Refuse("Your branch no longer contains %s, which someone else pushed. Put your commits on top of it.", b.Kept)
+		}
+	}
+	since := b.BaseCommit
+	if b.Pushed {
+		// Commits that change no file are wanted there, such as a reworded one.
+		if b.Proposed() == "" || b.Proposed() == head {
+			return head, "", nil
+		}
+		since = b.Head
+	}
+	change, err := e.cfg.Mirror.Change(ctx, repository, since, head, 1)
+	if err != nil || change.Files == 0 {
+		return "", head, err
+	}
+	return head, "", nil
+}
+
+func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string) (string, error) {
+	var private life.Private
+	err := e.update(ctx, func(x *tx) error {
+		private = x.private(t)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	request := t.Request()
+	b := t.Branch()
+	return e.cfg.Mirror.Import(ctx, request.Repository, ticket.Import{
+		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former,
+		CheckMessage: func(message string) error {
+			if o := private.Leak(message); o != nil {
+				return ticket.Refuse("A commit message must change. %s", o.Reason)
+			}
+			for _, issue := range deliver.Closes(message) {
+				if !isOrigin(request, issue) {
+					return ticket.Refuse("A commit message would close %s, which is not the issue that asked. Reword it.", issue)
+				}
+			}
+			return nil
+		},
+	})
+}
+
+// isOrigin reports whether a reference such as "#12" names the Thread that asked.
+func isOrigin(request life.Request, issue string) bool {
+	if strings.HasPrefix(issue, "#") {
+		issue = request.Repository + issue
+	}
+	return strings.EqualFold(issue, request.Origin().ID)
+}
