@@ -143,11 +143,11 @@ func ticketLine(t *ticket.Ticket) string {
 		line = "ended: " + string(t.End)
 	case t.Hold != "":
 		line = "is held: " + string(t.Hold)
-	case t.Turn.Outage.Cause != "":
+	case t.Turn.Outage != "":
 		line = "waits for the model"
 	case t.Turn.Running:
 		line = "is working on: " + oneLine(t.Title, maxDetail)
-	case t.Stuck() && t.Mandate.Thread.Mute: // there may be no Message
+	case t.Status == ticket.Blocked, t.Status == ticket.Failed && t.Mandate.Thread.Mute: // there may be no Message
 		line = string(t.Status) + block(t.Message)
 	default:
 		return ""

@@ -116,7 +116,7 @@ func (a *App) printTicket(d panel.TicketDetail) {
 	facts := newTable(a.Stdout, "  ")
 	facts.field("stage", standing(d.Ticket))
 	facts.field("held by", string(d.Hold))
-	facts.field("outage", d.Turn.Outage.Cause)
+	facts.field("outage", d.Turn.Outage)
 	facts.field("next", a.nextStep(d.Ticket))
 	facts.field("asked by", fmt.Sprintf("%s, %s (%s)", m.Sender, when(d.Created), m.Strength))
 	facts.field("where", cmp.Or(m.URL, m.Thread.URL, m.Thread.ID))
