@@ -141,7 +141,7 @@ func (a Assignment) repositoryLines() []string {
 		lines = append(lines, "The thread is not a pull request.", ownPull)
 	}
 	if len(c.Protected) > 0 {
-		lines = append(lines, "Commits that change these paths are refused: "+strings.Join(c.Protected, " "))
+		lines = append(lines, "Commits that change any service's CI configuration, or code owners, are refused. Examples: "+strings.Join(c.Protected, " "))
 	}
 	return lines
 }

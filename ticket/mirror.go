@@ -38,7 +38,8 @@ type Snapshot struct {
 	Path string
 	// Guidance is what the commit tells its contributors.
 	Guidance Guidance
-	// Protected are the paths whose change Import refuses. A folder's ends in "/".
+	// Protected are examples of the CI configuration and code owners whose change
+	// Import refuses, if it does. A folder's path ends in "/".
 	Protected []string
 	// Workflows reports that the commit has CI workflow files, and OnReady
 	// that one of them starts when a draft is marked ready.

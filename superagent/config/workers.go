@@ -35,7 +35,7 @@ type Workers struct {
 	// Env is added to the environment of workers' commands. Workers can read it,
 	// so it is no place for a secret.
 	Env map[string]string `yaml:"env"`
-	// AllowWorkflows lets workers change files under .github/workflows.
+	// AllowWorkflows lets workers change CI configuration and CODEOWNERS.
 	AllowWorkflows bool `yaml:"allow_workflows"`
 }
 

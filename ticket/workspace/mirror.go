@@ -12,7 +12,7 @@ type (
 	// MirrorConfig configures a [Mirror]. Only Dir, which holds the bare
 	// repositories, is required. Secrets are refused in bundles and hidden in
 	// errors, MaxBundle defaults to [DefaultMaxBundle], AllowWorkflows lets workers
-	// change .github/workflows, and Resolver finds submodules' servers.
+	// change CI configuration and CODEOWNERS, and Resolver finds submodules' servers.
 	MirrorConfig = mirror.Config
 	// Resolver is the part of net.Resolver that finds a name's addresses.
 	Resolver = mirror.Resolver

@@ -18,7 +18,7 @@ func TestSnapshot(t *testing.T) {
 	equal(t, s.Commit+" "+s.Tree+" "+s.Branch+" "+s.Path, head+" "+w.sh(`git rev-parse HEAD^{tree}`)+" main "+w.path())
 	equal(t, s.Guidance.Instructions, ticket.Document{Path: "Agents.md", Text: "Run make.\n\n\n\n    <!-- code -->"})
 	equal(t, s.Workflows && !s.OnReady, true)
-	equal(t, strings.Join(s.Protected, " "), ".github/workflows/")
+	equal(t, s.Protected[0], ".github/workflows/")
 
 	w.publish(`c .github/workflows/b.yaml 'types: [ready_for_review]'; c docs/guide.md "$(seq 20000)"`)
 	s = must(w.mirror.Snapshot(t.Context(), kiln, "refs/heads/main"))(t)
@@ -46,6 +46,9 @@ func TestImportRefuses(t *testing.T) {
 		{`c .github/workflows/ci.yml x; git rm -qr .github; git commit -qm Undo`, "workflows"},
 		{`c .GitHub/Workflows/ci.yml x`, "workflows"},
 		{`ln -s elsewhere .github; git add .; git commit -qm Link`, "workflows"},
+		{`c .circleci/config.yml x`, "workers.allow_workflows"},
+		{`c .github/actions/setup/action.yml x`, "action.yml"},
+		{`c CODEOWNERS x`, `changes "CODEOWNERS"`},
 		{`c b.txt b 'Closes #9'`, "unrelated issue"},
 		{`git checkout -q --orphan other; git commit -qm Root`, "lacks commit"},
 		{`head -c 80000 /dev/urandom > big; git add big; git commit -qm Big`, "70000 bytes"},

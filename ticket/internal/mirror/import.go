@@ -161,10 +161,9 @@ func (in inspection) check(ctx context.Context, commits []git.Commit, checkMessa
 		if in.config.Secrets.Redact(path) != path {
 			return in.refuseSecret("The path " + path)
 		}
-		// A link in place of either directory would change what they hold.
-		dir := strings.ToLower(path) + "/"
-		if !in.config.AllowWorkflows && (dir == ".github/" || strings.HasPrefix(dir, workflowsDir+"/")) {
-			return ticket.Refuse("You may not change CI workflows, and a commit changes %q. %s", source.Clip(path, 200), rewriteAdvice)
+		if !in.config.AllowWorkflows && protected(path) {
+			return ticket.Refuse("You may not change CI configuration or CODEOWNERS, and a commit changes %q. %s "+
+				"If the request needs that change, say that the operator must set workers.allow_workflows.", source.Clip(path, 200), rewriteAdvice)
 		}
 	}
 	if checkMessage == nil {

@@ -50,7 +50,7 @@ type Config struct {
 	// MaxBundle limits the bytes of a bundle and of each file in it, and ten times
 	// as much limits its content when unpacked. Zero means [DefaultMaxBundle].
 	MaxBundle int64
-	// AllowWorkflows lets workers change files under .github/workflows.
+	// AllowWorkflows lets workers change CI configuration and CODEOWNERS.
 	AllowWorkflows bool
 	// Resolver finds the addresses of submodules' servers. It defaults to
 	// net.DefaultResolver.

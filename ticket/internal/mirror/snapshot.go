@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -60,7 +61,7 @@ func (m *Mirror) Snapshot(ctx context.Context, repository, revision string) (s t
 	s, err = m.snapshots.get([2]string{repository, hash}, func() (ticket.Snapshot, error) { return r.snapshot(ctx, hash) })
 	s.Branch = branch
 	if !m.config.AllowWorkflows {
-		s.Protected = []string{workflowsDir + "/"}
+		s.Protected = slices.Clone(protectedExamples)
 	}
 	return s, err
 }
