@@ -296,7 +296,7 @@ func (Alarmed) apply(s *step) error {
 		s.Parked = time.Time{}
 		s.emit(KillJobs{})
 		s.note("Waiting: its background jobs were killed after %s.", s.Timing.JobTime)
-		s.prompt(aJob, fmt.Sprintf("Any background job that was still running %s after your turn ended was killed.", s.Timing.JobTime))
+		s.prompt(aJob, fmt.Sprintf("Background jobs that still ran %s after your turn ended were killed.", s.Timing.JobTime))
 		if s.Reported == "" {
 			s.Reported = ticket.Waiting
 		}
