@@ -95,6 +95,12 @@ type Repository struct {
 	URL string
 	// Forge hosts this repository. The default is Config.Forge.
 	Forge deliver.Forge
+	// Base is the branch that work starts from and merges into, unless a worker
+	// reports another. The default is the repository's default branch.
+	Base string
+	// Prompts, if set, returns the repository's own sections, which replace the
+	// team's for its Threads and tickets. It must not block.
+	Prompts func() prompts.Set
 }
 
 // Language is a language of the host's own sentences.

@@ -55,6 +55,7 @@ type Parts struct {
 
 	file         *File
 	builtPrompts prompts.Set
+	ownPrompts   []*ownPrompts
 	closers      []func() error
 	// engine is set once one runs these Parts.
 	engine atomic.Pointer[superagent.Engine]

@@ -135,14 +135,16 @@ func (l Loader) Parse(text []byte, overrides ...Override) (*File, error) {
 func (f *File) Path() string { return f.origin.path }
 
 // Prompts reads the team's prompt files as they are now.
-func (f *File) Prompts() (prompts.Set, error) {
-	if f.PromptsDir == "" {
+func (f *File) Prompts() (prompts.Set, error) { return f.readPrompts("prompts_dir", f.PromptsDir) }
+
+func (f *File) readPrompts(key, dir string) (prompts.Set, error) {
+	if dir == "" {
 		return prompts.Set{}, nil
 	}
-	if info, err := os.Stat(f.PromptsDir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return prompts.Set{}, f.origin.errorAt("prompts_dir", f.PromptsDir+" is not a folder", "Create it, or remove the key to use the built-in prompts.")
+	if info, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return prompts.Set{}, f.origin.errorAt(key, dir+" is not a folder", "Create it, or remove the key to use the built-in prompts.")
 	}
-	return prompts.LoadDir(f.PromptsDir)
+	return prompts.LoadDir(dir)
 }
 
 // read returns the file's bytes, stopping just past the size limit.

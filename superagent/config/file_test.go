@@ -202,7 +202,7 @@ func TestPaths(t *testing.T) {
 	if f.StateDir != filepath.Join(dir, "etc", "state") || f.PromptsDir != filepath.Join(home, "team") {
 		t.Errorf("got %s and %s", f.StateDir, f.PromptsDir)
 	}
-	want := Repositories{{"tools", filepath.Join(dir, "tools.git")}, {"site", "git@example.com:site.git"}}
+	want := Repositories{{Name: "tools", URL: filepath.Join(dir, "tools.git")}, {Name: "site", URL: "git@example.com:site.git"}}
 	if diff := cmp.Diff(want, f.Repositories); diff != "" {
 		t.Error(diff)
 	}

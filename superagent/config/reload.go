@@ -123,6 +123,9 @@ func (r *reloader) step(ctx context.Context, e target) {
 		}
 		e.SetProblem(subjectPrompts, kept(err))
 	}
+	for _, own := range r.parts.ownPrompts {
+		own.reload(e)
+	}
 	if r.unapplied {
 		err := e.Apply(ctx, r.policy, r.prompts)
 		r.unapplied = err != nil

@@ -10,16 +10,25 @@ import (
 	"github.com/superagent/superagent/superagent"
 )
 
-// Repositories is the repositories section: plain git repositories, where the
-// result of a ticket is a pushed branch.
+// Repositories is the repositories section. An entry with a URL is a plain git
+// repository, where the result of a ticket is a pushed branch. One without holds
+// the settings of a repository that a forge's section names.
 type Repositories []Repository
 
-// Repository is one plain git repository.
+// Repository is one entry of [Repositories].
 type Repository struct {
 	// Name defaults to the last part of URL, without ".git".
 	Name string `yaml:"name"`
 	// URL is a git remote or a path.
 	URL string `yaml:"url"`
+	// Base is the branch that work merges into. Empty means the default branch.
+	Base string `yaml:"base"`
+	// Prepare replaces Workers.Prepare. Env and Network add to the workers' own.
+	Prepare string            `yaml:"prepare"`
+	Env     map[string]string `yaml:"env"`
+	Network Network           `yaml:"network"`
+	// PromptsDir holds prompt files that replace the team's of the same name.
+	PromptsDir string `yaml:"prompts_dir"`
 }
 
 func (s *Repositories) check(c *checker) {
@@ -35,11 +44,16 @@ func (s *Repositories) check(c *checker) {
 			claim(service.key("repositories"), name)
 		}
 	}
+	watched := slices.Clone(names)
 	for i := range *s {
 		r, key := &(*s)[i], index("repositories", i)
+		r.checkSettings(c, key)
 		before, _, hasColon := strings.Cut(r.URL, ":")
 		u, err := url.Parse(r.URL)
 		switch {
+		case r.URL == "" && r.Name != "":
+			r.checkWatched(c, key, watched, (*s)[:i])
+			continue
 		case r.URL == "", strings.HasPrefix(r.URL, "-"):
 			c.fail(key, "the repository has no url", "Add url: with a git remote or a path."+c.file.whereHostedGo())
 			continue
@@ -84,8 +98,14 @@ func (f *File) whereHostedGo() (advice string) {
 }
 
 func (s *Repositories) build(_ context.Context, b *builder) error {
-	for _, r := range *s {
-		b.Config.Repositories = append(b.Config.Repositories, superagent.Repository{Name: r.Name, URL: r.URL})
+	for i, r := range *s {
+		if r.URL != "" {
+			b.Config.Repositories = append(b.Config.Repositories, superagent.Repository{Name: r.Name, URL: r.URL})
+		}
+		at := slices.IndexFunc(b.Config.Repositories, func(built superagent.Repository) bool { return built.Name == r.Name })
+		if err := r.buildSettings(b, index("repositories", i), &b.Config.Repositories[at]); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/superagent/superagent/ticket/sandbox"
@@ -22,19 +23,21 @@ type Registry struct {
 	TokenEnv string `yaml:"token_env"`
 }
 
-const registriesKey = "workers.network.registries"
-
 func (s *Workers) checkSandbox(c *checker) {
 	for i := range s.ReadOnly {
 		c.path(index("workers.read_only", i), &s.ReadOnly[i], "")
 	}
-	for i, entry := range s.Network.Allow {
+	s.Network.check(c, "workers.network")
+}
+
+func (n *Network) check(c *checker, section string) {
+	for i, entry := range n.Allow {
 		if err := sandbox.CheckAllow(entry); err != nil {
-			c.fail(index("workers.network.allow", i), err.Error(), `Write it like example.com, "*.example.com", example.com:8443 or 10.1.0.0/16.`)
+			c.fail(index(section+".allow", i), err.Error(), `Write it like example.com, "*.example.com", example.com:8443 or 10.1.0.0/16.`)
 		}
 	}
-	for i := range s.Network.Registries {
-		r, key := &s.Network.Registries[i], index(registriesKey, i)
+	for i := range n.Registries {
+		r, key := &n.Registries[i], index(section+".registries", i)
 		if r.URL == "" {
 			c.fail(key, "the registry has no url", "Add url: with its address.")
 			continue
@@ -44,13 +47,29 @@ func (s *Workers) checkSandbox(c *checker) {
 	}
 }
 
-// runner chooses what workers' commands run in.
-func (s *Workers) runner(b *builder, env []string) (workspace.Runner, error) {
+// addTo lets a sandbox reach the network, and reads its registries' tokens.
+func (n Network) addTo(c *sandbox.Config, b *builder, section string) error {
+	c.Allow = append(c.Allow, n.Allow...)
+	for i, r := range n.Registries {
+		registry := sandbox.Registry{URL: r.URL, User: r.User}
+		if r.TokenEnv != "" {
+			var err error
+			if registry.Token, err = b.secret(index(section+".registries", i)+".token_env", r.TokenEnv, "a token that may only read the registry"); err != nil {
+				return err
+			}
+		}
+		c.Registries = append(c.Registries, registry)
+	}
+	return nil
+}
+
+// runner chooses what workers' commands run in. own is a repository's network, at key.
+func (s *Workers) runner(b *builder, env []string, key string, own Network) (workspace.Runner, error) {
 	if s.Sandbox != nil && !*s.Sandbox {
 		return workspace.Unconfined{}, nil
 	}
 	c := sandbox.Config{
-		Allow: s.Network.Allow, ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
+		ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
 	}
 	private := []string{b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile}
@@ -69,15 +88,8 @@ func (s *Workers) runner(b *builder, env []string) (workspace.Runner, error) {
 		}
 		c.Hide = append(c.Hide, file, filepath.Join(filepath.Dir(file), ".env"))
 	}
-	for i, r := range s.Network.Registries {
-		registry := sandbox.Registry{URL: r.URL, User: r.User}
-		if r.TokenEnv != "" {
-			var err error
-			if registry.Token, err = b.secret(index(registriesKey, i)+".token_env", r.TokenEnv, "a token that may only read the registry"); err != nil {
-				return nil, err
-			}
-		}
-		c.Registries = append(c.Registries, registry)
+	if err := cmp.Or(own.addTo(&c, b, key), s.Network.addTo(&c, b, "workers.network")); err != nil {
+		return nil, err
 	}
 	return sandbox.New(c)
 }

@@ -45,18 +45,22 @@ func (s *Workers) check(c *checker) {
 	s.Model.resolve(c, "workers.model", c.file.Model)
 	s.Agent.check(c)
 	s.checkSandbox(c)
-	for name, value := range s.Env {
+	c.env("workers.env", s.Env)
+}
+
+func (c *checker) env(key string, env map[string]string) {
+	for name, value := range env {
 		switch {
 		case !variableName.MatchString(name):
-			c.fail("workers.env", shown(name)+" can't be a variable's name", `Write "NAME: value", with letters, digits and _ in the name.`)
+			c.fail(key, shown(name)+" can't be a variable's name", `Write "NAME: value", with letters, digits and _ in the name.`)
 		case tokenPrefix.MatchString(value), urlPassword.MatchString(value):
-			c.errs = append(c.errs, c.file.secretInEnv(name))
+			c.errs = append(c.errs, c.file.secretInEnv(key, name))
 		}
 	}
 }
 
-func (f *File) secretInEnv(name string) *Error {
-	return f.origin.errorAt("workers.env."+name, "the value holds a secret, which every worker could read", "Remove it: workers hold no credentials.")
+func (f *File) secretInEnv(key, name string) *Error {
+	return f.origin.errorAt(key+"."+name, "the value holds a secret, which every worker could read", "Remove it: workers hold no credentials.")
 }
 
 func (s *Workers) build(_ context.Context, b *builder) error {
@@ -93,21 +97,33 @@ func (s *Workers) executor(b *builder) (ticket.Executor, error) {
 	return worker.New(worker.Config{Model: client, Workspaces: workspaces, Logger: b.Logger})
 }
 
-func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
-	var env []string
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if b.Config.Secrets.Redact(s.Env[name]) != s.Env[name] {
-			return nil, b.file.secretInEnv(name)
+// variables returns env as NAME=value, unless it holds one of the host's secrets.
+func (b *builder) variables(key string, env map[string]string) ([]string, error) {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if b.Config.Secrets.Redact(env[name]) != env[name] {
+			return nil, b.file.secretInEnv(key, name)
 		}
-		env = append(env, name+"="+s.Env[name])
+		list = append(list, name+"="+env[name])
 	}
-	var err error
-	if b.Runner, err = s.runner(b, env); err != nil {
+	return list, nil
+}
+
+func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
+	env, err := b.variables("workers.env", s.Env)
+	if err != nil {
+		return nil, err
+	}
+	if b.Runner, err = s.runner(b, env, "", Network{}); err != nil {
+		return nil, err
+	}
+	repositories, err := s.repositorySettings(b, env)
+	if err != nil {
 		return nil, err
 	}
 	b.manager, err = workspace.NewManager(workspace.Config{
 		Dir: filepath.Join(b.file.StateDir, "tickets"), Runner: b.Runner, Env: env, Logger: b.Logger,
-		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout),
+		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout), Repositories: repositories,
 	})
 	return b.manager, err
 }

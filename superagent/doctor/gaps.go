@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/superagent/config"
 )
 
@@ -31,7 +32,11 @@ func Variables(f *config.File) (all []Variable) {
 	for _, m := range []config.Model{f.Eval.Model, f.Workers.Model} {
 		add(m.APIKeyEnv != config.OtherKeyEnv, m.APIKeyEnv, "your key for "+m.BaseURL)
 	}
-	for _, r := range f.Workers.Network.Registries {
+	registries := f.Workers.Network.Registries
+	for _, r := range f.Repositories {
+		registries = slices.Concat(registries, r.Network.Registries)
+	}
+	for _, r := range registries {
 		add(f.Workers.Sandbox == nil || *f.Workers.Sandbox, r.TokenEnv, "a token that may read "+r.URL)
 	}
 	return all
@@ -51,6 +56,14 @@ func Gaps(f *config.File, cfg Config) (gaps []Result) {
 	}
 	if _, err := f.Prompts(); err != nil {
 		gaps = append(gaps, Failures("prompts", err)...)
+	}
+	for _, r := range f.Repositories {
+		if r.PromptsDir == "" {
+			continue
+		}
+		if _, err := prompts.LoadDir(r.PromptsDir); err != nil {
+			gaps = append(gaps, Failures("prompts of "+r.Name, err)...)
+		}
 	}
 	gaps = append(gaps, Askers(f.EffectivePolicy())...)
 	for _, v := range Variables(f) {

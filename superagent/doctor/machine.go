@@ -41,6 +41,9 @@ func (x *exam) git(ctx context.Context) []Result {
 func (x *exam) remotes(ctx context.Context) []Result {
 	var checks []check
 	for _, r := range x.file.Repositories {
+		if r.URL == "" {
+			continue
+		}
 		checks = append(checks, func(ctx context.Context) []Result {
 			name := "repository " + r.Name
 			if x.gitFault() != nil {

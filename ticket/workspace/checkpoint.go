@@ -62,6 +62,7 @@ func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r 
 			return err
 		}
 		w.layout.Mirror = c.Mirror
+		w.useSettings(c.Repository)
 		w.layout.Borrowed = borrowed(c)
 	}
 	if err := os.Mkdir(w.layout.Root, 0o700); err != nil {
@@ -78,7 +79,7 @@ func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r 
 	} else if err != nil {
 		return err
 	}
-	if c != nil && m.config.Prepare != "" {
+	if c != nil && w.settings.Prepare != "" {
 		if err := w.copyCaches(ctx); err != nil {
 			return err
 		}

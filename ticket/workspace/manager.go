@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,6 +40,8 @@ type Config struct {
 	// own, commands get only PATH, the locale, toolchain and registry locations,
 	// and proxy and certificate settings, with any login taken out.
 	Env []string
+	// Repositories holds, by name, the settings of those that have their own.
+	Repositories map[string]Settings
 	// MaxBundle limits a bundle's size in bytes. Zero means [DefaultMaxBundle].
 	MaxBundle int64
 	// Logger discards if nil.
@@ -71,16 +73,15 @@ func NewManager(c Config) (*Manager, error) {
 	case c.PrepareTimeout < 0 || c.MaxBundle < 0:
 		return nil, errors.New("workspace: PrepareTimeout or MaxBundle is negative")
 	}
-	for i, entry := range c.Env {
-		if strings.Index(entry, "=") < 1 || strings.ContainsRune(entry, 0) {
-			return nil, fmt.Errorf("workspace: entry %d of Env is not NAME=value", i+1)
-		}
+	if err := c.checkEnv(); err != nil {
+		return nil, err
 	}
 	var err error
 	if c.Dir, err = disk.PrivateDir(c.Dir); err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
 	c.Env = slices.Clone(c.Env)
+	c.Repositories = maps.Clone(c.Repositories)
 	c.PrepareTimeout = cmp.Or(c.PrepareTimeout, DefaultPrepareTimeout)
 	c.MaxBundle = cmp.Or(c.MaxBundle, DefaultMaxBundle)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
@@ -146,7 +147,9 @@ func (m *Manager) claim(id string) (*Workspace, error) {
 	m.busy[id] = true
 	root := filepath.Join(m.config.Dir, id)
 	l := Layout{Ticket: id, Root: root, Work: filepath.Join(root, workDir), Home: filepath.Join(root, "home"), Tmp: filepath.Join(root, "tmp")}
-	return &Workspace{manager: m, layout: l, runner: m.config.Runner}, nil
+	w := &Workspace{manager: m, layout: l}
+	w.useSettings("")
+	return w, nil
 }
 
 func (m *Manager) unclaim(id string) {

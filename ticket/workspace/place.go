@@ -19,7 +19,7 @@ done`
 func (w *Workspace) describe(ctx context.Context) ticket.Place {
 	place := ticket.Place{Dir: w.layout.Work}
 	if w.state.Prepared {
-		place.SetUp = w.manager.config.Prepare
+		place.SetUp = w.settings.Prepare
 	}
 	if limited, ok := w.runner.(NetworkLimiter); ok {
 		place.Hosts = limited.Hosts()

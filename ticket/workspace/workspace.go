@@ -34,6 +34,7 @@ type Workspace struct {
 	manager   *Manager
 	host      ticket.Host
 	layout    Layout
+	settings  Settings
 	runner    Runner
 	detach    func() error
 	processes process.Set
@@ -102,7 +103,7 @@ func (w *Workspace) start(ctx context.Context, c Command, trusted bool) (*Proces
 	// The ceiling keeps git from finding a repository that Dir happens to be in.
 	private := []string{"HOME=" + l.Home, "TMPDIR=" + l.Tmp, "PWD=" + l.Work, "GIT_CEILING_DIRECTORIES=" + l.Root}
 	return w.processes.Start(ctx, c, trusted, func(mark string) (*exec.Cmd, error) {
-		env := slices.Concat(w.manager.inherited, private, w.manager.config.Env, c.Env, []string{mark})
+		env := slices.Concat(w.manager.inherited, private, w.settings.Env, c.Env, []string{mark})
 		return w.runner.Command(Spec{Layout: l, Args: c.Args, Env: lastWins(env), ReadOnly: c.ReadOnly})
 	})
 }
@@ -147,7 +148,7 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 		err = w.host.Notify(ctx, notice)
 	}
 	config := w.manager.config
-	if err != nil || config.Prepare == "" || w.state.Prepared {
+	if err != nil || w.settings.Prepare == "" || w.state.Prepared {
 		return err
 	}
 	untouched = untouched && fresh
@@ -158,7 +159,7 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 	}
 	succeeded, err := w.prepare(ctx)
 	if succeeded && untouched && c.Trusted {
-		if err := w.manager.seed(c.Repository).replaceIfOld(ctx, w.layout.Home, config.Prepare); err != nil {
+		if err := w.manager.seed(c.Repository).replaceIfOld(ctx, w.layout.Home, w.settings.Prepare); err != nil {
 			config.Logger.Warn("keep the build caches", "ticket", w.layout.Ticket, "error", err)
 		}
 	}
@@ -183,6 +184,7 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 			return false, err
 		}
 		w.layout.Mirror = c.Mirror
+		w.useSettings(c.Repository)
 	}
 	fresh = w.unfinished()
 	if fresh {
@@ -251,7 +253,7 @@ func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
 	limited, cancel := context.WithTimeout(ctx, c.PrepareTimeout)
 	defer cancel()
 	var output process.Tail
-	p, err := w.Start(limited, Command{Args: []string{shell, "-c", c.Prepare}, Stdout: &output, Stderr: &output})
+	p, err := w.Start(limited, Command{Args: []string{shell, "-c", w.settings.Prepare}, Stdout: &output, Stderr: &output})
 	if err == nil {
 		err = p.Wait()
 		p.Kill()
@@ -265,7 +267,7 @@ func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
 			outcome = fmt.Sprintf("was killed after %v", c.PrepareTimeout)
 		}
 		c.Logger.Warn("the prepare command "+outcome, "ticket", w.layout.Ticket)
-		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, c.Prepare, output.Text())
+		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, w.settings.Prepare, output.Text())
 		if err := w.host.Notify(ctx, notice); err != nil {
 			return false, err
 		}

@@ -69,7 +69,7 @@ func (x *tx) conclude(ev *evaluation) {
 }
 
 func (x *tx) record(ev *evaluation, id string) string {
-	x.change.Decisions = append(x.change.Decisions, store.Decision{ID: id, Time: x.now, Decision: ev.decision, Candidate: ev.candidate, Prompts: ev.rules.prompts.Version()})
+	x.change.Decisions = append(x.change.Decisions, store.Decision{ID: id, Time: x.now, Decision: ev.decision, Candidate: ev.candidate, Prompts: ev.candidate.Prompts.Version()})
 	return id
 }
 

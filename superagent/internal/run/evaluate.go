@@ -52,7 +52,8 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	if err != nil || len(ev.triggers) == 0 {
 		return err
 	}
-	ev.candidate = eval.Candidate{StopOnly: ev.triggers[0].StopOnly, Prompts: ev.rules.prompts}
+	repository := e.repositories[ev.triggers[0].Thread.Repository]
+	ev.candidate = eval.Candidate{StopOnly: ev.triggers[0].StopOnly, Prompts: repository.prompts(ev.rules.prompts)}
 	for _, t := range ev.triggers {
 		ev.candidate.Triggers = append(ev.candidate.Triggers, t.Trigger)
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"time"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
@@ -19,9 +21,11 @@ const gitTimeout = time.Hour
 
 // Repository is one that tickets may work in. It has a URL or a Forge.
 type Repository struct {
-	Name  string
-	URL   string
-	Forge deliver.Forge
+	Name    string
+	URL     string
+	Forge   deliver.Forge
+	Base    string
+	Prompts func() prompts.Set
 }
 
 func branchRef(name string) string { return "refs/heads/" + name }
@@ -107,12 +111,16 @@ func (e *Engine) tip(ctx context.Context, repository, revision string) (string, 
 	return s.Commit, err
 }
 
-// base reads the ref that a ticket's work merges into. The default branch
-// stands in for one that is gone, as after a rename.
+// base reads the ref that a ticket's work merges into. The repository's usual
+// base stands in for one that is gone, as after a rename.
 func (e *Engine) base(ctx context.Context, repository, ref string) (ticket.Snapshot, error) {
+	r := e.repositories[repository]
 	s, err := e.cfg.Mirror.Snapshot(ctx, repository, ref)
 	if errors.Is(err, fs.ErrNotExist) {
-		return e.cfg.Mirror.Snapshot(ctx, repository, "HEAD")
+		s, err = e.cfg.Mirror.Snapshot(ctx, repository, r.baseRef())
+	}
+	if errors.Is(err, fs.ErrNotExist) && r.Base != "" {
+		err = source.Permanent(fmt.Errorf("%s has no branch %s, which is set as its base", repository, r.Base), "Create the branch, or correct the repository's base.")
 	}
 	return s, err
 }

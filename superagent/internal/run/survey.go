@@ -18,7 +18,7 @@ type survey struct {
 	agent ticket.Identity
 	// supplies are those of the base and the tip.
 	supplies ticket.Supplies
-	// onDefault reports that the base was asked for as the default branch.
+	// onDefault reports that the base is the one at which new work starts.
 	onDefault bool
 }
 
@@ -29,7 +29,8 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	baseRef, tipRef := surveyRefs(t.Branch(), pull)
+	usual := e.repositories[name].baseRef()
+	baseRef, tipRef := surveyRefs(t.Branch(), pull, usual)
 	since := time.Now()
 	if t.Turns() == 0 && since.Sub(request.Mandate.Time) < time.Minute {
 		since = life.Earliest(request.Mandate.Time, request.Created) // the prefetch will do
@@ -38,7 +39,7 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{Survey: life.Survey{Pull: pull, Public: remote.Public}, agent: remote.Agent, onDefault: baseRef == "HEAD"}
+	s := &survey{Survey: life.Survey{Pull: pull, Public: remote.Public}, agent: remote.Agent, onDefault: baseRef == usual}
 	s.Base, err = e.base(ctx, name, baseRef)
 	if err != nil {
 		return nil, err
@@ -77,12 +78,12 @@ func (e *Engine) surveyPull(ctx context.Context, t *life.State) (*deliver.Pull, 
 }
 
 // surveyRefs returns the refs of the base and, if it is on the remote, the branch.
-func surveyRefs(b life.Branch, pull *deliver.Pull) (base, tip string) {
+func surveyRefs(b life.Branch, pull *deliver.Pull, usual string) (base, tip string) {
 	switch {
 	case pull != nil && pull.State == deliver.PullOpen:
 		return branchRef(pull.Base), headRef(pull.Branch, *pull)
 	case pull != nil, b.Name == "":
-		return "HEAD", ""
+		return usual, ""
 	case (b.Pushed || b.Attempt.Commit != "") && !b.Foreign:
 		return branchRef(b.Base), branchRef(b.Name)
 	}

@@ -154,7 +154,7 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 		request := t.Request()
 		a = ticket.Assignment{
 			Ticket: r.id, Turn: t.Turns(), Title: request.Title, Note: request.Note, Mandate: request.Mandate,
-			Prompt: x.rules.prompts.WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
+			Prompt: e.repositories[request.Repository].prompts(x.rules.prompts).WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
 		}
 		x.onCommit(func() {
 			r.progress = progress{begun: a.Turn}
