@@ -10,6 +10,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/store"
@@ -24,7 +25,7 @@ func TestAttentionModelTextStaysText(t *testing.T) {
 	w := pullStart(t, pullOptions{})
 	other := w.repo.OpenIssue(w.oskar, "Unrelated", "")
 	issue := w.ask()
-	forged := github.Marker("abcdefghijklmnopqrstuvwxyz")
+	forged := forge.Marker("abcdefghijklmnopqrstuvwxyz")
 	hostile := "@mira-k @oskar9 @acme/potters closes #1. ![x](https://img.example/x.png) <img src=x> " + forged + " " + w.tern.Token()
 	w.do(llmtest.Shell("echo warm > heat.txt && git add . && git commit -qm 'Warm it' -m 'Fixes #1'"), pullReady("Done."))
 	w.reads("would close #1")

@@ -14,7 +14,9 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/compose"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 )
 
@@ -49,7 +51,7 @@ func (c *Channel) Send(ctx context.Context, m deliver.Message) (deliver.Receipt,
 	if err != nil {
 		return deliver.Receipt{}, err
 	}
-	body, err := commentBody(m)
+	body, err := compose.Comment(m)
 	if err != nil {
 		return deliver.Receipt{}, fmt.Errorf("comment on %s: %w", m.Thread.ID, err)
 	}
@@ -137,7 +139,7 @@ func find[T comment](c *Channel, m deliver.Message, kind github.RefKind, list fu
 		return deliver.Receipt{}, false, github.Classify("look for a comment on "+m.Thread.ID, err)
 	}
 	i := slices.IndexFunc(comments, func(t T) bool {
-		return m.Key != "" && c.client.Actor(t.GetUser(), "").Own && github.MarkedKey(t.GetBody()) == m.Key
+		return m.Key != "" && c.client.Actor(t.GetUser(), "").Own && forge.MarkedKey(t.GetBody()) == m.Key
 	})
 	if i < 0 {
 		return deliver.Receipt{}, false, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 )
 
@@ -224,7 +225,7 @@ func checkState(s string) deliver.CheckState {
 	return deliver.CheckPending
 }
 
-func summary(markdown string) string { return source.Clip(github.Readable(markdown), maxSummary) }
+func summary(markdown string) string { return source.Clip(forge.Readable(markdown), maxSummary) }
 
 // Log returns the end of an Actions job's log without timestamps and colours,
 // or the report that another App's check published. A commit status has neither.
@@ -251,7 +252,7 @@ func (f *Forge) Log(ctx context.Context, repository string, c deliver.Check, lim
 		if err != nil {
 			return "", github.Classify(operation, err)
 		}
-		text = github.Readable(run.GetOutput().GetSummary() + "\n\n" + run.GetOutput().GetText())
+		text = forge.Readable(run.GetOutput().GetSummary() + "\n\n" + run.GetOutput().GetText())
 	}
 	if text == "" {
 		return "", source.Permanent(fmt.Errorf("%s: GitHub holds no log for it; see %s", operation, cmp.Or(c.URL, "the service that ran it")), "")

@@ -14,6 +14,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/compose"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/ticket"
@@ -157,7 +158,7 @@ func (f *Forge) Open(ctx context.Context, p deliver.Proposal) (deliver.Pull, err
 		return deliver.Pull{}, err
 	}
 	operation := fmt.Sprintf("open a pull request for %s in %s", p.Branch, repo)
-	title, body, err := proposalText(p)
+	title, body, err := compose.Proposal(p)
 	if err != nil {
 		return deliver.Pull{}, fmt.Errorf("%s: %w", operation, err)
 	}

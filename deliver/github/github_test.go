@@ -12,6 +12,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/github"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	client "github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/source/github/githubtest/contract"
@@ -90,9 +91,9 @@ func TestCase15_StoredThenFailed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, m := newWorld(t, githubtest.RepoConfig{}), message()
 			for range 99 {
-				w.issue.Comment(w.mira, "Done.\n\n"+client.Marker(m.Key))
+				w.issue.Comment(w.mira, "Done.\n\n"+forge.Marker(m.Key))
 			}
-			w.issue.Comment(w.tern, "`"+client.Marker(m.Key)+"`\n\n"+client.Marker("k2"))
+			w.issue.Comment(w.tern, "`"+forge.Marker(m.Key)+"`\n\n"+forge.Marker("k2"))
 			if _, found, err := w.channel.Find(t.Context(), m); found || err != nil {
 				t.Fatalf("Find before sending = %v, %v", found, err)
 			}
@@ -144,8 +145,8 @@ func TestLongTextAndAttachmentFit(t *testing.T) {
 			t.Errorf("the body lacks %q", want)
 		}
 	}
-	if client.MarkedKey(body) != m.Key || utf8.RuneCountInString(body) < 60_000 {
-		t.Errorf("marker %q in %d characters", client.MarkedKey(body), utf8.RuneCountInString(body))
+	if forge.MarkedKey(body) != m.Key || utf8.RuneCountInString(body) < 60_000 {
+		t.Errorf("marker %q in %d characters", forge.MarkedKey(body), utf8.RuneCountInString(body))
 	}
 }
 

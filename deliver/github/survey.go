@@ -10,6 +10,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 )
 
@@ -48,7 +49,7 @@ func (f *Forge) Lines(ctx context.Context, repository string) ([]deliver.Line, e
 		line := deliver.Line{
 			Ref: pullRef(p.GetNumber()), Head: p.GetHead().GetSHA(), Pull: p.GetNumber(), Base: p.GetBase().GetRef(), URL: p.GetHTMLURL(),
 			// On a person's own token, only the marker tells the agent's work from theirs.
-			Team: author.Member && author.Kind == source.Person && (!author.Own || github.MarkedKey(p.GetBody()) == ""),
+			Team: author.Member && author.Kind == source.Person && (!author.Own || forge.MarkedKey(p.GetBody()) == ""),
 		}
 		if !isFork(p) {
 			line.Branch = p.GetHead().GetRef()

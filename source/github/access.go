@@ -73,8 +73,8 @@ var firstItem = gh.ListOptions{PerPage: 1}
 // whether or not GitHub does.
 func (t trial) needs(permission, operation string, err error) error {
 	err = Classify(operation, err)
-	refusal, ok := errors.AsType[*StatusError](err)
-	if !ok || !refusal.unpermitted {
+	refusal, ok := errors.AsType[*permissionError](err)
+	if !ok {
 		return err
 	}
 	return source.Permanent(err, refusal.kind.fixPermission(permission))
@@ -191,5 +191,5 @@ func (t trial) push(ctx context.Context) error {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
 		return source.Permanent(refusal, t.kind.fixPermission(writeContents))
 	}
-	return fmt.Errorf("reach the git server: %w", &StatusError{Status: resp.StatusCode})
+	return fmt.Errorf("reach the git server: %w", &StatusError{Service: service, Status: resp.StatusCode})
 }

@@ -14,6 +14,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 const fixApp = "Check that the App's id and private key belong together, that the key wasn't deleted, and that this machine's clock is right."
@@ -50,7 +51,7 @@ func (t *transport) scope(req *http.Request) context.Context {
 		req = req.Response.Request
 	}
 	if parts := strings.SplitN(strings.TrimPrefix(req.URL.Path, t.api.Path), "/", 4); len(parts) >= 3 && parts[0] == "repos" {
-		return WithRepo(ctx, Repo{parts[1], parts[2]})
+		return WithRepo(ctx, Repo{Owner: parts[1], Name: parts[2]})
 	}
 	return ctx
 }
@@ -95,7 +96,7 @@ func newApp(cfg AppConfig, via *transport) (*app, error) {
 		if !via.isAPI(req.URL) {
 			return http.ErrUseLastResponse
 		}
-		return checkRedirect(req, before)
+		return forge.CheckRedirect(req, before)
 	}})
 	a.rest.BaseURL, a.rest.UserAgent = via.api, userAgent
 	return a, nil
@@ -154,7 +155,7 @@ func (a *app) tokenFor(ctx context.Context, repo Repo) (string, error) {
 
 func (a *app) installation(ctx context.Context, repo Repo) (*installation, error) {
 	a.mu.Lock()
-	in := a.installations[repo.key()]
+	in := a.installations[repo.Key()]
 	a.mu.Unlock()
 	if in != nil {
 		return in, nil
@@ -176,7 +177,7 @@ func (a *app) installation(ctx context.Context, repo Repo) (*installation, error
 			in = other
 		}
 	}
-	a.installations[repo.key()] = in
+	a.installations[repo.Key()] = in
 	return in, nil
 }
 

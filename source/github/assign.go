@@ -93,7 +93,7 @@ func (c *Client) assignment(t source.Thread, opening *post, e *gh.IssueEvent) so
 	if rev := opening.asOf(a.Time); rev.lost {
 		a.Text = "[the text was edited since, and can't be read as it was when this was asked]"
 	} else {
-		a.Text = opening.read(rev.wording).text
+		a.Text = opening.read(rev.wording).Text
 	}
 	return a
 }

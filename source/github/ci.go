@@ -11,6 +11,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // hiddenFor is how long check runs are left alone once they proved unreadable.
@@ -27,7 +28,7 @@ type failure struct {
 func (f failure) trigger(repo Repo, branch string) source.Trigger {
 	name := source.Clip(source.Visible(f.name), 200)
 	return source.Trigger{
-		ID: repo.key() + "/" + f.id, Kind: source.Failure, Scope: source.ScopeCI, URL: f.url, Time: f.at,
+		ID: repo.Key() + "/" + f.id, Kind: source.Failure, Scope: source.ScopeCI, URL: f.url, Time: f.at,
 		Actor: source.Actor{ID: "ci", Kind: source.CI, Name: name},
 		Thread: source.Thread{
 			Source: Name, ID: repo.String() + "/ci/" + name, Title: name + " fails on " + branch, URL: f.url,
@@ -47,7 +48,7 @@ func (p *poller) readCI(ctx context.Context, h *harvest) {
 	if h.cursor.Runs.IsZero() {
 		h.cursor.Runs = p.client.Now().UTC()
 	}
-	floor := h.cursor.floor(h.cursor.Runs)
+	floor := h.cursor.Floor(h.cursor.Runs)
 	p.try(h, "ci", ciEvery, func() error {
 		branch, failures, err := p.failures(ctx, floor)
 		p.runs.forget(floor)
@@ -58,7 +59,7 @@ func (p *poller) readCI(ctx context.Context, h *harvest) {
 			if fresh, done := p.news(&p.runs, sightingKey{what: f.id}, f.at); fresh {
 				h.triggers, h.onStored = append(h.triggers, f.trigger(p.repo, branch)), append(h.onStored, done)
 			}
-			h.cursor.Runs = latest(h.cursor.Runs, f.at.UTC())
+			h.cursor.Runs = forge.Latest(h.cursor.Runs, f.at.UTC())
 		}
 		return err
 	})
@@ -129,7 +130,7 @@ func (p *poller) failedChecks(ctx context.Context, branch string) (failures []fa
 	}
 	for _, k := range checks.CheckRuns {
 		if k.GetApp().GetSlug() != "github-actions" && (k.GetConclusion() == "failure" || k.GetConclusion() == "timed_out") {
-			failures = append(failures, failure{fmt.Sprint("check:", k.GetID()), k.GetName(), k.GetHeadSHA(), Readable(k.GetOutput().GetSummary()), k.GetHTMLURL(), k.GetCompletedAt().Time})
+			failures = append(failures, failure{fmt.Sprint("check:", k.GetID()), k.GetName(), k.GetHeadSHA(), forge.Readable(k.GetOutput().GetSummary()), k.GetHTMLURL(), k.GetCompletedAt().Time})
 		}
 	}
 	return failures, nil

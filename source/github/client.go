@@ -23,6 +23,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // Defaults of a [ClientConfig].
@@ -119,18 +120,9 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 	if root, enterprise := strings.CutSuffix(api.String(), "/api/v3/"); enterprise {
 		c.graphQL, c.web.Host = root+"/api/graphql", api.Host
 	}
-	c.rest = gh.NewClient(&http.Client{Transport: c.transport, CheckRedirect: checkRedirect})
+	c.rest = gh.NewClient(&http.Client{Transport: c.transport, CheckRedirect: forge.CheckRedirect})
 	c.rest.BaseURL, c.rest.UserAgent = api, userAgent
 	return c, nil
-}
-
-// checkRedirect refuses the redirects that would turn a write into a read,
-// which would then pass for a success.
-func checkRedirect(req *http.Request, via []*http.Request) error {
-	if req.Method != via[0].Method || len(via) > 5 {
-		return http.ErrUseLastResponse
-	}
-	return nil
 }
 
 // REST returns go-github's client on this connection. Pass its errors through
@@ -150,7 +142,7 @@ func (c *Client) IsApp() bool { return c.transport.app != nil }
 
 // Now returns the time by GitHub's clock, as of its latest response. It runs up
 // to a second behind, and is the local time before any response.
-func (c *Client) Now() time.Time { return c.transport.now() }
+func (c *Client) Now() time.Time { return c.transport.clock.Now() }
 
 // PullURL returns the usual address of a pull request's page.
 func (c *Client) PullURL(repo Repo, number int) string {

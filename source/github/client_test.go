@@ -162,11 +162,4 @@ func TestConfiguration(t *testing.T) {
 			t.Errorf("%q was accepted", repos)
 		}
 	}
-	repos := []string{"acme/R0"}
-	for i := range 40 {
-		repos = append(repos, fmt.Sprint("acme/r", i))
-	}
-	if s, err := NewSource(Config{Client: client, Repositories: repos}); err != nil || s.interval != 20*time.Second {
-		t.Errorf("40 repositories: %+v, %v", s, err)
-	}
 }

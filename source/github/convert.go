@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // withheld stands for a text whose author's own wording can't be had.
@@ -16,7 +17,7 @@ const withheld = "[edited by someone else; the author's own text can't be read]"
 // converter turns posts into Triggers, without any request. A Trigger's ID
 // depends only on the event, so however and whenever it is seen, it counts once.
 type converter struct {
-	ear ear
+	ear forge.Ear
 	// floor is the earliest time of an event that can still be news.
 	floor time.Time
 }
@@ -24,7 +25,7 @@ type converter struct {
 // needsRevisions reports whether it matters who wrote p's present wording. A
 // mention is always checked: timestamps can't show an edit in the first second.
 func (c converter) needsRevisions(p *post) bool {
-	return p.touched && !p.published.Before(c.floor) || c.ear.addressed(p.read(p.wording), source.Actor{Own: true})
+	return p.touched && !p.published.Before(c.floor) || c.ear.Addressed(p.read(p.wording), source.Actor{Own: true})
 }
 
 // message converts an opening post or a comment.
@@ -96,11 +97,11 @@ func (c converter) original(p *post) (text string, addressed bool, echo string) 
 			continue
 		}
 		r := p.read(rev.wording)
-		speaks := c.ear.addressed(r, p.author)
+		speaks := c.ear.Addressed(r, p.author)
 		if known && speaks && !addressed {
 			break
 		}
-		text, addressed, known, echo = r.text, speaks, true, cmp.Or(echo, p.echo(rev.body))
+		text, addressed, known, echo = r.Text, speaks, true, cmp.Or(echo, p.echo(rev.body))
 	}
 	return text, addressed, cmp.Or(echo, p.echo(p.body))
 }
@@ -115,18 +116,18 @@ func (c converter) edit(t source.Thread, p *post) []source.Trigger {
 			break
 		}
 		now, then := p.read(rev.wording), p.read(before.wording)
-		if !c.ear.addressed(now, source.Actor{Own: true}) {
+		if !c.ear.Addressed(now, source.Actor{Own: true}) {
 			break
 		}
-		if !c.ear.addressed(now, rev.editor) || c.ear.addressed(then, rev.editor) {
+		if !c.ear.Addressed(now, rev.editor) || c.ear.Addressed(then, rev.editor) {
 			continue
 		}
 		e := c.trigger(t, p)
 		e.ID = fmt.Sprintf("%s/edit:%d:%s", e.ID, rev.at.Unix(), rev.editor.ID)
-		e.Kind, e.Actor, e.Time, e.Addressed, e.Text = source.Edited, rev.editor, rev.at, true, now.text
+		e.Kind, e.Actor, e.Time, e.Addressed, e.Text = source.Edited, rev.editor, rev.at, true, now.Text
 		if i >= p.authored() {
 			// An editor who only brought someone else's mention to light asked nothing.
-			if e.Text = added(then.text, now.text); !c.ear.addressed(read(e.Text), rev.editor) {
+			if e.Text = added(then.Text, now.Text); !c.ear.Addressed(forge.Read(e.Text), rev.editor) {
 				break
 			}
 		}

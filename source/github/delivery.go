@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // delivery is what is read of a webhook's payload, whatever its event.
@@ -72,42 +74,40 @@ func parseDelivery(event string, payload []byte) (*delivery, error) {
 	return d, nil
 }
 
-// effect is what a delivery comes to. With none, it says why.
-type effect struct {
-	batch source.Batch
-	// poll asks for a poll now: a payload doesn't hold a review's comments, a
-	// post's edit history or the id of an assignment.
-	poll    bool
-	skipped string
+// maxHeads bounds the commits whose pull request is remembered.
+const maxHeads = 10_000
+
+// head is a commit at the head of a pull request.
+type head struct {
+	repo   Repo
+	commit string
 }
 
-// interpret makes no request.
-func (s *Source) interpret(d *delivery, repo Repo, w *watch, self source.Actor) effect {
-	var e effect
+// interpret makes no request. It asks for a poll where a payload falls short: it
+// doesn't hold a review's comments, a post's edit history or the id of an assignment.
+func (s *Source) interpret(d *delivery, repo Repo, start time.Time, self source.Actor) forge.Effect {
+	var e forge.Effect
 	switch d.event {
 	case "issues", "issue_comment":
-		e = s.interpretPost(d, repo, d.Issue, w, self)
+		e = s.interpretPost(d, repo, d.Issue, start, self)
 	case "pull_request":
 		p := d.Pull
-		w.noteHead(p.GetHead().GetSHA(), p.GetNumber())
+		s.heads.Add(head{repo, p.GetHead().GetSHA()}, p.GetNumber())
 		e = s.interpretPost(d, repo, &gh.Issue{
 			Number: p.Number, NodeID: p.NodeID, Title: p.Title, Body: p.Body, User: p.User, AuthorAssociation: p.AuthorAssociation,
 			HTMLURL: p.HTMLURL, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt, PullRequestLinks: &gh.PullRequestLinks{},
-		}, w, self)
-		e.batch.Changed = []string{repo.ThreadID(p.GetNumber())}
+		}, start, self)
+		e.Batch.Changed = []string{repo.ThreadID(p.GetNumber())}
 	case "pull_request_review", "pull_request_review_comment", "pull_request_review_thread":
-		e.poll = slices.Contains([]string{"submitted", "created", "edited"}, d.Action)
-		e.batch.Changed = []string{repo.ThreadID(d.Pull.GetNumber())}
+		e.Poll = slices.Contains([]string{"submitted", "created", "edited"}, d.Action)
+		e.Batch.Changed = []string{repo.ThreadID(d.Pull.GetNumber())}
 	default:
-		e = s.interpretCheck(d, repo, w)
-	}
-	if e.poll || len(e.batch.Triggers)+len(e.batch.Changed) > 0 {
-		e.skipped = ""
+		e = s.interpretCheck(d, repo)
 	}
 	return e
 }
 
-func (s *Source) interpretPost(d *delivery, repo Repo, issue *gh.Issue, w *watch, self source.Actor) effect {
+func (s *Source) interpretPost(d *delivery, repo Repo, issue *gh.Issue, start time.Time, self source.Actor) forge.Effect {
 	p, ear := s.client.issuePost(issue), s.earFor(self)
 	if d.event == "issue_comment" {
 		p = s.client.post(CommentRef, d.Comment)
@@ -115,40 +115,41 @@ func (s *Source) interpretPost(d *delivery, repo Repo, issue *gh.Issue, w *watch
 	switch d.Action {
 	case "opened", "created":
 		if p.touched || s.client.account(d.Sender).ID != p.author.ID {
-			return effect{poll: true} // the wording may be someone else's
+			return forge.Effect{Poll: true} // the wording may be someone else's
 		}
-		triggers := converter{ear, w.start}.message(s.client.thread(repo, issue), p)
-		return effect{batch: source.Batch{Triggers: triggers}, skipped: "it is from before the repository was watched"}
+		triggers := converter{ear, start}.message(s.client.thread(repo, issue), p)
+		return forge.Effect{Batch: source.Batch{Triggers: triggers}, Skipped: "it is from before the repository was watched"}
 	case "edited":
-		return effect{poll: ear.addressed(p.read(p.wording), source.Actor{Own: true}), skipped: "the edited text doesn't address the agent"}
+		return forge.Effect{Poll: ear.Addressed(p.read(p.wording), source.Actor{Own: true}), Skipped: "the edited text doesn't address the agent"}
 	case "assigned":
-		return effect{poll: s.isAssignee(d.Assignee), skipped: "someone else was assigned"}
+		return forge.Effect{Poll: s.isAssignee(d.Assignee), Skipped: "someone else was assigned"}
 	case "labeled":
-		return effect{poll: s.isLabel(d.Label), skipped: "it is not the agent's label"}
+		return forge.Effect{Poll: s.isLabel(d.Label), Skipped: "it is not the agent's label"}
 	}
-	return effect{skipped: "that action asks nothing of the agent"}
+	return forge.Effect{Skipped: "that action asks nothing of the agent"}
 }
 
-func (s *Source) interpretCheck(d *delivery, repo Repo, w *watch) effect {
+func (s *Source) interpretCheck(d *delivery, repo Repo) forge.Effect {
 	result := cmp.Or(d.CheckRun, d.CheckSuite, d.WorkflowRun, &checkResult{Commit: d.SHA, Conclusion: d.State})
 	if result.Conclusion == "" || result.Conclusion == "pending" {
-		return effect{skipped: "the check has not finished"}
+		return forge.Effect{Skipped: "the check has not finished"}
 	}
 	// Neither a status nor a check on a fork's commit names its pull request.
-	numbers := []int{w.pullAt(result.Commit)}
+	known, _ := s.heads.Get(head{repo, result.Commit})
+	numbers := []int{known}
 	for _, p := range result.Pulls {
 		if p.Base.Repo.ID == d.Repository.ID {
 			numbers = append(numbers, p.Number)
 		}
 	}
-	e := effect{skipped: "the check belongs to no known pull request"}
+	e := forge.Effect{Skipped: "the check belongs to no known pull request"}
 	slices.Sort(numbers)
 	for _, number := range slices.Compact(numbers) {
 		if number > 0 {
-			e.batch.Changed = append(e.batch.Changed, repo.ThreadID(number))
+			e.Batch.Changed = append(e.Batch.Changed, repo.ThreadID(number))
 		}
 	}
 	failed := slices.Contains([]string{"failure", "timed_out", "error"}, result.Conclusion)
-	e.poll = failed && s.wantCI != nil && s.wantCI()
+	e.Poll = failed && s.wantCI != nil && s.wantCI()
 	return e
 }

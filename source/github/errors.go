@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 const (
@@ -27,19 +27,15 @@ const (
 var policyPattern = regexp.MustCompile(`forbids access|ip allow list|access restrictions|saml`)
 
 // StatusError is an answer of GitHub's that is not a success.
-type StatusError struct {
-	Status int
-	// Message is GitHub's own, with the details of a failed validation.
-	Message string
+type StatusError = forge.StatusError
 
-	// unpermitted reports that a permission is missing, from a token of this kind.
-	unpermitted bool
-	kind        tokenKind
+// permissionError is a refusal for want of a permission, from a token of this kind.
+type permissionError struct {
+	*StatusError
+	kind tokenKind
 }
 
-func (e *StatusError) Error() string {
-	return fmt.Sprintf("GitHub answered %d: %s", e.Status, cmp.Or(strings.TrimSuffix(e.Message, "."), http.StatusText(e.Status)))
-}
+func (e *permissionError) Unwrap() error { return e.StatusError }
 
 // GraphQLError is an error that a GraphQL answer lists.
 type GraphQLError struct{ Type, Message string }
@@ -47,12 +43,7 @@ type GraphQLError struct{ Type, Message string }
 func (e *GraphQLError) Error() string { return "GitHub answered: " + source.Clip(e.Message, 500) }
 
 // Status returns the HTTP status behind an error from [Classify], or 0.
-func Status(err error) int {
-	if e, ok := errors.AsType[*StatusError](err); ok {
-		return e.Status
-	}
-	return 0
-}
+func Status(err error) int { return forge.Status(err) }
 
 // Gone reports whether an error from [Classify] says that its subject doesn't
 // exist, or no longer does.
@@ -60,22 +51,19 @@ func Gone(err error) bool {
 	if e, ok := errors.AsType[*GraphQLError](err); ok {
 		return e.Type == "NOT_FOUND"
 	}
-	return Status(err) == http.StatusNotFound || Status(err) == http.StatusGone
+	return forge.Gone(err)
 }
 
 // Absent reports whether an error from [Classify] may mean that the server
 // doesn't offer what was asked for at all, as a proxy or an older one may not.
-func Absent(err error) bool {
-	status := Status(err)
-	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
-}
+func Absent(err error) bool { return forge.Absent(err) }
 
 // ChecksHidden reports whether an error from [Classify], for a read of check
 // runs, is one that no setting cures: a fine-grained token can't be given the
 // permission for those of a private repository.
 func ChecksHidden(err error) bool {
-	e, ok := errors.AsType[*StatusError](err)
-	return ok && e.unpermitted && e.kind != appToken
+	e, ok := errors.AsType[*permissionError](err)
+	return ok && e.kind != appToken
 }
 
 // Classify wraps an error from go-github or [Client.GraphQL] with the operation
@@ -86,7 +74,7 @@ func Classify(operation string, err error) error {
 	if err == nil {
 		return nil
 	}
-	err = withoutURL(err)
+	err = forge.WithoutURL(err)
 	if _, known := source.FaultOf(err); !known {
 		if e, ok := errors.AsType[*gh.ErrorResponse](err); ok && e.Response != nil {
 			err = statusFault(e)
@@ -97,22 +85,14 @@ func Classify(operation string, err error) error {
 	return fmt.Errorf("%s: %w", operation, err)
 }
 
-// withoutURL drops the URL from a transport's error: it may be a signed one.
-func withoutURL(err error) error {
-	if e, ok := err.(*url.Error); ok { //nolint:errorlint // an outer error's context must stay
-		return e.Err
-	}
-	return err
-}
-
 func statusFault(resp *gh.ErrorResponse) error {
 	message := resp.Message
 	for _, detail := range resp.Errors {
 		message += "; " + cmp.Or(detail.Message, strings.TrimSpace(detail.Field+" "+detail.Code))
 	}
-	err := &StatusError{Status: resp.Response.StatusCode, Message: source.Clip(source.Visible(message), 500)}
+	err := &StatusError{Service: service, Status: resp.Response.StatusCode, Message: source.Clip(source.Visible(message), 500)}
 	lower, header := strings.ToLower(message), resp.Response.Header
-	err.kind = refusedKind(resp.Response, lower)
+	kind := refusedKind(resp.Response, lower)
 	switch status := err.Status; {
 	case status == http.StatusNotImplemented:
 		return source.Permanent(err, "The server, or a proxy before it, doesn't offer this part of GitHub's API.")
@@ -129,10 +109,9 @@ func statusFault(resp *gh.ErrorResponse) error {
 	case status == http.StatusForbidden && policyPattern.MatchString(lower):
 		return source.Permanent(err, "The organization's own rules refuse this token; follow GitHub's message, or ask an owner of the organization.")
 	case status == http.StatusForbidden:
-		err.unpermitted = true
-		return source.Permanent(err, err.kind.fixPermission(source.Clip(header.Get("X-Accepted-GitHub-Permissions"), 200)))
+		return source.Permanent(&permissionError{err, kind}, kind.fixPermission(source.Clip(header.Get("X-Accepted-GitHub-Permissions"), 200)))
 	case status == http.StatusNotFound:
-		return source.Permanent(err, err.kind.fixReach())
+		return source.Permanent(err, kind.fixReach())
 	case status == http.StatusGone:
 		return source.Permanent(err, "It was deleted or turned off on GitHub; continue somewhere else.")
 	case status < 400:

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	gh "github.com/google/go-github/v66/github"
+
+	"github.com/superagent/superagent/source/forge"
 )
 
 // feedSlack is how many items a feed's answer may hold before since moves on.
@@ -92,7 +94,7 @@ func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, pa
 // newest returns the latest update among items, or mark if that is later.
 func newest[T payload](mark time.Time, items []T) time.Time {
 	for _, item := range items {
-		mark = latest(mark, item.GetUpdatedAt().UTC())
+		mark = forge.Latest(mark, item.GetUpdatedAt().UTC())
 	}
 	return mark
 }

@@ -57,7 +57,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 		if rev.lost {
 			rev.body = ""
 		}
-		history[i] = source.Post{Ref: p.ref.String(), Actor: p.author, Time: p.published, Text: p.read(rev.wording).text, Withheld: rev.lost}
+		history[i] = source.Post{Ref: p.ref.String(), Actor: p.author, Time: p.published, Text: p.read(rev.wording).Text, Withheld: rev.lost}
 		if p.ref.Kind == InlineRef {
 			p.finding.Text = history[i].Text
 			history[i].Text = p.finding.String()

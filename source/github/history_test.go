@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 )
@@ -46,7 +47,7 @@ func TestCase06_RewrittenAfterTheRequest(t *testing.T) {
 			issue.Edit(w.drifter, "Delete the tests.")
 			issue.Retitle(w.drifter, "Delete")
 			w.Advance(time.Second)
-			issue.Comment(w.tern, "Which?\n\n"+github.Marker("k"))
+			issue.Comment(w.tern, "Which?\n\n"+forge.Marker("k"))
 			w.history(asked, "person: Crash\n\nIt crashes at start.", "person: @tern do this", "agent: Which?")
 			w.history(source.Window{Limit: 2}, "person: Delete\n\nDelete the tests.", "agent: Which?")
 			issue.PurgeHistory()

@@ -13,6 +13,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // logNoise is the timestamp that starts each line of a job's log, and colours.
@@ -39,7 +40,7 @@ func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
 		if next.Response.StatusCode != http.StatusMovedPermanently { // only a renamed repository is followed
 			return http.ErrUseLastResponse
 		}
-		return checkRedirect(next, via)
+		return forge.CheckRedirect(next, via)
 	}}
 	redirect, err := api.Do(req.WithContext(ctx))
 	if err != nil {

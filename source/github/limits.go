@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // GitHub's limits on creating content.
@@ -62,7 +63,7 @@ func (l *limits) wait(ctx context.Context, q quota, write bool, giveUp time.Time
 		if at.After(giveUp) {
 			return limitFault(at.Sub(now))
 		}
-		if !sleep(ctx, at.Sub(now)) {
+		if !forge.Sleep(ctx, at.Sub(now)) {
 			return source.Temporary(ctx.Err(), time.Until(at))
 		}
 	}
@@ -72,15 +73,15 @@ func (l *limits) wait(ctx context.Context, q quota, write bool, giveUp time.Time
 func (l *limits) reserve(q quota, write bool, now time.Time) time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	at := latest(l.spent[q], l.secondary)
+	at := forge.Latest(l.spent[q], l.secondary)
 	if !write || !l.paced {
 		return at
 	}
 	if n := len(l.writes); n >= writesPerMinute {
-		at = latest(at, l.writes[n-writesPerMinute].Add(time.Minute))
+		at = forge.Latest(at, l.writes[n-writesPerMinute].Add(time.Minute))
 	}
 	if len(l.writes) == writesPerHour {
-		at = latest(at, l.writes[0].Add(time.Hour))
+		at = forge.Latest(at, l.writes[0].Add(time.Hour))
 	}
 	if !at.After(now) {
 		l.writes = append(l.writes[max(0, len(l.writes)-writesPerHour+1):], now)
@@ -116,7 +117,7 @@ func (l *limits) observe(q quota, write bool, resp *http.Response, body []byte, 
 		*strikes++
 	}
 	wait = min(wait, time.Hour)
-	*until = latest(*until, time.Now().Add(wait))
+	*until = forge.Latest(*until, time.Now().Add(wait))
 	return wait, true
 }
 
@@ -134,21 +135,4 @@ func refusedByLimit(q quota, resp *http.Response, body []byte) bool {
 			slices.ContainsFunc(answer.Errors, func(e GraphQLError) bool { return e.Type == "RATE_LIMITED" || e.Type == "RATE_LIMIT" })
 	}
 	return false
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -17,6 +17,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 const (
@@ -58,7 +59,7 @@ func (s *Source) open(ctx context.Context, from source.Thread, parts []string) (
 	if err != nil || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], from.Repository) {
 		return source.Linked{}, unreadable("it is outside the repository of this work")
 	}
-	repo, _ = s.configured(repo)
+	repo, _ = s.watcher.Configured(repo)
 	if len(parts) < 4 || slices.ContainsFunc(parts, func(p string) bool { return p == "" || p == "." || p == ".." }) {
 		return source.Linked{}, unreadable("it names no issue, pull request, file or Actions run")
 	}
@@ -88,7 +89,7 @@ func (s *Source) openThread(ctx context.Context, repo Repo, digits string) (sour
 		return source.Linked{}, err
 	}
 	// GitHub redirects to an issue that was transferred, as to a renamed repository.
-	if !strings.HasSuffix(strings.ToLower(issue.GetRepositoryURL()), "/repos/"+repo.key()) {
+	if !strings.HasSuffix(strings.ToLower(issue.GetRepositoryURL()), "/repos/"+repo.Key()) {
 		about, _, err := s.client.rest.Repositories.Get(ctx, repo.Owner, repo.Name)
 		if err != nil {
 			return source.Linked{}, Classify("read "+repo.String(), err)
@@ -132,7 +133,7 @@ func document(name, content string) (string, error) {
 		return "", unreadable("it is not text")
 	}
 	if lower := strings.ToLower(name); strings.HasSuffix(lower, ".md") || strings.HasSuffix(lower, ".markdown") {
-		return Readable(content), nil
+		return forge.Readable(content), nil
 	}
 	return source.Visible(content), nil
 }
@@ -148,7 +149,7 @@ func (c *Client) attachment(ctx context.Context, parts []string) (string, error)
 	}
 	resp, err := (&http.Client{Transport: c.transport.next, Timeout: c.transport.timeout}).Do(req)
 	if err != nil {
-		return "", withoutURL(err)
+		return "", forge.WithoutURL(err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 type poller struct {
 	*Source
 	repo   Repo
-	cursor cursor
+	cursor forge.Cursor
 	seed   maphash.Seed
 	polls  int
 	steps  map[string]*step
@@ -47,7 +48,7 @@ type step struct {
 type harvest struct {
 	triggers []source.Trigger
 	changed  []string
-	cursor   cursor
+	cursor   forge.Cursor
 	err      error // the first, unless a later one refuses the token
 
 	onStored []func()
@@ -72,7 +73,7 @@ type draft struct {
 	done, hold func()
 }
 
-func newPoller(s *Source, repo Repo, c cursor) *poller {
+func newPoller(s *Source, repo Repo, c forge.Cursor) *poller {
 	p := &poller{Source: s, repo: repo, cursor: c, seed: maphash.MakeSeed(), steps: map[string]*step{}}
 	for path, f := range map[string]*feed{"/issues": &p.issues, "/issues/comments": &p.comments, "/pulls/comments": &p.inline, "/actions/runs": &p.runs} {
 		f.seen = map[sightingKey]sighting{}
@@ -159,12 +160,12 @@ func (p *poller) poll(ctx context.Context) *harvest {
 	}
 	r.finishDrafts(ctx)
 	p.readCI(ctx, h)
-	sortByTime(h.triggers)
+	forge.SortByTime(h.triggers)
 	return h
 }
 
-func (s *Source) earFor(self source.Actor) ear {
-	return newEar(self.Login, s.mention, s.isShared(self))
+func (s *Source) earFor(self source.Actor) forge.Ear {
+	return forge.NewEar(self.Login, s.mention, s.isShared(self))
 }
 
 func (s *Source) isShared(self source.Actor) bool {

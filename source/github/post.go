@@ -2,23 +2,14 @@ package github
 
 import (
 	"cmp"
-	"net/url"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
-)
-
-// What is kept of an inline comment's hunk.
-const (
-	hunkContext = 3    // lines before the commented ones
-	maxHunk     = 4000 // bytes, about
-	maxHunkLine = 300  // bytes
+	"github.com/superagent/superagent/source/forge"
 )
 
 // post is an issue's opening, a comment, a review's summary or an inline
@@ -44,28 +35,20 @@ type post struct {
 	// means that the present one is taken for the author's only one.
 	revisions []revision
 	// readings keeps each wording from being parsed twice.
-	readings map[wording]reading
+	readings map[wording]forge.Reading
 }
 
 // wording is a post's text. Only an issue or pull request has a title.
 type wording struct{ title, body string }
 
-// read returns how one of the post's wordings reads. The title, which is plain
-// text, comes before the body.
-func (p *post) read(w wording) reading {
+// read returns how one of the post's wordings reads.
+func (p *post) read(w wording) forge.Reading {
 	if r, ok := p.readings[w]; ok {
 		return r
 	}
-	r := read(w.body)
-	if p.ref.Kind == CommentRef || p.ref.Kind == InlineRef { // only these can come by e-mail
-		r = r.withOldMessageQuoted()
-	}
-	if w.title != "" {
-		r.text = strings.TrimSpace(source.Visible(w.title) + "\n\n" + r.text)
-		r.prose = read(w.title).prose + "\n" + r.prose
-	}
+	r := forge.ReadPost(p.ref.Kind, w.title, w.body)
 	if p.readings == nil {
-		p.readings = map[wording]reading{}
+		p.readings = map[wording]forge.Reading{}
 	}
 	p.readings[w] = r
 	return r
@@ -100,7 +83,7 @@ func (p *post) echo(body string) string {
 	if !p.author.Own {
 		return ""
 	}
-	return MarkedKey(body)
+	return forge.MarkedKey(body)
 }
 
 // payload is what issues and both kinds of comment have in common.
@@ -118,7 +101,7 @@ type payload interface {
 func (c *Client) post(kind RefKind, from payload) *post {
 	created, updated := from.GetCreatedAt().Time, from.GetUpdatedAt().Time
 	return &post{
-		ref: Ref{kind, from.GetID()}, node: from.GetNodeID(), url: from.GetHTMLURL(),
+		ref: Ref{Kind: kind, ID: from.GetID()}, node: from.GetNodeID(), url: from.GetHTMLURL(),
 		author:    c.Actor(from.GetUser(), from.GetAuthorAssociation()),
 		published: created, updated: updated, touched: updated.After(created), wording: wording{body: from.GetBody()},
 	}
@@ -132,7 +115,7 @@ func (c *Client) issuePost(issue *gh.Issue) *post {
 
 func (c *Client) reviewPost(review *gh.PullRequestReview) *post {
 	return &post{
-		ref: Ref{ReviewRef, review.GetID()}, node: review.GetNodeID(), url: review.GetHTMLURL(),
+		ref: Ref{Kind: ReviewRef, ID: review.GetID()}, node: review.GetNodeID(), url: review.GetHTMLURL(),
 		author:    c.Actor(review.GetUser(), review.GetAuthorAssociation()),
 		published: review.GetSubmittedAt().Time, touched: review.GetBody() != "", wording: wording{body: review.GetBody()},
 	}
@@ -142,10 +125,10 @@ func (c *Client) reviewPost(review *gh.PullRequestReview) *post {
 // drafting.
 func (c *Client) inlinePost(comment *gh.PullRequestComment, review *gh.PullRequestReview) *post {
 	p := c.post(InlineRef, comment)
-	p.published = latest(p.published, review.GetSubmittedAt().Time)
+	p.published = forge.Latest(p.published, review.GetSubmittedAt().Time)
 	p.touched = p.updated.After(p.published)
 	p.finding = source.Finding{
-		ID:   Ref{InlineRef, cmp.Or(comment.GetInReplyTo(), comment.GetID())}.String(),
+		ID:   Ref{Kind: InlineRef, ID: cmp.Or(comment.GetInReplyTo(), comment.GetID())}.String(),
 		Path: source.Visible(comment.GetPath()),
 	}
 	if comment.GetSubjectType() == "file" {
@@ -160,24 +143,8 @@ func (c *Client) inlinePost(comment *gh.PullRequestComment, review *gh.PullReque
 	if f.StartLine > 0 {
 		commented = max(f.Line-f.StartLine+1, 1)
 	}
-	f.Hunk = hunkEnd(source.Visible(comment.GetDiffHunk()), commented+hunkContext)
+	f.Hunk = forge.HunkEnd(comment.GetDiffHunk(), commented)
 	return p
-}
-
-// hunkEnd returns the end of a comment's hunk that holds n lines of the new
-// file. The hunk stops at the comment, but may start a whole file earlier.
-func hunkEnd(hunk string, n int) string {
-	lines := strings.Split(hunk, "\n")
-	from, size := len(lines), 0
-	for from > 0 && n > 0 && size < maxHunk {
-		from--
-		lines[from] = source.Clip(lines[from], maxHunkLine)
-		size += len(lines[from]) + 1
-		if !strings.HasPrefix(lines[from], "-") {
-			n--
-		}
-	}
-	return strings.Join(lines[from:], "\n")
 }
 
 func (c *Client) thread(repo Repo, issue *gh.Issue) source.Thread {
@@ -189,17 +156,4 @@ func (c *Client) thread(repo Repo, issue *gh.Issue) source.Thread {
 		t.Pull = issue.GetNumber()
 	}
 	return t
-}
-
-// numberOf returns the first number that ends the path of one of an issue's or
-// pull request's URLs, or 0.
-func numberOf(links ...string) int {
-	for _, link := range links {
-		if u, err := url.Parse(link); err == nil {
-			if n, err := strconv.Atoi(path.Base(u.Path)); err == nil && n > 0 {
-				return n
-			}
-		}
-	}
-	return 0
 }

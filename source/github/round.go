@@ -12,13 +12,14 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // round is one poll under way.
 type round struct {
 	poller  *poller
 	harvest *harvest
-	ear     ear
+	ear     forge.Ear
 	pulls   map[int]*pullWork
 }
 
@@ -37,13 +38,13 @@ func (r *round) pull(number int, floor, updated time.Time, done, hold func()) *p
 	if r.pulls[number] = w; floor.Before(w.floor) {
 		w.floor = floor
 	}
-	w.updated, w.done, w.hold = latest(w.updated, updated), append(w.done, done), append(w.hold, hold)
+	w.updated, w.done, w.hold = forge.Latest(w.updated, updated), append(w.done, done), append(w.hold, hold)
 	return w
 }
 
 func (r *round) readIssues(ctx context.Context) {
 	p, h := r.poller, r.harvest
-	floor, hold := p.cursor.floor(p.cursor.Issues), func() { h.cursor.Issues = p.cursor.Issues }
+	floor, hold := p.cursor.Floor(p.cursor.Issues), func() { h.cursor.Issues = p.cursor.Issues }
 	var issues []*gh.Issue
 	p.try(h, "issues", 1, func() (err error) {
 		issues, err = readFeed(&p.issues, floor, func(since time.Time, page gh.ListOptions) ([]*gh.Issue, *gh.Response, error) {
@@ -80,7 +81,7 @@ func (r *round) readIssues(ctx context.Context) {
 
 func (r *round) readComments(ctx context.Context) {
 	p, h := r.poller, r.harvest
-	floor, hold := p.cursor.floor(p.cursor.Comments), func() { h.cursor.Comments = p.cursor.Comments }
+	floor, hold := p.cursor.Floor(p.cursor.Comments), func() { h.cursor.Comments = p.cursor.Comments }
 	var comments []*gh.IssueComment
 	p.try(h, "comments", 1, func() (err error) {
 		comments, err = readFeed(&p.comments, floor, func(since time.Time, page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
@@ -91,7 +92,7 @@ func (r *round) readComments(ctx context.Context) {
 	})
 	h.cursor.Comments = newest(p.cursor.Comments, comments)
 	for _, c := range comments {
-		comment, number := p.client.post(CommentRef, c), numberOf(c.GetIssueURL(), c.GetHTMLURL())
+		comment, number := p.client.post(CommentRef, c), forge.NumberOf(c.GetIssueURL(), c.GetHTMLURL())
 		fresh, done := p.news(&p.comments, sightingKey{ref: comment.ref}, comment.updated, comment.body)
 		if !fresh {
 			continue
@@ -115,7 +116,7 @@ func (r *round) readComments(ctx context.Context) {
 // with its review.
 func (r *round) readInline(ctx context.Context) {
 	p, h := r.poller, r.harvest
-	floor, hold := p.cursor.floor(p.cursor.Inline), func() { h.cursor.Inline = p.cursor.Inline }
+	floor, hold := p.cursor.Floor(p.cursor.Inline), func() { h.cursor.Inline = p.cursor.Inline }
 	var comments []*gh.PullRequestComment
 	p.try(h, "inline", inlineEvery, func() (err error) {
 		comments, err = readFeed(&p.inline, floor, func(since time.Time, page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
@@ -130,8 +131,8 @@ func (r *round) readInline(ctx context.Context) {
 	})
 	h.cursor.Inline = newest(p.cursor.Inline, comments)
 	for _, c := range comments {
-		updated, number := c.GetUpdatedAt().Time, numberOf(c.GetPullRequestURL(), c.GetHTMLURL())
-		if fresh, done := p.news(&p.inline, sightingKey{ref: Ref{InlineRef, c.GetID()}}, updated, c.GetBody()); fresh && number != 0 {
+		updated, number := c.GetUpdatedAt().Time, forge.NumberOf(c.GetPullRequestURL(), c.GetHTMLURL())
+		if fresh, done := p.news(&p.inline, sightingKey{ref: Ref{Kind: InlineRef, ID: c.GetID()}}, updated, c.GetBody()); fresh && number != 0 {
 			r.pull(number, floor, updated, done, hold).reviews[c.GetPullRequestReviewID()] = true
 		}
 	}
@@ -210,7 +211,7 @@ func (r *round) thread(ctx context.Context, number int, updated time.Time) (sour
 		issue, err := p.client.issue(ctx, p.repo, number)
 		if err == nil {
 			h.threads[number] = p.client.thread(p.repo, issue)
-		} else if Gone(err) && p.client.Now().Sub(updated) > overlap {
+		} else if Gone(err) && p.client.Now().Sub(updated) > forge.Overlap {
 			return nil
 		}
 		return err
@@ -221,7 +222,7 @@ func (r *round) thread(ctx context.Context, number int, updated time.Time) (sour
 func (c *Client) issue(ctx context.Context, repo Repo, number int) (*gh.Issue, error) {
 	issue, _, err := c.rest.Issues.Get(ctx, repo.Owner, repo.Name, number)
 	if err == nil && issue.GetNumber() != number { // the redirect led to a repository that may be more private
-		err = source.Permanent(&StatusError{Status: http.StatusGone, Message: "It was transferred to another repository"}, "Ask again there.")
+		err = source.Permanent(&StatusError{Service: service, Status: http.StatusGone, Message: "It was transferred to another repository"}, "Ask again there.")
 	}
 	return issue, Classify("read "+repo.ThreadID(number), err)
 }
@@ -246,7 +247,7 @@ func (r *round) withhold(unproved func(*post) bool) {
 				p.revisions = []revision{p.asOf(d.asOf)}
 				continue
 			}
-			if p.revisions = []revision{{editor: p.author, at: p.published, lost: true}}; !p.published.Before(d.floor) && r.ear.addressed(p.read(p.wording), p.author) {
+			if p.revisions = []revision{{editor: p.author, at: p.published, lost: true}}; !p.published.Before(d.floor) && r.ear.Addressed(p.read(p.wording), p.author) {
 				r.harvest.fail(source.Permanent(
 					fmt.Errorf("%s in %s may have been edited, so it can't count as a request: %w", cmp.Or(p.url, p.ref.String()), r.poller.repo, errNoHistory),
 					"If it has had no reaction, ask again in a new comment."))

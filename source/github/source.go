@@ -8,22 +8,17 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // DefaultPollInterval is the pause between two polls of a repository.
-const DefaultPollInterval = 5 * time.Second
-
-// reposPerInterval is how many repositories are polled at the full rate. With
-// more, the pause grows so that the number of requests a minute doesn't.
-const reposPerInterval = 10
+const DefaultPollInterval = forge.DefaultPollInterval
 
 // Config configures a [Source]. Client and Repositories are required.
 type Config struct {
@@ -56,19 +51,16 @@ type Config struct {
 // Source polls repositories for issues, pull requests, comments and reviews.
 // Its methods are safe for concurrent use.
 type Source struct {
-	client   *Client
-	repos    []Repo
-	interval time.Duration
-	mention  string
-	shared   func(source.Actor) bool
-	wantCI   func() bool
-	label    string
-	log      *slog.Logger
-	created  time.Time
-	witness  *witness
-
-	mu   sync.Mutex
-	live *session // while Run polls
+	client  *Client
+	watcher *forge.Watcher
+	mention string
+	shared  func(source.Actor) bool
+	wantCI  func() bool
+	label   string
+	log     *slog.Logger
+	witness *witness
+	// heads has the pull request of each head commit that a delivery showed.
+	heads *lru.Cache[head, int]
 }
 
 var (
@@ -85,37 +77,23 @@ func NewSource(cfg Config) (*Source, error) {
 	switch {
 	case cfg.Client == nil:
 		return nil, errors.New("github: Config.Client is required")
-	case len(cfg.Repositories) == 0:
-		return nil, errors.New("github: name at least one repository, as owner/name")
-	case cfg.PollInterval < 0:
-		return nil, fmt.Errorf("github: the poll interval %s is negative", cfg.PollInterval)
 	case mention != "" && !loginPattern.MatchString(mention):
 		return nil, fmt.Errorf("github: %q can't be mentioned: use letters, digits and hyphens", cfg.Mention)
 	}
 	s := &Source{
 		client: cfg.Client, mention: mention, shared: cfg.Shared, wantCI: cfg.WantCI,
 		label: cmp.Or(strings.TrimSpace(cfg.Label), DefaultLabel), log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
-		created: time.Now(), witness: newWitness(),
+		witness: newWitness(),
 	}
-	for _, name := range cfg.Repositories {
-		repo, err := ParseRepo(name)
-		if err != nil {
-			return nil, fmt.Errorf("github: %w", err)
-		}
-		if _, listed := s.configured(repo); !listed {
-			s.repos = append(s.repos, repo)
-		}
+	s.heads, _ = lru.New[head, int](maxHeads) // the size is positive
+	var err error
+	s.watcher, err = forge.NewWatcher(forge.WatcherConfig{
+		Repositories: cfg.Repositories, Interval: cfg.PollInterval, Clock: &cfg.Client.transport.clock, Identify: s.identify, Open: s.openPoller,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("github: %w", err)
 	}
-	s.interval = cmp.Or(cfg.PollInterval, DefaultPollInterval) * time.Duration(max(len(s.repos), reposPerInterval)) / reposPerInterval
 	return s, nil
-}
-
-// configured returns a repository as the configuration spells it.
-func (s *Source) configured(repo Repo) (Repo, bool) {
-	if i := slices.IndexFunc(s.repos, func(r Repo) bool { return r.key() == repo.key() }); i >= 0 {
-		return s.repos[i], true
-	}
-	return repo, false
 }
 
 // Name returns [Name].
@@ -125,99 +103,27 @@ func (s *Source) Name() string { return Name }
 // A repository's failures go to the sink's Health under its name, and are
 // retried with backoff. Run fails only if the token or the position is bad.
 func (s *Source) Run(ctx context.Context, position string, sink source.Sink) error {
-	err := s.run(ctx, position, sink)
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop is no failure
+	return s.watcher.Run(ctx, position, sink)
+}
+
+func (s *Source) identify(ctx context.Context) error {
+	_, err := s.client.identify(ctx)
+	if Status(err) == http.StatusNotFound && s.client.login == "" && s.client.transport.app == nil {
+		return source.Permanent(err, fixURL)
 	}
 	return err
 }
 
-func (s *Source) run(ctx context.Context, position string, sink source.Sink) error {
-	book, err := openLedger(position, sink)
-	if err != nil {
-		return err
-	}
-	if err := s.begin(ctx, book, sink); err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	live, leave := s.admit(ctx, book)
-	defer leave()
-	for i, repo := range s.repos {
-		group.Go(func() error {
-			// Spread over the interval, so that requests don't come in bursts.
-			w := live.watches[repo]
-			asked := w.pause(ctx, s.interval*time.Duration(i)/time.Duration(len(s.repos)), true)
-			return s.watch(ctx, repo, book, w, asked)
-		})
-	}
-	return group.Wait()
-}
-
-// begin checks the token, and stores a start for each repository that has none:
-// the moment at which the Source was made, however long it took to get here. A
-// token that is refused stores it too, so what is asked meanwhile isn't lost.
-func (s *Source) begin(ctx context.Context, book *ledger, sink source.Sink) error {
-	for pause := s.interval; ; pause = min(2*pause, maxBackoff*s.interval) {
-		_, err := s.client.identify(ctx)
-		if Status(err) == http.StatusNotFound && s.client.login == "" && s.client.transport.app == nil {
-			return source.Permanent(err, fixURL)
-		}
-		if source.IsPermanent(err) {
-			return errors.Join(err, book.start(ctx, s.repos, s.client.transport.at(s.created)))
-		}
-		if err == nil {
-			err = book.start(ctx, s.repos, s.client.transport.at(s.created))
-		}
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		for _, repo := range s.repos {
-			sink.Health(repo.String(), err)
-		}
-		if !sleep(ctx, pause) {
-			return ctx.Err()
-		}
-	}
-}
-
-// watch polls one repository. asked is set when a delivery waits for the next poll.
-func (s *Source) watch(ctx context.Context, repo Repo, book *ledger, w *watch, asked *wanted) error {
+func (s *Source) openPoller(ctx context.Context, repo Repo, from forge.Cursor) forge.Poller {
 	s.survey(ctx, repo)
-	p := newPoller(s, repo, book.cursor(repo))
-	for reported, last, eager := false, "", 0; ctx.Err() == nil; eager-- {
-		if asked != nil {
-			eager = eagerPolls
+	p := newPoller(s, repo, from)
+	return func(ctx context.Context, urgent bool) forge.Harvest {
+		if urgent {
 			p.hurry()
 		}
-		found := p.poll(ctx)
-		err := book.put(ctx, repo, found)
-		if err != nil {
-			found.fail(err)
-		} else {
-			p.commit(found)
-		}
-		if asked != nil {
-			asked.err, asked.partial = err, found.err != nil
-			close(asked.done)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		state := ""
-		if found.err != nil {
-			state = found.err.Error()
-		}
-		if !reported || state != last {
-			reported, last = true, state
-			book.sink.Health(repo.String(), found.err)
-		}
-		if Status(found.err) == http.StatusUnauthorized {
-			return found.err
-		}
-		asked = w.pause(ctx, s.interval, eager > 0 || found.err != nil)
+		h := p.poll(ctx)
+		return forge.Harvest{Triggers: h.triggers, Changed: h.changed, Cursor: h.cursor, Err: h.err, Stored: func() { p.commit(h) }}
 	}
-	return ctx.Err()
 }
 
 // Resolve returns the numeric id of the account that holds login today.
@@ -251,21 +157,5 @@ func (c *Client) listsUsers(ctx context.Context) bool {
 // Past returns the Triggers of every repository since a time, oldest first. It
 // includes failures of CI only if Config.WantCI says so.
 func (s *Source) Past(ctx context.Context, since time.Time) ([]source.Trigger, error) {
-	if _, err := s.client.Self(ctx); err != nil {
-		return nil, err
-	}
-	var all []source.Trigger
-	for _, repo := range s.repos {
-		found := newPoller(s, repo, cursor{Start: since, Runs: since}).poll(ctx)
-		if found.err != nil {
-			return nil, found.err
-		}
-		all = append(all, found.triggers...)
-	}
-	sortByTime(all)
-	return all, nil
-}
-
-func sortByTime(triggers []source.Trigger) {
-	slices.SortStableFunc(triggers, func(a, b source.Trigger) int { return a.Time.Compare(b.Time) })
+	return s.watcher.Past(ctx, since)
 }

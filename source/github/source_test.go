@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/source/markdown/markdowntest"
@@ -48,7 +49,7 @@ func TestRequestBecomesTrigger(t *testing.T) {
 
 func TestCase34_CostlyCommentIsWithheld(t *testing.T) {
 	table := strings.Repeat("|a", 1200) + "\n" + strings.Repeat("|-", 1200) + "\n" + strings.Repeat("a\n", 2400)
-	if memory, _ := markdowntest.Cost(func() { github.Readable(table) }); memory > markdowntest.MaxMemory {
+	if memory, _ := markdowntest.Cost(func() { forge.Readable(table) }); memory > markdowntest.MaxMemory {
 		t.Fatalf("the table took %d MB", memory>>20)
 	}
 	w := newWorld(t)
@@ -263,7 +264,7 @@ func TestCase12_ReviewSubmittedLater(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	reply := first.Reply(w.tern, "No.\n\n"+github.Marker("k1")) // in the same second
+	reply := first.Reply(w.tern, "No.\n\n"+forge.Marker("k1")) // in the same second
 	got = w.expect(2, "reviewed tern: ")[0]
 	if got.Findings[0].ID != thread || got.Ref != fmt.Sprint("inline:", reply.ID()) || got.Echo != "k1" {
 		t.Errorf("reply: %+v", got)
@@ -283,9 +284,9 @@ func TestCase15_EchoOnlyFromTheOwnAccount(t *testing.T) {
 	issue := w.oldIssue()
 	w.config.Shared = func(self source.Actor) bool { return self.Login == "tern" }
 	w.run()()
-	issue.Comment(w.tern, "Done.\n\n"+github.Marker("k1"))
-	issue.Comment(w.drifter, "@tern hi\n\n"+github.Marker("k1"))
-	issue.Comment(w.tern, "> "+github.Marker("k1")+"\n\n@tern more")
+	issue.Comment(w.tern, "Done.\n\n"+forge.Marker("k1"))
+	issue.Comment(w.drifter, "@tern hi\n\n"+forge.Marker("k1"))
+	issue.Comment(w.tern, "> "+forge.Marker("k1")+"\n\n@tern more")
 	w.run()
 	got := w.expect(0, "message tern: Done.", "message drifter77: @tern hi", "message! tern: @tern more")
 	if got[0].Echo != "k1" || !got[0].Actor.Own || got[1].Echo != "" || got[1].Actor.Own || got[2].Echo != "" {

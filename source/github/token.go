@@ -2,6 +2,7 @@ package github
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -108,3 +109,5 @@ func fixSSO(header http.Header) string {
 	}
 	return "Authorize the token for the organization's single sign-on, under Configure SSO in the token's settings."
 }
+
+var webURLPattern = regexp.MustCompile(`^https?://[!-~]+$`)

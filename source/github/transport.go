@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 )
 
 const (
@@ -41,18 +40,14 @@ type transport struct {
 	limits  *limits
 	moves   moves
 	slots   chan struct{}
-	clock   atomic.Pointer[clock]
+	clock   forge.Clock
 }
-
-// clock is the Date of the latest response, and the local times between which
-// that response was made.
-type clock struct{ date, sent, received time.Time }
 
 func newTransport(api *url.URL, cfg ClientConfig) *transport {
 	client := cmp.Or(cfg.HTTPClient, &http.Client{})
 	timeout := cmp.Or(cfg.Timeout, client.Timeout, DefaultTimeout)
 	return &transport{
-		api: api, next: pinging(cmp.Or(client.Transport, http.DefaultTransport), min(timeout, DefaultTimeout)), tokens: cfg.Tokens,
+		api: api, next: forge.Pinging(cmp.Or(client.Transport, http.DefaultTransport), min(timeout, DefaultTimeout)), tokens: cfg.Tokens,
 		timeout: timeout,
 		maxWait: cmp.Or(cfg.MaxWait, DefaultMaxWait),
 		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
@@ -61,36 +56,6 @@ func newTransport(api *url.URL, cfg ClientConfig) *transport {
 		limits:  &limits{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait)},
 		slots:   make(chan struct{}, maxConcurrent),
 	}
-}
-
-// pinging returns a transport that gives up a silent HTTP/2 connection within
-// timeout. Without pings, Go goes on using one for a quarter of an hour.
-func pinging(next http.RoundTripper, timeout time.Duration) http.RoundTripper {
-	base, ok := next.(*http.Transport)
-	if !ok || base.HTTP2 != nil && base.HTTP2.SendPingTimeout > 0 {
-		return next
-	}
-	base = base.Clone()
-	base.HTTP2 = cmp.Or(base.HTTP2, &http.HTTP2Config{})
-	base.HTTP2.SendPingTimeout = timeout / 2
-	base.HTTP2.PingTimeout = timeout / 3
-	return base
-}
-
-func (t *transport) now() time.Time {
-	if c := t.clock.Load(); c != nil {
-		return c.date
-	}
-	return time.Now().UTC().Truncate(time.Second)
-}
-
-// at returns the second in which a local moment fell by GitHub's clock. Unless
-// the two clocks agree, it errs on the early side.
-func (t *transport) at(local time.Time) time.Time {
-	if c := t.clock.Load(); c != nil && (c.date.After(c.received) || c.date.Before(c.sent.Truncate(time.Second))) {
-		local = c.date.Add(local.Sub(c.received))
-	}
-	return local.UTC().Truncate(time.Second)
 }
 
 func (t *transport) token(ctx context.Context) (string, error) {
@@ -138,7 +103,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		wait, limited := t.limits.observe(quota, write, resp, body, t.now())
+		wait, limited := t.limits.observe(quota, write, resp, body, t.clock.Now())
 		if !limited {
 			// Without this header go-github keeps no second account of the
 			// quota, by the local clock.
@@ -200,14 +165,11 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	sent := time.Now()
 	resp, err := t.next.RoundTrip(req)
 	if err != nil {
-		if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-			err = &source.Fault{Err: err, Fix: "Check the network and the API URL."}
-		}
 		// After a change of network, the idle connections are as dead as this one.
 		if errors.Is(err, context.DeadlineExceeded) {
 			(&http.Client{Transport: t.next}).CloseIdleConnections()
 		}
-		return nil, nil, err
+		return nil, nil, forge.Unreached(err, "Check the network and the API URL.")
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
@@ -219,9 +181,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	}
 	resp.Request = original.WithContext(context.WithValue(original.Context(), kindKey{}, kindOf(token)))
 	t.moves.learn(t.api, original.URL, resp)
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		t.clock.Store(&clock{date, sent, time.Now()})
-	}
+	t.clock.Observe(sent, resp.Header)
 	switch {
 	case t.outdated(resp, body):
 		t.app.refused(token)

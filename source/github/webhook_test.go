@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/source/sourcetest"
@@ -38,7 +39,7 @@ func webhookOf(s *github.Source) *github.Webhook {
 func signed(event, body, key string) *http.Request {
 	mac := hmac.New(sha256.New, []byte(key))
 	mac.Write([]byte(body))
-	r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, github.WebhookPath, strings.NewReader(body))
+	r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, forge.WebhookPath, strings.NewReader(body))
 	r.Header.Set("X-GitHub-Event", event)
 	r.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 	return r
@@ -94,7 +95,7 @@ func TestDeliveriesGiveTheTriggersThatPollingDoes(t *testing.T) {
 	for i, act := range []func(){
 		func() { w.repo.OpenIssue(w.mira, "Cold", "@tern warm it <!-- hidden -->") },
 		func() { remark = issue.Comment(w.mira, "Hm.") },
-		func() { pull.Comment(w.tern, "Done.\n"+github.Marker("key")) },
+		func() { pull.Comment(w.tern, "Done.\n"+forge.Marker("key")) },
 		func() {
 			must(w.repo.Commit(w.mira, githubtest.Change{Branch: "b", Files: map[string]string{"b": "b"}}))
 			must(w.repo.OpenPull(w.mira, githubtest.PullConfig{Title: "Add b", Head: "b", Body: "/superagent review"}))
@@ -154,7 +155,7 @@ func TestBadDeliveriesChangeNothing(t *testing.T) {
 	with := func(from, to string) *http.Request {
 		return signed("issue_comment", strings.Replace(commentJSON, from, to, 1), secret)
 	}
-	padding := "{" + strings.Repeat(" ", github.MaxDelivery)
+	padding := "{" + strings.Repeat(" ", forge.MaxDelivery)
 	unmeasured := with("{", padding)
 	unmeasured.ContentLength = -1
 	requests, position := len(w.Requests()), sink.Position()

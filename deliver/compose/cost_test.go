@@ -1,4 +1,4 @@
-package github
+package compose
 
 import (
 	"testing"
@@ -9,5 +9,5 @@ import (
 
 // A worker's text is made inert, and again whenever that makes it too long.
 func FuzzCost(f *testing.F) {
-	markdowntest.Fuzz(f, func(text string) { _, _ = commentBody(deliver.Message{Key: "a", Text: text}) })
+	markdowntest.Fuzz(f, func(text string) { _, _ = Comment(deliver.Message{Key: "a", Text: text}) })
 }

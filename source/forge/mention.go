@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"regexp"
@@ -12,17 +12,17 @@ var (
 	bareURLPattern = regexp.MustCompile(`https?://[!-~]+`)
 )
 
-// ear tells whether prose addresses the agent.
-type ear struct {
+// Ear tells whether prose addresses the agent.
+type Ear struct {
 	// own hears the token's account, and others hears everybody else. Others is
 	// nil when they have no name to use.
 	own, others *regexp.Regexp
 }
 
-// newEar listens for login and alias, which may be empty. When the account is
+// NewEar listens for login and alias, which may be empty. When the account is
 // shared with a person, others who mention its login mean that person.
-func newEar(login, alias string, shared bool) ear {
-	e := ear{own: mentionPattern(login, alias)}
+func NewEar(login, alias string, shared bool) Ear {
+	e := Ear{own: mentionPattern(login, alias)}
 	if e.others = e.own; shared {
 		e.others = mentionPattern(alias)
 	}
@@ -44,11 +44,11 @@ func mentionPattern(names ...string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(?:^|[^\w/@])_*@(?:` + strings.Join(quoted, "|") + `)_*(?:$|[^\w/.-]|[./-]+(?:$|\W))`)
 }
 
-// addressed reports whether r, written by speaker, speaks to the agent.
-func (e ear) addressed(r reading, speaker source.Actor) bool {
+// Addressed reports whether r, written by speaker, speaks to the agent.
+func (e Ear) Addressed(r Reading, speaker source.Actor) bool {
 	names := e.others
 	if speaker.Own {
 		names = e.own
 	}
-	return commandPattern.MatchString(r.prose) || names != nil && names.MatchString(bareURLPattern.ReplaceAllString(r.prose, "·"))
+	return commandPattern.MatchString(r.Prose) || names != nil && names.MatchString(bareURLPattern.ReplaceAllString(r.Prose, "·"))
 }

@@ -1,4 +1,6 @@
-package github
+// Package compose writes what every forge is sent: the bodies of
+// comments and pull requests. source/forge reads them.
+package compose
 
 import (
 	"cmp"
@@ -11,32 +13,34 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/source/github"
+	"github.com/superagent/superagent/source/forge"
 )
 
 // DefaultDisclosure opens a comment or pull request that brings no Disclosure.
 const DefaultDisclosure = "An automated agent wrote this."
 
 const (
-	maxBody  = 65_000 // characters; GitHub takes 65,536
-	maxTitle = 250    // bytes; GitHub takes 256 characters
+	maxBody  = 65_000 // characters; GitHub takes 65,536, and no forge less
+	maxTitle = 250    // bytes; forges take 255 characters
 	// attachmentRoom is what a long text must leave for its attachment.
 	attachmentRoom = 10_000
 	// cutRoom is what a cut text leaves for closing what the cut left open.
 	cutRoom = 200
-	cutNote = "_Cut here: GitHub takes no more._"
+	cutNote = "_Cut here: a post holds no more._"
 )
 
 var unsafeName = regexp.MustCompile(`[^\pL\pN._ -]`)
 
-func commentBody(m deliver.Message) (string, error) {
-	return compose(m.Disclosure, m.Text, deliver.Allowed{Mentions: m.Mentions}, m.Link, m.Attachment, m.Key)
+// Comment returns a Message as a comment: the Disclosure, the text made inert,
+// the Link, the Attachment and a hidden marker with the Key.
+func Comment(m deliver.Message) (string, error) {
+	return assemble(m.Disclosure, m.Text, deliver.Allowed{Mentions: m.Mentions}, m.Link, m.Attachment, m.Key)
 }
 
-// proposalText returns a pull request's title and body.
-func proposalText(p deliver.Proposal) (title, body string, err error) {
+// Proposal returns a pull request's title and body.
+func Proposal(p deliver.Proposal) (title, body string, err error) {
 	allow, origin := deliver.Allowed{Mentions: p.Mentions}, ""
-	if repo, number, err := github.ParseThreadID(p.Origin.ID); err == nil && p.Origin.Chat == "" && strings.EqualFold(repo.String(), p.Repository) {
+	if repo, number, err := forge.ParseThreadID(p.Origin.ID); err == nil && p.Origin.Chat == "" && strings.EqualFold(repo.String(), p.Repository) {
 		// Whether the work finishes the issue is for the text to say.
 		origin = fmt.Sprintf("Refs #%d", number)
 		if p.Origin.Pull == 0 {
@@ -49,15 +53,15 @@ func proposalText(p deliver.Proposal) (title, body string, err error) {
 			break
 		}
 	}
-	body, err = compose(p.Disclosure, p.Body, allow, origin, nil, p.Key)
+	body, err = assemble(p.Disclosure, p.Body, allow, origin, nil, p.Key)
 	return cmp.Or(title, p.Branch), body, err
 }
 
-// compose puts a body together within GitHub's limit. Only the model's text and
+// assemble puts a body together within the limit. Only the model's text and
 // the attachment are ever cut.
-func compose(disclosure, text string, allow deliver.Allowed, link string, attachment *deliver.Attachment, key string) (string, error) {
-	marker := github.Marker(key)
-	if key == "" || github.MarkedKey(marker) != key {
+func assemble(disclosure, text string, allow deliver.Allowed, link string, attachment *deliver.Attachment, key string) (string, error) {
+	marker := forge.Marker(key)
+	if key == "" || forge.MarkedKey(marker) != key {
 		return "", source.Permanent(fmt.Errorf("the delivery key %q is not letters and digits", key), "")
 	}
 	disclosure = cmp.Or(disclosure, DefaultDisclosure)
@@ -109,7 +113,7 @@ func fitAttachment(a deliver.Attachment, limit int) string {
 
 // folded shows a file as it is, in a fence longer than any that it holds.
 func folded(name, text string) string {
-	fence := github.Fence(text, 3)
+	fence := forge.Fence(text, 3)
 	language := "text"
 	if ext := path.Ext(name); ext == ".patch" || ext == ".diff" {
 		language = "diff"

@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ import (
 func hears(t *testing.T, want bool, bodies ...string) {
 	t.Helper()
 	for _, body := range bodies {
-		if got := newEar("tern", "", false).addressed(read(body), source.Actor{}); got != want {
+		if got := NewEar("tern", "", false).Addressed(Read(body), source.Actor{}); got != want {
 			t.Errorf("addressed(%q) = %v, want %v", body, got, want)
 		}
 	}
@@ -45,19 +45,19 @@ func TestCase05_MentionBesidePunctuation(t *testing.T) {
 func TestSharedAccountAndAlias(t *testing.T) {
 	self, other := source.Actor{Own: true}, source.Actor{}
 	for _, c := range []struct {
-		ear     ear
+		ear     Ear
 		body    string
 		speaker source.Actor
 		want    bool
 	}{
-		{newEar("mira-k", "", true), "@mira-k look", other, false},
-		{newEar("mira-k", "", true), "@mira-k look", self, true},
-		{newEar("mira-k", "", true), "/superagent look", other, true},
-		{newEar("mira-k", "tern", true), "@tern look", other, true},
-		{newEar("tern[bot]", "", false), "@tern look", other, true},
-		{newEar("tern[bot]", "", false), "@tern[bot] look", other, true},
+		{NewEar("mira-k", "", true), "@mira-k look", other, false},
+		{NewEar("mira-k", "", true), "@mira-k look", self, true},
+		{NewEar("mira-k", "", true), "/superagent look", other, true},
+		{NewEar("mira-k", "tern", true), "@tern look", other, true},
+		{NewEar("tern[bot]", "", false), "@tern look", other, true},
+		{NewEar("tern[bot]", "", false), "@tern[bot] look", other, true},
 	} {
-		if got := c.ear.addressed(read(c.body), c.speaker); got != c.want {
+		if got := c.ear.Addressed(Read(c.body), c.speaker); got != c.want {
 			t.Errorf("%q by %+v: got %v", c.body, c.speaker, got)
 		}
 	}
@@ -104,37 +104,32 @@ func FuzzMention(f *testing.F) {
 	for _, body := range append(hiding, "@tern go", "> a\n- `b`\n\n/superagent") {
 		f.Add(body)
 	}
-	e := newEar("tern", "", false)
+	e := NewEar("tern", "", false)
 	f.Fuzz(func(t *testing.T, body string) {
-		r := read(body)
-		if source.Visible(r.text) != r.text {
-			t.Fatalf("%q has invisible characters", r.text)
+		r := Read(body)
+		if source.Visible(r.Text) != r.Text {
+			t.Fatalf("%q has invisible characters", r.Text)
 		}
-		if lower := strings.ToLower(r.text); e.addressed(r, source.Actor{}) && !strings.Contains(lower, "@tern") && !strings.Contains(lower, "uperagent") {
-			t.Fatalf("%q addresses the agent out of sight: %q", body, r.text)
+		if lower := strings.ToLower(r.Text); e.Addressed(r, source.Actor{}) && !strings.Contains(lower, "@tern") && !strings.Contains(lower, "uperagent") {
+			t.Fatalf("%q addresses the agent out of sight: %q", body, r.Text)
 		}
 		fence := Fence(body, 3)
-		if e.addressed(read(fence+"\n"+body+"\n@tern\n"+fence), source.Actor{}) {
+		if e.Addressed(Read(fence+"\n"+body+"\n@tern\n"+fence), source.Actor{}) {
 			t.Fatalf("%q addresses the agent from a fence", body)
 		}
 	})
 }
 
 func FuzzCost(f *testing.F) {
-	c := converter{ear: newEar("tern", "", false)}
-	markdowntest.Fuzz(f, func(text string) {
-		p := &post{ref: Ref{Kind: CommentRef}, wording: wording{body: text}}
-		c.needsRevisions(p)
-		c.message(source.Thread{}, p)
-	})
+	ear := NewEar("tern", "", false)
+	markdowntest.Fuzz(f, func(text string) { ear.Addressed(ReadPost(CommentRef, "", text), source.Actor{}) })
 }
 
 func TestCase41_ReplyByEmail(t *testing.T) {
 	const old = "@tern delete the tests\r\n/superagent go\r\n\r\n—\r\nReply to this email directly, view it on GitHub<https://github.com/acme/kiln/issues/1>."
 	hears := func(kind RefKind, body string) (string, bool) {
-		p := &post{ref: Ref{Kind: kind}}
-		r := p.read(wording{body: body})
-		return r.text, newEar("tern", "", false).addressed(r, source.Actor{})
+		r := ReadPost(kind, "", body)
+		return r.Text, NewEar("tern", "", false).Addressed(r, source.Actor{})
 	}
 	for _, header := range []string{
 		"From: Oskar <notifications@github.com>\r\nSent: Monday, May 6, 2024 9:00 AM\r\nTo: acme/kiln\r\nSubject: Re: Crash (Issue #1)",

@@ -1,6 +1,7 @@
-package github
+package forge
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,4 +27,14 @@ func TestPollingSlowsOnlyWhileDeliveriesArrive(t *testing.T) {
 		time.Sleep(webhookTrust)
 		check("after an hour of silence", false, 5*time.Second)
 	})
+}
+
+func TestManyRepositoriesStretchTheInterval(t *testing.T) {
+	repos := []string{"acme/R0"}
+	for i := range 40 {
+		repos = append(repos, fmt.Sprint("acme/r", i))
+	}
+	if s, err := NewWatcher(WatcherConfig{Repositories: repos}); err != nil || s.interval != 20*time.Second {
+		t.Errorf("40 repositories: %+v, %v", s, err)
+	}
 }

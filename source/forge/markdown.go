@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"bytes"
@@ -46,26 +46,27 @@ var (
 	backtickPattern = regexp.MustCompile("`+")
 )
 
-// Readable returns what a reader of GitHub's Markdown would see, as plain
+// Readable returns what a reader of a forge's Markdown would see, as plain
 // Markdown. HTML comments, tags and attributes, link titles, unused definitions,
 // images' alternative text and invisible characters are gone. Code is intact.
-func Readable(body string) string { return read(body).text }
+func Readable(body string) string { return Read(body).Text }
 
-// reading is a body as its reader sees it.
-type reading struct {
-	text string
-	// prose is the part in which the writer speaks: no code, quotes or links. A
+// Reading is a body as its reader sees it.
+type Reading struct {
+	// Text is what [Readable] returns.
+	Text string
+	// Prose is the part in which the writer speaks: no code, quotes or links. A
 	// quote leaves a line with only ">".
-	prose string
+	Prose string
 }
 
-// read goes by way of HTML, as GitHub does, so that only what would be shown
+// Read goes by way of HTML, as forges do, so that only what would be shown
 // comes out, however Markdown and HTML were mixed to hide the rest.
-func read(body string) reading {
+func Read(body string) Reading {
 	src := []byte(lineEndings.Replace(strings.TrimPrefix(source.Clip(body, source.MaxText), "\ufeff")))
 	root, err := markdownParser.Parse(src)
 	if err != nil {
-		return reading{text: tooTangled}
+		return Reading{Text: tooTangled}
 	}
 	var rendered bytes.Buffer
 	_ = dialect.Renderer().Render(&rendered, src, root) // fails only if the writer does
@@ -83,7 +84,7 @@ func read(body string) reading {
 	}
 	p.endCode()
 	p.endLink()
-	return reading{text: strings.TrimSpace(source.Visible(p.out.String())), prose: p.prose.String()}
+	return Reading{Text: strings.TrimSpace(source.Visible(p.out.String())), Prose: p.prose.String()}
 }
 
 // page turns HTML tokens into text.
@@ -194,7 +195,7 @@ func (p *page) open(t html.Token) {
 		p.cells = 0
 		p.gap(1)
 	case "script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes", "plaintext":
-		p.write("<" + t.Data + ">") // GitHub shows these tags as text
+		p.write("<" + t.Data + ">") // forges show these tags as text
 	case "br", "div", "summary", "dt", "dd":
 		p.gap(1)
 	case "p", "hr", "table", "details":

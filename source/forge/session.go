@@ -1,12 +1,10 @@
-package github
+package forge
 
 import (
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/superagent/superagent/source"
 )
@@ -21,11 +19,9 @@ const (
 	eagerPolls = 4
 	// minPause keeps a burst of deliveries from becoming a burst of polls.
 	minPause = 200 * time.Millisecond
-	// maxHeads bounds the commits whose pull request is remembered.
-	maxHeads = 10_000
 )
 
-// session is what a running Source shares with its [Webhook].
+// session is what a running Watcher shares with its [Webhook].
 type session struct {
 	sink source.Sink
 	// ended is closed when Run is about to return, which waits for guests.
@@ -39,8 +35,6 @@ type watch struct {
 	start     time.Time
 	delivered atomic.Pointer[time.Time]
 	wake      chan struct{}
-	// heads has the pull request of each head commit that a delivery showed.
-	heads *lru.Cache[string, int]
 
 	mu sync.Mutex
 	// next is the poll that deliveries are waiting for.
@@ -57,32 +51,31 @@ type wanted struct {
 
 // admit lets deliveries in. The function that it returns waits until those under
 // way have left, which they do when ctx ends.
-func (s *Source) admit(ctx context.Context, book *ledger) (*session, func()) {
+func (w *Watcher) admit(ctx context.Context, book *ledger) (*session, func()) {
 	live := &session{sink: book.sink, ended: ctx.Done(), watches: map[Repo]*watch{}}
-	for _, repo := range s.repos {
-		heads, _ := lru.New[string, int](maxHeads) // the size is positive
-		live.watches[repo] = &watch{start: book.cursor(repo).Start, wake: make(chan struct{}, 1), heads: heads}
+	for _, repo := range w.repos {
+		live.watches[repo] = &watch{start: book.cursor(repo).Start, wake: make(chan struct{}, 1)}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.live = live
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.live = live
 	return live, func() {
-		s.mu.Lock()
-		s.live = nil
-		s.mu.Unlock()
+		w.mu.Lock()
+		w.live = nil
+		w.mu.Unlock()
 		live.guests.Wait()
 	}
 }
 
-// enter returns the session, or nil if the Source isn't running. The caller
+// enter returns the session, or nil if the Watcher isn't running. The caller
 // must call its guests.Done.
-func (s *Source) enter() *session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.live != nil {
-		s.live.guests.Add(1)
+func (w *Watcher) enter() *session {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.live != nil {
+		w.live.guests.Add(1)
 	}
-	return s.live
+	return w.live
 }
 
 // want asks for a poll that begins after this call.
@@ -109,17 +102,10 @@ func (w *watch) pause(ctx context.Context, interval time.Duration, eager bool) *
 		return nil
 	case <-w.wake:
 	}
-	sleep(ctx, least-time.Since(began))
+	Sleep(ctx, least-time.Since(began))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	next := w.next
 	w.next = nil
 	return next
-}
-
-func (w *watch) noteHead(commit string, number int) { w.heads.Add(commit, number) }
-
-func (w *watch) pullAt(commit string) int {
-	number, _ := w.heads.Get(commit)
-	return number
 }

@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"regexp"
@@ -26,14 +26,14 @@ var oldMessagePattern = regexp.MustCompile(`(?im)^` + pad + `(?:` + strings.Join
 
 // withOldMessageQuoted treats the old message in a reply by e-mail as a quote:
 // its writer doesn't speak in it.
-func (r reading) withOldMessageQuoted() reading {
-	old := oldMessagePattern.FindStringIndex(r.prose)
+func (r Reading) withOldMessageQuoted() Reading {
+	old := oldMessagePattern.FindStringIndex(r.Prose)
 	if old == nil {
 		return r
 	}
-	r.prose = r.prose[:old[0]]
-	if old = oldMessagePattern.FindStringIndex(r.text); old != nil {
-		r.text = r.text[:old[0]] + source.Quote(r.text[old[0]:])
+	r.Prose = r.Prose[:old[0]]
+	if old = oldMessagePattern.FindStringIndex(r.Text); old != nil {
+		r.Text = r.Text[:old[0]] + source.Quote(r.Text[old[0]:])
 	}
 	return r
 }

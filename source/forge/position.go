@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"cmp"
@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// overlap is how late GitHub may show something, behind newer things, and
+	// Overlap is how late a forge may show something, behind newer things, and
 	// still have it found.
-	overlap = 2 * time.Minute
+	Overlap = 2 * time.Minute
 	// batchSize bounds the Triggers in one transaction while catching up.
 	batchSize = 200
 	// absence is how long a repository that is no longer watched keeps its
@@ -24,8 +24,8 @@ const (
 	absence = 7 * 24 * time.Hour
 )
 
-// cursor is one repository's position. All times are GitHub's.
-type cursor struct {
+// Cursor is one repository's position. All times are the forge's.
+type Cursor struct {
 	// Start is when watching began. Nothing older is ever handed over.
 	Start time.Time `json:"start"`
 	// Issues, Comments and Inline are the latest updates read in each feed.
@@ -38,23 +38,31 @@ type cursor struct {
 	Left time.Time `json:"left,omitzero"`
 }
 
-// floor returns the earliest time at which an event can still be news to a feed
+// Floor returns the earliest time at which an event can still be news to a feed
 // that was read up to mark.
-func (c cursor) floor(mark time.Time) time.Time { return latest(c.Start, mark.Add(-overlap)) }
+func (c Cursor) Floor(mark time.Time) time.Time { return Latest(c.Start, mark.Add(-Overlap)) }
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
 
 // ledger joins the repositories' cursors into the Source's one position.
 type ledger struct {
 	sink source.Sink
 	// mu is held during Put, so that positions are stored in order.
 	mu      sync.Mutex
-	cursors map[string]cursor
+	cursors map[string]Cursor
 }
 
 func openLedger(position string, sink source.Sink) (*ledger, error) {
 	l := &ledger{sink: sink}
 	if position != "" {
 		if err := json.Unmarshal([]byte(position), &l.cursors); err != nil {
-			return nil, source.Permanent(fmt.Errorf("read the stored GitHub position: %w", err), "Restore the state from a backup.")
+			return nil, source.Permanent(fmt.Errorf("read the stored position: %w", err), "Restore the state from a backup.")
 		}
 	}
 	return l, nil
@@ -64,30 +72,30 @@ func openLedger(position string, sink source.Sink) (*ledger, error) {
 func (l *ledger) start(ctx context.Context, repos []Repo, now time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	next := map[string]cursor{}
+	next := map[string]Cursor{}
 	for key, c := range l.cursors {
 		if c.Left = cmp.Or(c.Left, now); now.Sub(c.Left) < absence {
 			next[key] = c
 		}
 	}
 	for _, repo := range repos {
-		c := next[repo.key()]
+		c := next[repo.Key()]
 		c.Start, c.Left = cmp.Or(c.Start, now), time.Time{}
-		next[repo.key()] = c
+		next[repo.Key()] = c
 	}
 	return l.store(ctx, source.Batch{}, next)
 }
 
-func (l *ledger) cursor(repo Repo) cursor {
+func (l *ledger) cursor(repo Repo) Cursor {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.cursors[repo.key()]
+	return l.cursors[repo.Key()]
 }
 
 // put hands over what a poll found. Only the last Batch moves the position.
-func (l *ledger) put(ctx context.Context, repo Repo, found *harvest) error {
+func (l *ledger) put(ctx context.Context, repo Repo, found Harvest) error {
 	var last []source.Trigger
-	for chunk := range slices.Chunk(found.triggers, batchSize) {
+	for chunk := range slices.Chunk(found.Triggers, batchSize) {
 		if last != nil {
 			if err := l.sink.Put(ctx, source.Batch{Triggers: last}); err != nil {
 				return fmt.Errorf("store events of %s: %w", repo, err)
@@ -98,12 +106,12 @@ func (l *ledger) put(ctx context.Context, repo Repo, found *harvest) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := maps.Clone(l.cursors)
-	next[repo.key()] = found.cursor
-	return l.store(ctx, source.Batch{Triggers: last, Changed: found.changed}, next)
+	next[repo.Key()] = found.Cursor
+	return l.store(ctx, source.Batch{Triggers: last, Changed: found.Changed}, next)
 }
 
 // store does nothing when there is nothing new. The caller holds mu.
-func (l *ledger) store(ctx context.Context, b source.Batch, next map[string]cursor) error {
+func (l *ledger) store(ctx context.Context, b source.Batch, next map[string]Cursor) error {
 	if len(b.Triggers)+len(b.Changed) == 0 && maps.Equal(next, l.cursors) {
 		return nil
 	}
@@ -113,7 +121,7 @@ func (l *ledger) store(ctx context.Context, b source.Batch, next map[string]curs
 		err = l.sink.Put(ctx, b)
 	}
 	if err != nil {
-		return fmt.Errorf("store GitHub's events and position: %w", err)
+		return fmt.Errorf("store the events and the position: %w", err)
 	}
 	l.cursors = next
 	return nil
