@@ -11,7 +11,6 @@ import (
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/forge"
-	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
