@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/superagent/superagent/deliver/review"
 	"github.com/superagent/superagent/source"
 )
 
@@ -70,6 +71,9 @@ type Message struct {
 	// Link is the host's own link to the result. The Channel puts it after Text.
 	Link       string      `json:"link,omitempty"`
 	Attachment *Attachment `json:"attachment,omitempty"`
+	// Review makes the Message a code review, with Text as its body. It goes to
+	// a [Reviewer], and never to a Channel.
+	Review *review.Review `json:"review,omitempty"`
 	// Disclosure is the line that says that an automated agent wrote this. A
 	// Channel whose service doesn't mark bots itself opens with it.
 	Disclosure string `json:"disclosure,omitempty"`
