@@ -132,8 +132,10 @@ func (a realAgent) live(t *testing.T, command string) {
 	issue.Comment(w.Mira, "Now let it soak.")
 	await("the stubborn child", func() bool { return len(processesWith("sleep\x00"+nap+"2")) > 0 })
 	requests := slices.DeleteFunc(w.Model.Requests()[examined:], func(r llmtest.Request) bool { return !r.IsWorker() })
-	if last := requests[len(requests)-1]; last.Steps() != 3 || !last.Contains("Accepted. Your turn is over.") || last.Contains("an earlier session") {
-		t.Errorf("the session was not resumed: %+v", last.Messages[1:])
+	last := requests[len(requests)-1]
+	// Claude Code adds a reply of its own to a session that it loads.
+	if last.Steps() < 3 || !last.Contains("Accepted. Your turn is over.") || last.Contains("an earlier session") {
+		t.Errorf("the session was not resumed: it has %d replies in %d messages", last.Steps(), len(last.Messages))
 	}
 	home := filepath.Join(w.Dir, "state", "tickets", w.Tickets()[0].ID, "home")
 	if what, err := os.ReadFile(filepath.Join(home, "loaded")); !os.IsNotExist(err) || w.ModelSaw("The repository's own skill.") {

@@ -78,7 +78,7 @@ func TestBadModelKeys(t *testing.T) {
 		"price: {input: -4, output: nan}":    "not a price",
 		"extra: {max_tokens: 9}":             "max_output_tokens",
 		"extra: {temperature: .inf}":         "temperature",
-		"extra: &a {b: *a}":                  "holds itself",
+		"extra: &a {b: *a}":                  "holds or merges itself",
 		"headers: {X-Key: sk-abcdefghijklm}": "${NAME}",
 		"headers: {X Team: a}":               "no space",
 	} {

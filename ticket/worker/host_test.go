@@ -130,6 +130,8 @@ type rig struct {
 	model *llmtest.Server
 	cfg   worker.Config
 	dir   string // the ticket's work directory
+	// window is the context that the client is told of, or zero.
+	window int
 }
 
 func newRig(t *testing.T, model llmtest.Config) *rig {
@@ -155,7 +157,7 @@ func steps(first llmtest.Reply, rest ...llmtest.Reply) llmtest.Config {
 func (r *rig) run() error {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
 	defer cancel()
-	r.handed, r.cfg.Model = 0, must(llm.New(llm.Config{BaseURL: r.model.URL, Model: "m"}))
+	r.handed, r.cfg.Model = 0, must(llm.New(llm.Config{BaseURL: r.model.URL, Model: "m", ContextTokens: r.window}))
 	return must(worker.New(r.cfg)).Run(ctx, assignment, r.host)
 }
 

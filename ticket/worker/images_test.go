@@ -73,7 +73,8 @@ func TestCase50_CompactionCountsImages(t *testing.T) {
 	for i := range 12 {
 		looks = append(looks, look(fmt.Sprint(i)))
 	}
-	r := newRig(t, llmtest.Config{ContextTokens: 20000, Script: llmtest.Roles(nil, steps(looks[0], looks[1:]...).Script)})
+	r := newRig(t, llmtest.Config{Script: llmtest.Roles(nil, steps(looks[0], looks[1:]...).Script)})
+	r.window = 20000
 	for i := range looks {
 		write(t, r.dir, fmt.Sprint(i), noise(byte(i), 100))
 	}

@@ -69,7 +69,9 @@ func TestCase26_BrokenRepliesAreRetriedAndNeverRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, llmtest.Config{Script: llmtest.Always(fault)})
-			if err := r.run(); !source.IsPermanent(err) || r.model.Count() != 4 {
+			outage := fault.NoChoices || fault.Drop || fault.Status != 0
+			err := r.run()
+			if errors.Is(err, eval.ErrOutage) != outage || source.IsPermanent(err) == outage || r.model.Count() != 4 {
 				t.Errorf("after %d calls: %v", r.model.Count(), err)
 			}
 			r.model.SetScript(llmtest.FailFirst(3, fault, llmtest.Always(done)))
