@@ -142,6 +142,16 @@ func TestEachFailureGivesOneMessageAndLosesNothing(t *testing.T) {
 			gone.Close()
 			return []string{"--base-url", gone.URL}
 		}, "model"},
+		"bad model key": {func(w *e2e.World) []string {
+			w.Env = append(w.Env, "SUPERAGENT_API_KEY=not-the-right-key")
+			return nil
+		}, "SUPERAGENT_API_KEY"},
+		"unknown model": {func(w *e2e.World) []string { return []string{"--model", "scirpted"} }, "scirpted"},
+		"unknown workers' model": {func(w *e2e.World) []string {
+			good := e2e.Must(os.ReadFile(filepath.Join(w.Dir, "superagent.yaml")))(t)
+			w.Write("other.yaml", string(good)+"workers: {model: {name: scirpted}}\n")
+			return []string{"--config", "other.yaml"}
+		}, "scirpted"},
 		"mistyped key": {func(w *e2e.World) []string {
 			w.Write("typo.yaml", "github:\n  repositories: [acme/kiln]\n  pol_interval: 5s\n")
 			return []string{"--config", "typo.yaml"}
@@ -150,7 +160,7 @@ func TestEachFailureGivesOneMessageAndLosesNothing(t *testing.T) {
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := e2e.New(t, e2e.Options{})
+			w := e2e.New(t, e2e.Options{Models: []string{llmtest.ModelName}})
 			w.Run().Stop()
 			issue, _ := w.Ask("@tern fix this")
 			env := slices.Clone(w.Env)
@@ -172,8 +182,9 @@ func TestEachFailureGivesOneMessageAndLosesNothing(t *testing.T) {
 
 			w.Env = env
 			w.Run()
-			if w.AwaitComments(issue, 1); len(w.Repo.Pulls()) != 1 {
-				t.Errorf("afterwards there are %d pull requests", len(w.Repo.Pulls()))
+			said := w.AwaitComments(issue, 1)
+			if len(w.Repo.Pulls()) != 1 || !strings.Contains(said[0].Body(), "It is fixed.") {
+				t.Errorf("afterwards there are %d pull requests, and the asker heard %q", len(w.Repo.Pulls()), said[0].Body())
 			}
 		})
 	}

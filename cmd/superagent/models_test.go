@@ -108,6 +108,36 @@ func TestAFailingStreamOrAShortCapLosesNothing(t *testing.T) {
 	}
 }
 
+func TestAStalledStreamOrARefusedImageLosesNothing(t *testing.T) {
+	t.Parallel()
+	for _, service := range []e2e.Service{e2e.DeepSeek, e2e.OpenAI, e2e.Anthropic} {
+		t.Run(string(service.Wire), func(t *testing.T) {
+			t.Parallel()
+			const damagedImage = `printf '\211PNG\r\n\032\n and no picture' > /tmp/shot.png`
+			look := llmtest.Shell("echo once >> fixed.txt; " + damagedImage).And(llmtest.Call("read_file", llmtest.Args{"path": "/tmp/shot.png"}))
+			stalled := look
+			stalled.Halfway = llmtest.Stalls
+			w := e2e.New(t, e2e.Options{Service: service, Script: llmtest.Roles(e2e.Router(), llmtest.FailFirst(1, stalled, llmtest.Sequence(
+				look, llmtest.Shell("git add . && git commit -qm 'Fix it'"), llmtest.Ready("It is fixed.", "Fix it", "The fix."),
+			)))})
+			w.Configure("workers: {model: {timeout: 2s}}")
+			w.Run()
+			issue, _ := w.Ask("@tern fix it")
+
+			said := w.AwaitComments(issue, 1)
+			if len(w.Repo.Pulls()) != 1 || len(said) != 1 {
+				t.Fatalf("%d pull requests, and the comment %q", len(w.Repo.Pulls()), said[0].Body())
+			}
+			if got := e2e.Must(w.Repo.File(w.Repo.Pulls()[0].HeadSHA(), "fixed.txt"))(t); got != "once\n" {
+				t.Errorf("the command that stalled wrote %q", got)
+			}
+			if !w.ModelSaw("provider refused it") {
+				t.Errorf("the model was not told of the image; refusals: %q", w.Model.Refusals())
+			}
+		})
+	}
+}
+
 func TestCase38_TheKeyIsSentOrItsVariableIsNamed(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, e2e.Options{})

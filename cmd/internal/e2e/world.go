@@ -32,6 +32,8 @@ type Options struct {
 	Service Service
 	Repo    githubtest.RepoConfig
 	GitHub  githubtest.Config
+	// Models, when set, are the only names that the model answers to.
+	Models []string
 }
 
 // World is a GitHub, a model and a folder with a configuration file for them.
@@ -99,7 +101,7 @@ func New(t testing.TB, o Options) *World {
 	if o.Script == nil {
 		o.Script = Fix()
 	}
-	w.Model = Must(llmtest.Start(llmtest.Config{Script: o.Script, Provider: o.Service.Provider, APIKey: ModelKey}))(t)
+	w.Model = Must(llmtest.Start(llmtest.Config{Script: o.Script, Provider: o.Service.Provider, APIKey: ModelKey, Models: o.Models}))(t)
 	t.Cleanup(w.Model.Close)
 	w.Env = []string{"GITHUB_TOKEN=" + w.Tern.Token(), "SUPERAGENT_API_KEY=" + ModelKey, "DEEPSEEK_API_KEY="}
 	w.Configure(`
