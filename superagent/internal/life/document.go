@@ -64,7 +64,7 @@ type version1 struct {
 		Foreign, Public, Stalled, Released, Readied, Inherited bool
 		Bounced                                                bool
 		AutoMerge                                              bool `json:"auto_merge"`
-		From, Kept, Body, Result, Key       string
+		From, Kept, Body, Result, Key                          string
 		Dropped, Conflict                                      string
 		Former, Checks                                         []string
 		Since, Marked                                          time.Time

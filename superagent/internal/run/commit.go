@@ -51,7 +51,7 @@ func (e *Engine) commit(x *tx) error {
 		}
 	}
 	others := len(c.Decisions) + len(c.Inputs) + len(c.Entries) + len(c.Versions) + len(c.Rounds) + len(c.Positions) + len(c.Pins) + len(c.Rosters) + len(c.Settings)
-	if !schedules(*c) && others == 0 {
+	if !schedules(*c) && others == 0 && !x.always {
 		e.adopt(x)
 		return nil
 	}
@@ -78,6 +78,16 @@ func (e *Engine) commit(x *tx) error {
 		return nil
 	}
 	return err
+}
+
+// confirmClaim commits, if the count of commits is still the one given. A job
+// that found nothing to store may have been done by a newer engine, and only a
+// commit shows that.
+func (e *Engine) confirmClaim(ctx context.Context, commits int) error {
+	return e.update(ctx, func(x *tx) error {
+		x.always = e.commits == commits
+		return nil
+	})
 }
 
 // settleDoubt finds out whether a Commit that failed took effect, and if so
@@ -114,6 +124,7 @@ func (x *tx) state() (state store.State) {
 // adopt brings the engine's memory into line with a tx that is durable.
 func (e *Engine) adopt(x *tx) {
 	if x.id != "" {
+		e.commits++
 		e.setbacks = 0
 		e.setProblem("store", nil)
 		e.agenda.follow(x.change, x.now)

@@ -81,6 +81,7 @@ type Engine struct {
 	ctx        context.Context // Run's, while it runs
 	shutDown   context.CancelCauseFunc
 	generation int64
+	commits    int
 	agenda     *agenda // nil until the Store has been claimed and read
 	doubt      *tx     // its Commit failed, and may have taken effect
 	jobs       map[job]context.CancelFunc

@@ -24,6 +24,9 @@ var ErrNotFound = errors.New("not found")
 // tx builds one store.Change. Its reads see its own writes. A read that fails
 // returns nothing and dooms the tx, so callers needn't check each one.
 type tx struct {
+	// always has the tx committed even if it changes nothing.
+	always bool
+
 	e     *Engine
 	ctx   context.Context
 	now   time.Time
