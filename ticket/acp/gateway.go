@@ -46,6 +46,7 @@ type gateway struct {
 	slots   chan struct{}
 	// surplus is signalled by a call that comes after the turn's last report.
 	surplus chan struct{}
+	images  imageVerdicts
 
 	mu       sync.Mutex
 	failures int
@@ -154,7 +155,7 @@ func (g *gateway) yieldToInputs(ctx context.Context) {
 
 // forward makes one call and answers the agent.
 func (g *gateway) forward(ctx context.Context, w http.ResponseWriter, api llm.API, header http.Header, body []byte, m *meter) error {
-	resp, err := g.model.Post(ctx, api, header, body)
+	resp, err := g.post(ctx, api, header, body)
 	if err != nil {
 		refuse(w, http.StatusBadGateway, "The model's service could not be reached.")
 		return err
