@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/doctor"
@@ -82,6 +83,24 @@ policy: {inbx: {allow: [mira]}}
 	contains(t, got, "failed git", "skipped repository good: needs git", "skipped agent")
 	if strings.Count(got, "Install git") != 1 {
 		t.Errorf("one cause is not reported once:\n%s", got)
+	}
+}
+
+func TestAWorkerThatCouldNeverWorkFails(t *testing.T) {
+	t.Chdir(t.TempDir())
+	model, err := llmtest.Start(llmtest.Config{Script: llmtest.Always(llmtest.Call("ping", nil))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	for workers, want := range map[string]string{
+		"model: {context_tokens: 2048}":                                   "failed workers' model: a context of 2048 tokens is too small",
+		"model: {context_tokens: 8192}":                                   "ok workers' model",
+		"model: {context_tokens: 8192}, agent: {preset: codex}":           "failed workers' model: a context of 8192 tokens is too small",
+		"agent: {command: sh, args: [-c, 'echo no licence >&2; exit 3']}": "failed agent",
+	} {
+		text := fmt.Sprintf("{model: {base_url: %q}, workers: {sandbox: false, %s}}", model.URL, workers)
+		contains(t, examine(t, text, doctor.Config{Getenv: noEnv}), want)
 	}
 }
 

@@ -1,21 +1,23 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 
 	"github.com/superagent/superagent/eval/llm"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
 )
 
 func (x *exam) models(ctx context.Context) []Result {
 	router := func(ctx context.Context) []Result {
-		return x.model(ctx, "router model", x.file.Eval.Model, (*llm.Client).Ping, "answers")
+		return x.model(ctx, "router model", x.file.Eval.Model, ping, "answers")
 	}
 	const name = "workers' model"
 	workers := func(ctx context.Context) []Result {
-		return x.model(ctx, name, x.file.Workers.Model, (*llm.Client).PingTools, "calls tools")
+		return x.model(ctx, name, x.file.Workers.Model, x.canWork, "calls tools")
 	}
 	if !reflect.DeepEqual(x.file.Eval.Model, x.file.Workers.Model) {
 		return x.all(ctx, router, workers)
@@ -27,7 +29,7 @@ func (x *exam) models(ctx context.Context) []Result {
 	return append(results, x.all(ctx, workers)...)
 }
 
-func (x *exam) model(ctx context.Context, name string, m config.Model, try func(*llm.Client, context.Context) error, does string) []Result {
+func (x *exam) model(ctx context.Context, name string, m config.Model, try func(context.Context, *llm.Client) error, does string) []Result {
 	if !m.Usable(x.getenv) {
 		return []Result{skipped(name, m.APIKeyEnv)}
 	}
@@ -36,8 +38,30 @@ func (x *exam) model(ctx context.Context, name string, m config.Model, try func(
 	if err != nil {
 		return Failures(name, err)
 	}
-	err = try(client, ctx)
+	err = try(ctx, client)
 	return []Result{outcome(name, err, "%s %s on the %s API, %s", m.Name, does, client.API(), pricing(m, client.Price()))}
+}
+
+func ping(ctx context.Context, client *llm.Client) error { return client.Ping(ctx) }
+
+// The least context in which a worker's first prompt leaves room for a step, in tokens.
+const (
+	minBuiltInContext = 4096
+	minPresetContext  = 16384
+)
+
+// canWork reports why a model can't be the workers'.
+func (x *exam) canWork(ctx context.Context, client *llm.Client) error {
+	needed := minBuiltInContext
+	if x.file.Workers.Agent.Preset != "" {
+		needed = minPresetContext
+	}
+	window := cmp.Or(client.Config().ContextTokens, llm.DefaultContextTokens)
+	if window < needed {
+		return source.Permanent(fmt.Errorf("a context of %d tokens is too small for the worker, which needs %d", window, needed),
+			"Give the model a larger context, of 32,000 tokens or more if you can, and set context_tokens to it.")
+	}
+	return client.PingTools(ctx)
 }
 
 // pricing says what the budgets take a model to cost.
