@@ -98,14 +98,13 @@ func (p Policy) Gate(t source.Trigger) Verdict {
 }
 
 // Wakes reports whether a person's message wakes the worker of a ticket on its
-// Thread. asking says that the ticket waits for an answer, which the Thread's
-// author may then give.
-func (p Policy) Wakes(t source.Trigger, asking bool) bool {
+// Thread.
+func (p Policy) Wakes(t source.Trigger) bool {
 	switch p.Standing(t.Thread.Source, t.Actor) {
 	case Listed:
 		return true
 	case Unlisted:
-		return t.Actor.Member || p.Followups == Anyone || asking && t.Actor.ID == t.Thread.Author
+		return t.Actor.Member || p.Followups == Anyone
 	default:
 		return false
 	}

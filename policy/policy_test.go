@@ -162,20 +162,18 @@ func TestWakes(t *testing.T) {
 	p := team(policy.Observe, policy.Row{})
 	member, other := source.Actor{ID: "3", Login: "m", Member: true}, source.Actor{ID: "4", Login: "o"}
 	bot := source.Actor{ID: "9", Login: "dependabot[bot]", Kind: source.Bot, Member: true}
-	check := func(who source.Actor, asking, want bool) {
+	check := func(who source.Actor, want bool) {
 		t.Helper()
-		if got := p.Wakes(from(who, false), asking); got != want {
-			t.Errorf("followups %q, %s, asking %v: got %v", p.Followups, who, asking, got)
+		if got := p.Wakes(from(who, false)); got != want {
+			t.Errorf("followups %q, %s: got %v", p.Followups, who, got)
 		}
 	}
-	check(mira, false, true)
-	check(member, false, true)
-	check(drifter, false, false)
-	check(drifter, true, true)
-	check(other, true, false)
+	check(mira, true)
+	check(member, true)
+	check(drifter, false)
 	p.Followups = policy.Anyone
-	check(other, false, true)
-	check(bot, true, false)
+	check(other, true)
+	check(bot, false)
 }
 
 func TestValidateNamesEachFault(t *testing.T) {

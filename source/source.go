@@ -33,9 +33,9 @@ type Batch struct {
 
 // Sink receives what a Source finds. It is safe for concurrent use.
 type Sink interface {
-	// Put stores a Batch, whole or not at all, and returns once it is durable.
-	// It never waits for a model. After an error, the Source must not
-	// acknowledge the events or move its position past them.
+	// Put stores a Batch, and returns once it is durable. It never waits for a
+	// model. After an error the Position is not stored, and the Source must not
+	// acknowledge the events or move past them.
 	Put(ctx context.Context, b Batch) error
 	// Health reports that one part of the Source, such as a repository or the
 	// connection, is failing, or with a nil error that it works.

@@ -36,8 +36,9 @@ type Actor struct {
 	Name string `json:"name,omitempty"`
 	// Email is the address under which commits may credit this person.
 	Email string `json:"email,omitempty"`
-	// Member marks a team member: an owner, member or collaborator on GitHub,
-	// or a member of a configured chat.
+	// Member marks someone who may steer tickets: one with write access to the
+	// repository, or a member of a configured chat. If the Source has the method
+	// MayWrite, as GitHub's does, this is a hint and the engine asks that.
 	Member bool `json:"member,omitempty"`
 	// Own marks the account that the agent writes through. On an operator's
 	// own token that is also a person who may ask; see [Trigger.Echo].

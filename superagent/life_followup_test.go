@@ -56,7 +56,7 @@ func TestWhoWakesAWorker(t *testing.T) {
 	}{
 		"a listed person":           {source.Actor{ID: st.Asker}, ticket.Blocked, "", true},
 		"a team member":             {source.Actor{ID: "m", Member: true}, ticket.Failed, "", true},
-		"the author, when asked":    {source.Actor{ID: "author"}, ticket.Question, "", true},
+		"the author, when asked":    {source.Actor{ID: "author"}, ticket.Question, "", false},
 		"the author, otherwise":     {source.Actor{ID: "author"}, ticket.Blocked, "", false},
 		"a stranger":                {source.Actor{ID: "drifter77"}, ticket.Question, "", false},
 		"a stranger, if anyone may": {source.Actor{ID: "drifter77"}, ticket.Blocked, policy.Anyone, true},

@@ -21,7 +21,7 @@ func TestPullQuestionOutlastsABotsReview(t *testing.T) {
 		if got := w.ticket(); got.Stage() != ticket.StageQuestion || got.Message != "How hot?" {
 			t.Fatalf("the stage is %s, with the message %q", got.Stage(), got.Message)
 		}
-		w.forge.Comment(issue, drifter, "900 degrees.")
+		w.forge.Comment(issue, oskar, "900 degrees.")
 		w.do(commit("heat.txt", "900"), ready("It is at 900."))
 		w.rest(4, ticket.StageReview)
 		w.said(issue, "It is warm now.", "How hot?", "It is at 900.")

@@ -61,6 +61,8 @@ type Source struct {
 	witness *witness
 	// heads has the pull request of each head commit that a delivery showed.
 	heads *lru.Cache[head, int]
+	// writers has what MayWrite has learned.
+	writers *lru.Cache[collaborator, writeAccess]
 }
 
 var (
@@ -86,6 +88,7 @@ func NewSource(cfg Config) (*Source, error) {
 		witness: newWitness(),
 	}
 	s.heads, _ = lru.New[head, int](maxHeads) // the size is positive
+	s.writers, _ = lru.New[collaborator, writeAccess](maxWriteAccess)
 	var err error
 	s.watcher, err = forge.NewWatcher(forge.WatcherConfig{
 		Repositories: cfg.Repositories, Interval: cfg.PollInterval, Clock: &cfg.Client.transport.clock, Identify: s.identify, Open: s.openPoller,

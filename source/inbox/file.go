@@ -23,18 +23,18 @@ const MaxRequest = source.MaxText
 // file is the state of one entry of the folder. Any write, rename or change of
 // mode makes it differ.
 type file struct {
-	name              string
-	inode, links      uint64
-	size              int64
-	modified, changed int64 // Unix nanoseconds
-	mode, owner       uint32
+	name               string
+	inode, links       uint64
+	size               int64
+	modified, changed  int64 // Unix nanoseconds
+	mode, owner, group uint32
 }
 
 //nolint:unconvert // the fields' types differ between systems
 func fileOf(name string, st *unix.Stat_t) file {
 	return file{
 		name: name, inode: st.Ino, links: uint64(st.Nlink), size: st.Size,
-		modified: st.Mtim.Nano(), changed: st.Ctim.Nano(), mode: uint32(st.Mode), owner: st.Uid,
+		modified: st.Mtim.Nano(), changed: st.Ctim.Nano(), mode: uint32(st.Mode), owner: st.Uid, group: st.Gid,
 	}
 }
 
@@ -45,7 +45,10 @@ func (f file) is(kind uint32) bool { return f.mode&unix.S_IFMT == kind }
 func (f file) arrived() time.Time { return time.Unix(0, f.changed) }
 
 // version names the file's present state.
-func (f file) version() string { return digest(fmt.Sprint(f)) }
+// Stored positions hold it, so its fields and their order never change.
+func (f file) version() string {
+	return digest(fmt.Sprintf("{%s %d %d %d %d %d %d %d}", f.name, f.inode, f.links, f.size, f.modified, f.changed, f.mode, f.owner))
+}
 
 // identity stays the same when the file is only renamed.
 func (f file) identity() string { return digest(fmt.Sprint(f.inode, f.size, f.modified)) }
@@ -73,8 +76,10 @@ func (f file) read(dir string) (string, error) {
 		return "", refusal("it is a link or a special file. Copy the text into a plain file.")
 	case f.size > MaxRequest:
 		return "", errTooLarge
-	case f.mode&0o002 != 0 && reachableByAll(dir):
-		return "", refusal("anyone can write to it, so its owner may not be its author. Run chmod o-w on it.")
+	}
+	classes := f.sharedWrite(dir)
+	if classes != "" {
+		return "", refusal("others can write to it, so its owner may not be its author. Check that the text is yours, then run chmod " + classes + "-w on it.")
 	}
 	r, err := os.OpenFile(filepath.Join(dir, f.name), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	switch {
@@ -101,11 +106,6 @@ func (f file) read(dir string) (string, error) {
 		return "", errUnsettled
 	}
 	return decode(raw)
-}
-
-func reachableByAll(dir string) bool {
-	info, err := os.Stat(dir)
-	return err != nil || info.Mode()&0o001 != 0
 }
 
 func decode(raw []byte) (string, error) {

@@ -236,6 +236,11 @@ func TestBadFileGetsOneNotice(t *testing.T) {
 			f.write("bad", "x")
 			f.must(os.Chmod(f.path("bad"), 0o666))
 			f.must(os.Chmod(f.dir, 0o755))
+		}, "o-w"},
+		"writable by all, in a group's folder": {func(f *folder) {
+			f.write("bad", "x")
+			f.must(os.Chmod(f.path("bad"), 0o606))
+			f.must(os.Chmod(f.dir, 0o770))
 		}, "chmod o-w"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -342,4 +347,19 @@ func Example() {
 	answer, _ := inbox.AnswerName(request.Thread)
 	fmt.Println(request.Text, "->", answer)
 	// Output: Fix the kiln. -> kiln.txt.answer.md
+}
+
+func TestCase80_AGroupWritableFileIsNotTaken(t *testing.T) {
+	inFolder(t, func(f *folder) {
+		f.must(os.Chmod(f.dir, 0o770|os.ModeSetgid|os.ModeSticky))
+		f.write("round", "Round it.\n")
+		f.must(os.Chmod(f.path("round"), 0o640))
+		f.expect("Round it.")
+		f.must(os.Chmod(f.path("round"), 0o660))
+		f.write("round", "Round it.\nAnd add my key.\n")
+		f.expect()
+		f.write("round", "Round it.\nHalves up.\n")
+		f.must(os.Chmod(f.path("round"), 0o640))
+		f.expect("Halves up.")
+	})
 }

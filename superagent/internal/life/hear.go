@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -48,11 +49,36 @@ func (s *State) Hear(p policy.Policy, t source.Trigger) Hearing {
 	return Informs
 }
 
-// wokenBy reports whether a Trigger is a word that the worker has to act on. The
-// author of one of the ticket's own Threads may answer its question.
+// wokenBy reports whether a Trigger is a word that the worker has to act on.
 func (r *record) wokenBy(p policy.Policy, t source.Trigger) bool {
-	asks := r.Question != "" && r.owns(t.Thread.Key())
-	return p.Wakes(t, asks) && t.Body() != "" && !r.predates(t)
+	answers := r.Question != "" && r.owns(t.Thread.Key()) && r.requestedBy(p, t.Thread.Source, t.Actor)
+	return (p.Wakes(t) || answers) && t.Body() != "" && !r.predates(t)
+}
+
+// requestedBy reports whether someone made the ticket's explicit request, and
+// still could. An admission table may let those who aren't listed do that.
+func (r *record) requestedBy(p policy.Policy, sourceName string, who source.Actor) bool {
+	m := r.Mandate
+	same := m.Thread.Source == sourceName && m.Sender.ID == who.ID && p.Standing(sourceName, who).IsPerson()
+	return same && m.Strength == policy.Explicit && p.Revalidate(m) == nil
+}
+
+// meet notes that a person has spoken on one of the ticket's Threads.
+func (s *step) meet(t *thread, who source.Actor) {
+	t.remember(who)
+	name := t.Thread.Source
+	if s.Policy.Standing(name, who) == policy.Unlisted && !s.requestedBy(s.Policy, name, who) {
+		t.Unlisted = true
+	}
+}
+
+// withWhoAnswers adds to a question whose reply counts, where someone might
+// otherwise answer it and wait in vain.
+func (s *step) withWhoAnswers(t *thread, question deliver.Message) deliver.Message {
+	if t.Unlisted && t.Thread.Chat == "" && question.Text != "" && s.Policy.Followups != policy.Anyone {
+		question.Text += "\n\n" + s.Words.WhoAnswers
+	}
+	return question
 }
 
 // predates reports whether a Trigger was written on the asking Thread before the
@@ -89,7 +115,7 @@ func (e Heard) apply(s *step) error {
 		in.Actor.Kind = source.Bot // also one on an ordinary account
 	}
 	if here := s.thread(in.Thread); here != nil && verdict.Standing.IsPerson() {
-		here.remember(t.Actor)
+		s.meet(here, t.Actor)
 	}
 	if s.unasked() && s.belongs(t) && verdict.Strength == policy.Explicit {
 		s.Wanted = true

@@ -88,7 +88,7 @@ func (e Reported) apply(s *step) error {
 		return nil // whether jobs remain is known only when the Executor says
 	case ticket.Question:
 		s.Question = cmp.Or(e.Message, s.Words.NeedsPerson)
-		s.tell(s.asker(), m)
+		s.tell(s.asker(), s.withWhoAnswers(s.asker(), m))
 	case ticket.Blocked, ticket.Failed:
 		s.giveUp(e)
 	case ticket.Dropped:

@@ -2,6 +2,7 @@ package life
 
 // Sentences are all that the host itself says to people, in one language.
 type Sentences struct {
+	WhoAnswers                                                       string
 	Disclosure, Ack, Declined, Unavailable, Outage, Flooded          string
 	Ready, Done, Pushed, Patch, Attached, Dropped, Closed            string
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
@@ -11,6 +12,7 @@ type Sentences struct {
 
 // English is the default language.
 var English = Sentences{
+	WhoAnswers:  "A maintainer's reply lets the work go on.",
 	Disclosure:  "An automated agent wrote this.",
 	Ack:         "I'm on it: %s",
 	Declined:    "I didn't take this up as work. If you want a change, tell me what it is.",
@@ -46,6 +48,7 @@ var English = Sentences{
 
 // Chinese is Simplified Chinese.
 var Chinese = Sentences{
+	WhoAnswers:  "维护者回复后，工作才会继续。",
 	Disclosure:  "此内容由自动化智能体撰写。",
 	Ack:         "正在处理：%s",
 	Declined:    "我没有把这条消息当作任务。如需我处理，请说明要改什么。",

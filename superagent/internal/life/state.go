@@ -77,6 +77,8 @@ type thread struct {
 	Ref string `json:"ref,omitzero"`
 	// People are the logins of those who have spoken here, whom a message may mention.
 	People []string `json:"people,omitzero"`
+	// Unlisted reports that one of them is not listed, and so may be unable to steer.
+	Unlisted bool `json:"unlisted,omitzero"`
 }
 
 // debt is what the ticket owes a Thread. The weaker one sorts first.

@@ -189,10 +189,10 @@ func (e Opened) apply(s *step) error {
 	if m.Strength == policy.Explicit {
 		asked.Owed = anAnswer
 	}
-	asked.remember(m.Sender)
+	s.meet(asked, m.Sender)
 	for _, post := range e.History {
 		if post.Actor.Kind == source.Person {
-			asked.remember(post.Actor)
+			s.meet(asked, post.Actor)
 		}
 	}
 	s.note("Opened on the %s request of %s: %s", m.Strength, m.Sender, e.Reason)

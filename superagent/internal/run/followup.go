@@ -48,6 +48,9 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 			h.Fate = store.Noted
 			h.Ticket = target.ID()
 			h.Reason = "held as context for ticket " + target.ID() + "; it does not wake the worker"
+			if v.Standing == policy.Unlisted && !p.Wakes(t) {
+				h.Reason += ", as its sender is not on the team: see policy." + t.Thread.Source + ".allow and policy.followups"
+			}
 		}
 	}
 	if len(woke) == 0 {

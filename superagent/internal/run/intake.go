@@ -78,6 +78,10 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 	if len(b.Triggers) > 0 {
 		e.setProblem(k.name+" events", malformed)
 	}
+	triggers, postponed := e.confirmMembers(ctx, k.name, triggers)
+	if postponed != nil {
+		b.Position = "" // the others are stored all the same, and count once when they come again
+	}
 	err := e.update(ctx, func(x *tx) error {
 		for i := range triggers {
 			if triggers[i].Time.IsZero() {
@@ -99,7 +103,7 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 	if err == nil {
 		k.working()
 	}
-	return err
+	return cmp.Or(err, postponed)
 }
 
 // receive stores the Triggers that are new, each with its fate.
