@@ -100,6 +100,7 @@ linters:
             - github.com/yuin/goldmark
             - github.com/google/jsonschema-go
             - github.com/superagent/superagent/source/markdown$
+            - github.com/superagent/superagent/source/dialect$
             - github.com/superagent/superagent/prompts$
             - github.com/superagent/superagent/source$
             - github.com/superagent/superagent/policy$

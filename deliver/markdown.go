@@ -10,6 +10,7 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/markdown"
 )
 
@@ -24,13 +25,11 @@ type Allowed struct {
 
 const zeroWidthSpace = "\u200b"
 
+// closingWords act on every forge. A forge's Channel also defuses its own dialect.
+var closingWords = dialect.Dialect{Keywords: dialect.GitHub().Keywords}
+
 var (
-	keywordPattern = regexp.MustCompile(`(?i)close[sd]?|fix(?:e[sd])?|resolve[sd]?`)
-	// closedPattern matches what follows a keyword. Names are no longer than a
-	// forge allows, or each keyword in a long word would search all of it.
-	closedPattern = regexp.MustCompile(`(?i)^(?:[\s\p{Zs}:*_~<>\\\[(]|&lt;|&#58;|\[[^\[\]\n]*\]\()*?` +
-		`(?:((?:[\w.-]{1,40}/[\w.-]{1,100})?#\d+|GH-\d+)|https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+))`)
-	mentionPattern = regexp.MustCompile(`://[^\s<>()\[\]` + cjkMarks + `]*|@[A-Za-z0-9](?:[\w\\-]|/[\w\\])*`)
+	mentionPattern = regexp.MustCompile(`://[^\s<>()\[\]` + cjkMarks + `]*|@[A-Za-z0-9](?:[\w\\-]|[/.][\w\\])*`)
 	markupPattern  = regexp.MustCompile("\\\\\\\\|<https?://[\\w./:?=%#&~,+-]*>|\\\\?(?:[<`]|~~~+|!\\[)|\\]:|&#?\\w+;")
 	markerPattern  = regexp.MustCompile(`(?i)<!--(\s*superagent)`)
 	tablePattern   = regexp.MustCompile(`(?m)^[ \t>|:-]*(?:-[ \t:]*\||\|[ \t:]*-)[ \t|:-]*$`)
@@ -94,42 +93,12 @@ func InertLine(line string, allow Allowed) string {
 func Closes(text string) []string {
 	var refs []string
 	listed := map[string]bool{}
-	for _, c := range closings(text) {
-		if !listed[c.ref] {
-			listed[c.ref], refs = true, append(refs, c.ref)
+	for _, c := range closingWords.Acts(text) {
+		if !listed[c.Issue] {
+			listed[c.Issue], refs = true, append(refs, c.Issue)
 		}
 	}
 	return refs
-}
-
-// closing is a keyword, which ends at end, followed by the issue ref.
-type closing struct {
-	end int
-	ref string
-}
-
-func closings(s string) []closing {
-	var found []closing
-	for _, keyword := range keywordPattern.FindAllStringIndex(s, -1) {
-		c := closing{end: keyword[1]}
-		// In "fixtures/a#1" the keyword is only the start of a name.
-		if alphanumericAt(s, keyword[0]-1) || alphanumericAt(s, c.end) {
-			continue
-		}
-		m := closedPattern.FindStringSubmatch(s[c.end:])
-		switch {
-		case m == nil:
-			continue
-		case m[1] == "":
-			c.ref = m[2] + "#" + m[3]
-		case strings.Contains(m[1], "#"):
-			c.ref = m[1]
-		default:
-			c.ref = "#" + m[1][len("GH-"):]
-		}
-		found = append(found, c)
-	}
-	return found
 }
 
 func alphanumericAt(s string, i int) bool { return i >= 0 && i < len(s) && util.IsAlphaNumeric(s[i]) }
@@ -139,17 +108,7 @@ func containsFold(list []string, s string) bool {
 }
 
 // unclose turns "fixes #3" into "fixes issue #3", which only refers to it.
-func (a Allowed) unclose(s string) string {
-	var b strings.Builder
-	at := 0
-	for _, c := range closings(s) {
-		if !containsFold(a.Closes, c.ref) {
-			b.WriteString(s[at:c.end] + " issue")
-			at = c.end
-		}
-	}
-	return b.String() + s[at:]
-}
+func (a Allowed) unclose(s string) string { return closingWords.Defuse(s, a.Closes) }
 
 // unping breaks each mention that isn't allowed, and keeps URLs and mail
 // addresses working.

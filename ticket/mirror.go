@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/superagent/superagent/source/dialect"
 )
 
 // Identity is a name and address in git.
@@ -108,6 +110,8 @@ type Import struct {
 	// doesn't was taken off it by someone, and is refused. So is one that the
 	// mirror has only from a pull request, such as a fork's.
 	Former []string
+	// Dialect adds its CI configuration and its pull requests' refs to the known ones.
+	Dialect dialect.Dialect
 	// CheckMessage, if set, may refuse each new commit's message.
 	CheckMessage func(message string) error
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/forge"
 )
 
@@ -31,16 +32,29 @@ const (
 
 var unsafeName = regexp.MustCompile(`[^\pL\pN._ -]`)
 
+// guard makes a model's words inert on one forge.
+type guard struct {
+	dialect dialect.Dialect
+	deliver.Allowed
+}
+
+func (g guard) text(s string) string { return g.dialect.Defuse(deliver.Inert(s, g.Allowed), g.Closes) }
+
+func (g guard) line(s string) string {
+	return g.dialect.Defuse(deliver.InertLine(s, g.Allowed), g.Closes)
+}
+
 // Comment returns a Message as a comment: the Disclosure, the text made inert,
 // the Link, the Attachment and a hidden marker with the Key.
-func Comment(m deliver.Message) (string, error) {
-	return assemble(m.Disclosure, m.Text, deliver.Allowed{Mentions: m.Mentions}, m.Link, m.Attachment, m.Key)
+func Comment(m deliver.Message, d dialect.Dialect) (string, error) {
+	return assemble(m.Disclosure, m.Text, guard{d, deliver.Allowed{Mentions: m.Mentions}}, m.Link, m.Attachment, m.Key)
 }
 
 // Proposal returns a pull request's title and body.
-func Proposal(p deliver.Proposal) (title, body string, err error) {
-	allow, origin := deliver.Allowed{Mentions: p.Mentions}, ""
-	if repo, number, err := forge.ParseThreadID(p.Origin.ID); err == nil && p.Origin.Chat == "" && strings.EqualFold(repo.String(), p.Repository) {
+func Proposal(p deliver.Proposal, d dialect.Dialect) (title, body string, err error) {
+	allow, origin := guard{d, deliver.Allowed{Mentions: p.Mentions}}, ""
+	home, _ := forge.ParseRepo(p.Repository) // a bad name is no Thread's
+	if repo, number, err := forge.ParseThreadID(p.Origin.ID); err == nil && p.Origin.Chat == "" && repo.Key() == home.Key() {
 		// Whether the work finishes the issue is for the text to say.
 		origin = fmt.Sprintf("Refs #%d", number)
 		if p.Origin.Pull == 0 {
@@ -49,7 +63,7 @@ func Proposal(p deliver.Proposal) (title, body string, err error) {
 	}
 	// Cutting "#12" to "#1" must not close another issue, so the cut comes first.
 	for size := maxTitle; ; size /= 2 {
-		if title = deliver.InertLine(source.Clip(cmp.Or(strings.TrimSpace(p.Title), p.Branch), size), allow); len(title) <= maxTitle {
+		if title = allow.line(source.Clip(cmp.Or(strings.TrimSpace(p.Title), p.Branch), size)); len(title) <= maxTitle {
 			break
 		}
 	}
@@ -59,7 +73,7 @@ func Proposal(p deliver.Proposal) (title, body string, err error) {
 
 // assemble puts a body together within the limit. Only the model's text and
 // the attachment are ever cut.
-func assemble(disclosure, text string, allow deliver.Allowed, link string, attachment *deliver.Attachment, key string) (string, error) {
+func assemble(disclosure, text string, allow guard, link string, attachment *deliver.Attachment, key string) (string, error) {
 	marker := forge.Marker(key)
 	if key == "" || forge.MarkedKey(marker) != key {
 		return "", source.Permanent(fmt.Errorf("the delivery key %q is not letters and digits", key), "")
@@ -82,14 +96,14 @@ func assemble(disclosure, text string, allow deliver.Allowed, link string, attac
 // fitText makes inert as much of text as takes at most limit characters, and says
 // if that is not all. A result that is too long is cut itself: that hardly grows
 // when it is made inert again, so few passes are needed.
-func fitText(text string, limit int, allow deliver.Allowed) string {
+func fitText(text string, limit int, allow guard) string {
 	note := ""
 	for keep := limit - cutRoom; ; keep = keep * 9 / 10 {
 		if utf8.RuneCountInString(text) > limit {
 			text = string([]rune(source.Clip(text, source.MaxText))[:max(keep, 0)]) + "…"
 			note = "\n\n" + cutNote
 		}
-		text = deliver.Inert(text, allow)
+		text = allow.text(text)
 		if utf8.RuneCountInString(text) <= limit || keep <= 0 {
 			return text + note
 		}

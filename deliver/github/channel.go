@@ -16,6 +16,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/compose"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
 )
@@ -51,7 +52,7 @@ func (c *Channel) Send(ctx context.Context, m deliver.Message) (deliver.Receipt,
 	if err != nil {
 		return deliver.Receipt{}, err
 	}
-	body, err := compose.Comment(m)
+	body, err := compose.Comment(m, dialect.GitHub())
 	if err != nil {
 		return deliver.Receipt{}, fmt.Errorf("comment on %s: %w", m.Thread.ID, err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/compose"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/ticket"
 )
@@ -62,6 +63,9 @@ func NewForge(cfg ForgeConfig) (*Forge, error) {
 	}
 	return &Forge{client: cfg.Client, remotes: map[string]knownRemote{}, refusals: map[string]refusal{}}, nil
 }
+
+// Dialect implements [dialect.Speaker].
+func (f *Forge) Dialect() dialect.Dialect { return dialect.GitHub() }
 
 // Remote says how git reaches a repository. The token is fresh on each call,
 // and the rest is kept for five minutes. An App asks each time, which costs no
@@ -158,7 +162,7 @@ func (f *Forge) Open(ctx context.Context, p deliver.Proposal) (deliver.Pull, err
 		return deliver.Pull{}, err
 	}
 	operation := fmt.Sprintf("open a pull request for %s in %s", p.Branch, repo)
-	title, body, err := compose.Proposal(p)
+	title, body, err := compose.Proposal(p, f.Dialect())
 	if err != nil {
 		return deliver.Pull{}, fmt.Errorf("%s: %w", operation, err)
 	}

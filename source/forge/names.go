@@ -10,24 +10,37 @@ import (
 )
 
 var (
-	repoPattern   = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)/(\.*[\w-][\w.-]*)$`)
+	repoPattern   = regexp.MustCompile(`^(?:([a-z][a-z0-9_-]*):)?([A-Za-z0-9][\w.-]*)/(\.*[\w-][\w.-]*)$`)
 	markerPattern = regexp.MustCompile(`(?:^|\n)<!-- superagent:([A-Za-z0-9]{1,64}) -->\s*$`)
 )
 
 // Repo names a repository.
-type Repo struct{ Owner, Name string }
+type Repo struct {
+	Owner, Name string
+	// Forge is the name of its Source, set only where another forge has a
+	// repository of the same owner and name.
+	Forge string
+}
 
-// ParseRepo reads "owner/name".
+// ParseRepo reads "owner/name" or "forge:owner/name".
 func ParseRepo(s string) (Repo, error) {
 	m := repoPattern.FindStringSubmatch(s)
 	if m == nil {
 		return Repo{}, source.Permanent(fmt.Errorf("%q is not a repository's name", s), "Write it as owner/name.")
 	}
-	return Repo{m[1], m[2]}, nil
+	return Repo{Forge: m[1], Owner: m[2], Name: m[3]}, nil
 }
 
 // String returns "owner/name".
 func (r Repo) String() string { return r.Owner + "/" + r.Name }
+
+// Repository returns the name by which the engine and Threads know it.
+func (r Repo) Repository() string {
+	if r.Forge == "" {
+		return r.String()
+	}
+	return r.Forge + ":" + r.String()
+}
 
 // ThreadID returns the id of an issue's or pull request's Thread.
 func (r Repo) ThreadID(number int) string { return r.String() + "#" + strconv.Itoa(number) }

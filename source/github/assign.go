@@ -34,7 +34,7 @@ func (r *round) readAssignments(ctx context.Context, t source.Thread, issue *gh.
 		return
 	}
 	opening := p.client.issuePost(issue)
-	p.witness.see(t.ID, opening)
+	p.see(t.ID, opening)
 	unread, allRead := p.news(&p.issues, sightingKey{opening.ref, "events"}, opening.updated, fmt.Sprint(opening.updated.Unix(), labelled, assigned))
 	if !unread {
 		return

@@ -45,7 +45,7 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	if err := s.client.loadRevisions(WithRepo(ctx, repo), suspects); err != nil && !source.IsPermanent(err) {
 		return nil, err
 	}
-	if seen := s.witness.see(t.ID, posts[0]); !seen.changed && !s.client.hasHistory.Load() && ownRequest(posts, asOf) {
+	if seen := s.see(t.ID, posts[0]); !seen.Changed && !s.client.hasHistory.Load() && ownRequest(posts, asOf) {
 		posts[0].touched = false
 	}
 	history := make([]source.Post, len(posts))

@@ -56,10 +56,10 @@ func (s *Source) open(ctx context.Context, from source.Thread, parts []string) (
 		return source.Linked{}, unreadable("GitHub doesn't say which repository an upload belongs to, nor serve it through its API; ask for the text to be pasted")
 	}
 	repo, err := ParseRepo(from.Repository)
-	if err != nil || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], from.Repository) {
+	repo, watched := s.watcher.Configured(repo) // another forge may have that name
+	if err != nil || !watched || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], from.Repository) {
 		return source.Linked{}, unreadable("it is outside the repository of this work")
 	}
-	repo, _ = s.watcher.Configured(repo)
 	if len(parts) < 4 || slices.ContainsFunc(parts, func(p string) bool { return p == "" || p == "." || p == ".." }) {
 		return source.Linked{}, unreadable("it names no issue, pull request, file or Actions run")
 	}

@@ -57,7 +57,7 @@ func (r *round) readIssues(ctx context.Context) {
 	for _, issue := range issues {
 		t, opening := p.client.thread(p.repo, issue), p.client.issuePost(issue)
 		h.threads[issue.GetNumber()] = t
-		p.witness.see(t.ID, opening)
+		p.see(t.ID, opening)
 		if fresh, done := p.news(&p.issues, sightingKey{ref: opening.ref}, opening.updated, opening.title, opening.body); fresh {
 			r.draftMessage(t, opening, floor, done, hold)
 		}

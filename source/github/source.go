@@ -58,7 +58,7 @@ type Source struct {
 	wantCI  func() bool
 	label   string
 	log     *slog.Logger
-	witness *witness
+	witness *forge.Witness
 	// heads has the pull request of each head commit that a delivery showed.
 	heads *lru.Cache[head, int]
 	// writers has what MayWrite has learned.
@@ -85,7 +85,7 @@ func NewSource(cfg Config) (*Source, error) {
 	s := &Source{
 		client: cfg.Client, mention: mention, shared: cfg.Shared, wantCI: cfg.WantCI,
 		label: cmp.Or(strings.TrimSpace(cfg.Label), DefaultLabel), log: cmp.Or(cfg.Logger, cfg.Client.transport.log),
-		witness: newWitness(),
+		witness: forge.NewWitness(),
 	}
 	s.heads, _ = lru.New[head, int](maxHeads) // the size is positive
 	s.writers, _ = lru.New[collaborator, writeAccess](maxWriteAccess)

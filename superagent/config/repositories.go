@@ -40,8 +40,11 @@ func (s *Repositories) check(c *checker) {
 		names = append(names, name)
 	}
 	for _, service := range c.file.Integrations() {
-		for _, name := range service.Repositories {
-			claim(service.key("repositories"), name)
+		for i, name := range service.Repositories {
+			if containsFold(names, name) { // an earlier forge has one too
+				service.Repositories[i] = service.Name + ":" + name
+			}
+			claim(service.key("repositories"), service.Repositories[i])
 		}
 	}
 	watched := slices.Clone(names)

@@ -97,7 +97,9 @@ type Secret struct {
 type Description struct {
 	// Off reports that the Section sets nothing up after all.
 	Off bool
-	// Repositories are those that the Adapter's Forge hosts.
+	// Repositories are those that the Adapter's Forge hosts: the Section's own
+	// slice. A name that an earlier Integration has too is changed in place, to
+	// "NAME:owner/name", and its Threads and Forge then go by that.
 	Repositories []string
 	// Chats is the Section's "chats" key, which is then checked in place. Each is
 	// a row of the admission table.

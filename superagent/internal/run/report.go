@@ -7,6 +7,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
 )
@@ -96,26 +97,14 @@ func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string)
 	}
 	request := t.Request()
 	b := t.Branch()
+	words := dialect.Of(e.repositories[request.Repository].Forge)
 	return e.cfg.Mirror.Import(ctx, request.Repository, ticket.Import{
-		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former,
+		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former, Dialect: words,
 		CheckMessage: func(message string) error {
 			if o := private.Leak(message); o != nil {
 				return ticket.Refuse("A commit message must change. %s", o.Reason)
 			}
-			for _, issue := range deliver.Closes(message) {
-				if !isOrigin(request, issue) {
-					return ticket.Refuse("A commit message would close %s, which is not the issue that asked. Reword it.", issue)
-				}
-			}
-			return nil
+			return checkActs(words, message, request.Origin())
 		},
 	})
-}
-
-// isOrigin reports whether a reference such as "#12" names the Thread that asked.
-func isOrigin(request life.Request, issue string) bool {
-	if strings.HasPrefix(issue, "#") {
-		issue = request.Repository + issue
-	}
-	return strings.EqualFold(issue, request.Origin().ID)
 }

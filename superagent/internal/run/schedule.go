@@ -78,7 +78,9 @@ func (e *Engine) due(t *life.State) life.Due {
 	due := life.Next(t, e.cfg.Timing)
 	name := t.Request().Repository
 	r, configured := e.repositories[name]
-	if name == "" || !due.Any() || configured && (r.Forge != nil || !t.Branch().Open()) {
+	// A forge that was configured since may have taken the name over.
+	_, renamed := e.repositories[cmp.Or(t.Branch().Pull.Thread.Source, t.Request().Origin().Source)+":"+name]
+	if name == "" || !due.Any() || configured && !renamed && (r.Forge != nil || !t.Branch().Open()) {
 		return due
 	}
 	e.setProblem(ticketSubject(t.ID()), source.Permanent(fmt.Errorf("repository %s is not configured", name), "Configure it again, or stop the ticket."))

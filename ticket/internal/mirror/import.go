@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/disk"
 	"github.com/superagent/superagent/ticket/internal/git"
@@ -39,7 +40,7 @@ func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import)
 	if head, err = m.unpack(ctx, s.git, i.Bundle); err != nil {
 		return "", err
 	}
-	in := inspection{scratch: s, config: m.config, head: head, known: known}
+	in := inspection{scratch: s, config: m.config, head: head, known: known, dialect: dialect.Join(dialect.Known(), i.Dialect)}
 	if err := in.checkCommits(ctx, i.CheckMessage); err != nil {
 		return "", err
 	}
@@ -128,9 +129,10 @@ func bundleHead(in *bufio.Reader) (head string) {
 // inspection applies the host's rules to what head reaches and known doesn't.
 type inspection struct {
 	scratch
-	config Config
-	head   string
-	known  []string
+	config  Config
+	head    string
+	known   []string
+	dialect dialect.Dialect
 }
 
 func (in inspection) span() []string { return git.Range([]string{in.head}, in.known) }
@@ -161,7 +163,7 @@ func (in inspection) check(ctx context.Context, commits []git.Commit, checkMessa
 		if in.config.Secrets.Redact(path) != path {
 			return in.refuseSecret("The path " + path)
 		}
-		if !in.config.AllowWorkflows && protected(path) {
+		if !in.config.AllowWorkflows && (protected(path) || in.dialect.Configures(path)) {
 			return ticket.Refuse("You may not change CI configuration or CODEOWNERS, and a commit changes %q. %s "+
 				"If the request needs that change, say that the operator must set workers.allow_workflows.", source.Clip(path, 200), rewriteAdvice)
 		}

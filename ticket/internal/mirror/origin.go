@@ -22,7 +22,11 @@ func (in inspection) checkOrigin(ctx context.Context, former []string) error {
 			return ticket.Refuse("Someone took commit %.12s off your branch, and it may not come back. Put only your new commits on top of the branch as it is now.", hash)
 		}
 	}
-	hash, err := in.reachedBy(ctx, []string{"--branches"}, "--glob=refs/pull")
+	var pulls []string
+	for _, prefix := range in.dialect.PullRefs {
+		pulls = append(pulls, "--glob="+prefix)
+	}
+	hash, err := in.reachedBy(ctx, []string{"--branches"}, pulls...)
 	if err == nil && hash != "" {
 		return ticket.Refuse("Commit %.12s comes from a fork's pull request, and is never pushed to another branch. %s", hash, rewriteAdvice)
 	}

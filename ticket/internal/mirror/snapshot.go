@@ -15,6 +15,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/markdown"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/git"
@@ -87,7 +88,8 @@ func (r *Repo) snapshot(ctx context.Context, hash string) (ticket.Snapshot, erro
 	if s.Guidance, err = r.guidance(ctx, tree); err != nil {
 		return s, err
 	}
-	out, err := r.Git.Run(ctx, "ls-tree", "-z", "--name-only", tree, workflowsDir+"/")
+	// Gitea runs GitHub's workflows as well as its own.
+	out, err := r.Git.Run(ctx, append([]string{"ls-tree", "-z", "--name-only", tree}, dialect.Gitea().CI...)...)
 	if err != nil {
 		return s, err
 	}
