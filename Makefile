@@ -22,7 +22,7 @@ demo:
 # Installs what the tests need, then runs them with the race detector.
 test: setup check
 	$(WITH_ENV) go test -race -timeout 18m ./...
-	go test -run FuzzCost ./source/... ./deliver/... ./ticket/workspace
+	go test -run FuzzCost ./source/... ./deliver/... ./ticket/internal/mirror
 
 # Type-checks everything, and shows that the library packages need no cgo.
 check:
