@@ -24,7 +24,9 @@ func TestTicketsOfTheReleaseGoOn(t *testing.T) {
 	commit := func(name string) llmtest.Reply {
 		return llmtest.Shell("touch " + name + " && git add . && git commit -qm 'Add " + name + "'")
 	}
-	ready := func(name string) llmtest.Reply { return llmtest.Ready("I added "+name+".", "Add "+name, "It was missing.") }
+	ready := func(name string) llmtest.Reply {
+		return llmtest.Ready("I added "+name+".", "Add "+name, "It was missing.")
+	}
 	var upgraded, interrupted atomic.Bool
 	scripts := map[string]llmtest.Script{
 		"asking":   llmtest.Sequence(llmtest.Shell("touch draft"), llmtest.Report("question", "Which shelf?"), commit("asking"), ready("asking")),

@@ -208,7 +208,7 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	if len(x.more) > 0 {
 		body = merge(body, encode(x.more))
 	}
-	x.resp, err = x.client.post(req.Context(), x.api, req.Header, body) //nolint:bodyclose // read closes it
+	x.resp, err = x.client.post(req.Context(), x.api, req.Header, body) // read closes it
 	if err != nil {
 		return nil, err
 	}

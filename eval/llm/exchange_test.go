@@ -125,7 +125,7 @@ func TestPostCarriesAnotherProgramsRequest(t *testing.T) {
 	s, c := anthropic.start(t, llmtest.Config{APIKey: "the-key", Script: llmtest.Sequence(llmtest.Text("Hello."))},
 		llm.Config{APIKey: "the-key", Extra: map[string]any{"top_k": 3}})
 	header := http.Header{"Anthropic-Beta": {"a-beta"}, "X-Api-Key": {"the-agents"}}
-	resp := must(c.Post(t.Context(), llm.Messages, header, []byte(`{"model":"m","max_tokens":9,"messages":[{"role":"user","content":"hi"}]}`)))
+	resp := must(c.Post(t.Context(), llm.Messages, header, []byte(`{"model":"m","max_tokens":9,"messages":[{"role":"user","content":"hi"}]}`))) //nolint:bodyclose // closed below
 	defer resp.Body.Close()
 	body := string(must(io.ReadAll(resp.Body)))
 	if r := last(s); !strings.Contains(body, "Hello.") || r.Header.Get("Anthropic-Beta") != "a-beta" || string(r.Fields["top_k"]) != "3" {

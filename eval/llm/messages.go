@@ -20,7 +20,7 @@ const stopOverflow = openai.FinishReason(anthropic.StopReasonModelContextWindowE
 
 // messages makes a call on the Messages wire.
 func (c *Client) messages(ctx context.Context, p prompt) (reply, error) {
-	req := anthropic.MessageNewParams{Model: anthropic.Model(c.cfg.Model), MaxTokens: int64(p.output)}
+	req := anthropic.MessageNewParams{Model: c.cfg.Model, MaxTokens: int64(p.output)}
 	req.System, req.Messages = turns(p)
 	switch p.effort {
 	case "":
