@@ -101,6 +101,13 @@ type Repository struct {
 	// Prompts, if set, returns the repository's own sections, which replace the
 	// team's for its Threads and tickets. It must not block.
 	Prompts func() prompts.Set
+	// Private declares that only the team can read URL. Otherwise any but a path
+	// counts as public. A Forge says this itself.
+	Private bool
+	// Read names other repositories whose files and issues this one's tickets may
+	// read. Each is configured, or is on this one's Forge. Work on a fork's pull
+	// request gets only the public ones.
+	Read []string
 }
 
 // Language is a language of the host's own sentences.
@@ -217,6 +224,10 @@ func (c Config) validate() error {
 	for _, r := range c.Repositories {
 		need(r.Name != "", "a repository has no name")
 		need(r.URL != "" || r.Forge != nil || c.Forge != nil, "repository %s needs a URL or a Forge", r.Name)
+		for _, name := range r.Read {
+			configured := slices.ContainsFunc(c.Repositories, func(other Repository) bool { return other.Name == name })
+			need(configured || r.URL == "", "repository %s reads %q, which is not in Config.Repositories", r.Name, name)
+		}
 	}
 	var names []string
 	for _, s := range c.Sources {

@@ -2,7 +2,9 @@ package ticket
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/policy"
@@ -36,6 +38,8 @@ type Place struct {
 	Programs []string `json:"programs,omitempty"`
 	// SetUp is the command that was run to prepare Dir, if any.
 	SetUp string `json:"set_up,omitempty"`
+	// Readable holds, by name, the directories of other repositories that they can read.
+	Readable map[string]string `json:"readable,omitempty"`
 	// Hosts are all that commands can reach. Empty means that nothing limits them.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -155,6 +159,9 @@ func (p Place) lines() []string {
 	lines := []string{"Directory: " + p.Dir}
 	if p.Tmp != "" {
 		lines = append(lines, "Scratch files go in "+p.Tmp)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Readable)) {
+		lines = append(lines, fmt.Sprintf("The repository %s is yours to read, not to change: its files with commands, in %s, and its issues with read_thread.", name, p.Readable[name]))
 	}
 	if len(p.Programs) > 0 {
 		lines = append(lines, "Toolchains on PATH: "+strings.Join(p.Programs, " "))

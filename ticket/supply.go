@@ -27,6 +27,8 @@ type Supplies struct {
 	Submodules []Submodule `json:"submodules,omitempty"`
 	// LFS reports that the repository uses Git LFS, and the mirror its objects.
 	LFS bool `json:"lfs,omitempty"`
+	// Readable are the other repositories whose files the worker may read.
+	Readable []Readable `json:"readable,omitempty"`
 	// Missing holds a sentence for the worker on each thing that it must do without.
 	Missing []string `json:"missing,omitempty"`
 }
@@ -40,4 +42,11 @@ type Submodule struct {
 	Name   string `json:"name"`
 	// Mirror is the bare repository to borrow objects from.
 	Mirror string `json:"mirror"`
+}
+
+// Readable is another repository's default branch, as a bare Mirror holds it.
+type Readable struct {
+	Repository string `json:"repository"`
+	Mirror     string `json:"mirror"`
+	Commit     string `json:"commit"`
 }

@@ -32,17 +32,37 @@ var shortLinkPattern = regexp.MustCompile(`(?i)^(?:([\w.-]+/[\w.-]+)?#|GH-)(\d{1
 // files, Actions runs and attached text files, all only within from.Repository.
 // An upload whose URL names no repository can't be placed, and is refused.
 func (s *Source) Open(ctx context.Context, from source.Thread, link string) (source.Linked, error) {
+	return s.openWithin(ctx, from.Repository, from.Repository, link)
+}
+
+// OpenBeside is Open for a link into the repository other, which needn't be
+// watched, on behalf of work in the watched repository home.
+func (s *Source) OpenBeside(ctx context.Context, home, other, link string) (source.Linked, error) {
+	if !s.watches(home) {
+		return source.Linked{}, source.ErrUnknownLink
+	}
+	return s.openWithin(ctx, home, other, link)
+}
+
+// watches tells this forge's repository from another's of the same name.
+func (s *Source) watches(repository string) bool {
+	repo, err := ParseRepo(repository)
+	_, watched := s.watcher.Configured(repo)
+	return err == nil && watched
+}
+
+func (s *Source) openWithin(ctx context.Context, home, within, link string) (source.Linked, error) {
 	link = strings.TrimSpace(link)
 	var parts []string // the path on GitHub's site
 	if m := shortLinkPattern.FindStringSubmatch(link); m != nil {
-		parts = strings.Split(cmp.Or(m[1], from.Repository, "/")+"/issues/"+m[2], "/")
+		parts = strings.Split(cmp.Or(m[1], within, "/")+"/issues/"+m[2], "/")
 	} else if u, err := url.Parse(link); err == nil && (u.Scheme == "https" || u.Scheme == "http") &&
 		strings.EqualFold(strings.TrimPrefix(u.Host, "www."), s.client.web.Host) {
 		parts = strings.Split(strings.Trim(u.Path, "/"), "/")
 	} else {
 		return source.Linked{}, source.ErrUnknownLink
 	}
-	linked, err := s.open(inPassing(ctx), from, parts)
+	linked, err := s.open(inPassing(ctx), home, within, parts)
 	if err != nil {
 		return source.Linked{}, fmt.Errorf("open %s: %w", source.Clip(link, 200), err)
 	}
@@ -51,14 +71,14 @@ func (s *Source) Open(ctx context.Context, from source.Thread, link string) (sou
 
 func unreadable(reason string) error { return source.Permanent(errors.New(reason), "") }
 
-func (s *Source) open(ctx context.Context, from source.Thread, parts []string) (source.Linked, error) {
+func (s *Source) open(ctx context.Context, home, within string, parts []string) (source.Linked, error) {
 	if parts[0] == "user-attachments" {
 		return source.Linked{}, unreadable("GitHub doesn't say which repository an upload belongs to, nor serve it through its API; ask for the text to be pasted")
 	}
-	repo, err := ParseRepo(from.Repository)
-	repo, watched := s.watcher.Configured(repo) // another forge may have that name
-	if err != nil || !watched || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], from.Repository) {
-		return source.Linked{}, unreadable("it is outside the repository of this work")
+	repo, err := ParseRepo(within)
+	repo, _ = s.watcher.Configured(repo)
+	if err != nil || !s.watches(home) || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], within) {
+		return source.Linked{}, unreadable("it is outside the repository of this work, and those that the operator names in repositories[].read")
 	}
 	if len(parts) < 4 || slices.ContainsFunc(parts, func(p string) bool { return p == "" || p == "." || p == ".." }) {
 		return source.Linked{}, unreadable("it names no issue, pull request, file or Actions run")

@@ -21,6 +21,11 @@ type Repository struct {
 	Name string `yaml:"name"`
 	// URL is a git remote or a path.
 	URL string `yaml:"url"`
+	// Private declares that only the team can read a remote URL, which otherwise
+	// counts as public.
+	Private *bool `yaml:"private"`
+	// Read names other repositories whose files and issues its tickets may read.
+	Read []string `yaml:"read"`
 	// Base is the branch that work merges into. Empty means the default branch.
 	Base string `yaml:"base"`
 	// Prepare replaces Workers.Prepare. Env and Network add to the workers' own.
@@ -71,6 +76,9 @@ func (s *Repositories) check(c *checker) {
 		}
 		claim(key, r.Name)
 	}
+	for i := range *s {
+		(*s)[i].checkReach(c, index("repositories", i), names)
+	}
 	for key, name := range c.pairings {
 		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, *name) })
 		if i >= 0 {
@@ -106,6 +114,7 @@ func (s *Repositories) build(_ context.Context, b *builder) error {
 			b.Config.Repositories = append(b.Config.Repositories, superagent.Repository{Name: r.Name, URL: r.URL})
 		}
 		at := slices.IndexFunc(b.Config.Repositories, func(built superagent.Repository) bool { return built.Name == r.Name })
+		r.buildReach(b, index("repositories", i), &b.Config.Repositories[at])
 		if err := r.buildSettings(b, index("repositories", i), &b.Config.Repositories[at]); err != nil {
 			return err
 		}

@@ -329,7 +329,12 @@ func (l *lease) report(c call) error {
 func (l *lease) reads(mirror string) error {
 	return l.locked(func() error {
 		c := l.assignment.Checkout
-		if c == nil || mirror != c.Mirror && !slices.ContainsFunc(c.Supplies.Submodules, func(s ticket.Submodule) bool { return s.Mirror == mirror }) {
+		if c == nil {
+			return errForeign
+		}
+		submodule := slices.ContainsFunc(c.Supplies.Submodules, func(s ticket.Submodule) bool { return s.Mirror == mirror })
+		readable := slices.ContainsFunc(c.Supplies.Readable, func(r ticket.Readable) bool { return r.Mirror == mirror })
+		if mirror != c.Mirror && !submodule && !readable {
 			return errForeign
 		}
 		return nil

@@ -63,7 +63,7 @@ func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r 
 		}
 		w.layout.Mirror = c.Mirror
 		w.useSettings(c.Repository)
-		w.layout.Borrowed = borrowed(c)
+		w.layout.Borrowed = w.suppliedDirs(c)
 	}
 	if err := os.Mkdir(w.layout.Root, 0o700); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (w *Workspace) setCheckout(given *ticket.Checkout) error {
 		return err
 	}
 	w.checkout = &c
-	w.borrowed.Store(new(borrowed(&c)))
+	w.borrowed.Store(new(w.suppliedDirs(&c)))
 	return nil
 }
 

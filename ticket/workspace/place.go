@@ -17,7 +17,7 @@ done`
 // describe returns the Place as commands find it. If it can't run one, no
 // toolchain is named, and the worker's own first command shows why.
 func (w *Workspace) describe(ctx context.Context) ticket.Place {
-	place := ticket.Place{Dir: w.layout.Work}
+	place := ticket.Place{Dir: w.layout.Work, Readable: w.readablePlaces()}
 	if w.state.Prepared {
 		place.SetUp = w.settings.Prepare
 	}

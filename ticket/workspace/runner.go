@@ -30,7 +30,8 @@ type Layout struct {
 	// at this same path. It is empty for a ticket without a repository.
 	Mirror string
 	// Borrowed are further directories that they must be able to read: the
-	// objects of submodules, and of Git LFS.
+	// objects of submodules and of Git LFS, and other repositories' files. One may
+	// not exist yet.
 	Borrowed []string
 }
 

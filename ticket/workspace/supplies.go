@@ -24,14 +24,17 @@ var lfsConfig = []git.Setting{
 	{Key: "lfs.skipdownloaderrors", Value: "true"},
 }
 
-// borrowed returns the directories that hold a Checkout's Supplies.
-func borrowed(c *ticket.Checkout) []string {
+// suppliedDirs returns the directories that hold a Checkout's Supplies.
+func (w *Workspace) suppliedDirs(c *ticket.Checkout) []string {
 	var dirs []string
 	if c.Supplies.LFS {
 		dirs = append(dirs, filepath.Join(c.Mirror, git.LFSStore))
 	}
 	for _, s := range c.Supplies.Submodules {
 		dirs = append(dirs, filepath.Join(s.Mirror, "objects"))
+	}
+	for _, r := range c.Supplies.Readable {
+		dirs = append(dirs, w.readableDir(r))
 	}
 	return dirs
 }
@@ -61,6 +64,9 @@ func (w *Workspace) addSupplies(ctx context.Context) (notice string, err error) 
 	}
 	for _, s := range supplies.Submodules {
 		try(fmt.Sprintf("The submodule %q", path.Join(s.Parent, s.Path)), w.checkOutSubmodule(ctx, s))
+	}
+	for _, r := range supplies.Readable {
+		try("The repository "+r.Repository, w.checkOutReadable(ctx, r))
 	}
 	if !slices.Equal(missing, w.state.Missing) && len(missing) > 0 {
 		notice = "Your directory is incomplete, and you can't fetch the rest yourself. Say so if that matters to the work.\n" + strings.Join(missing[:min(len(missing), maxListed)], "\n")

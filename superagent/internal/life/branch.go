@@ -45,6 +45,7 @@ func (s *step) pollAfresh() { s.Branch.Poll = Poll{Hints: s.Branch.Poll.Hints + 
 
 // checkOut brings the Branch into line with a Survey. The ticket may end.
 func (s *step) checkOut(found Survey) {
+	s.Forked = s.Forked || found.Pull != nil && found.Pull.Fork
 	b := &s.Branch
 	switch {
 	case b.Name == "":

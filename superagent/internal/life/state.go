@@ -55,6 +55,9 @@ type record struct {
 	Question string `json:"question,omitzero"`
 
 	Branch Branch `json:"branch,omitzero"`
+	// Forked reports that the ticket has been on a fork's pull request. It stays so,
+	// since the fork's code may have left anything in the directory.
+	Forked bool `json:"forked,omitzero"`
 }
 
 // Request is the part of a ticket that never changes.

@@ -57,6 +57,9 @@ func (s *State) Live() bool { return s.record.live() }
 // Resumable reports whether the ticket has ended and may start again.
 func (s *State) Resumable() bool { return s.record.resumable() }
 
+// Forked reports whether the ticket has been on a fork's pull request.
+func (s *State) Forked() bool { return s.record.Forked }
+
 // Turns counts the turns that have begun.
 func (s *State) Turns() int { return s.record.Turns }
 

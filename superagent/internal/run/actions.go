@@ -94,8 +94,16 @@ func (e *Engine) readFor(ctx context.Context, t *life.State, link string) (strin
 }
 
 // openLink asks each Source in turn, as seen from the asking Thread or else from the
-// ticket's repository, so that a link never leads out of those two.
+// ticket's repository or one that it may read, so that a link never leads out of those.
 func (e *Engine) openLink(ctx context.Context, t *life.State, link string) (source.Linked, error) {
+	link = strings.TrimSpace(link)
+	reach := e.reachOf(t)
+	other := reach.namedIn(link)
+	if other != "" {
+		if _, err := e.readable(ctx, reach, other); err != nil {
+			return source.Linked{}, fmt.Errorf("%s couldn't be read: %w", source.Clip(link, 200), err)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(e.sources)) {
 		linker, ok := e.sources[name].(source.Linker)
 		if !ok {
@@ -105,7 +113,10 @@ func (e *Engine) openLink(ctx context.Context, t *life.State, link string) (sour
 		if t.Request().Mandate.Thread.Source == name {
 			from = t.Request().Mandate.Thread
 		}
-		linked, err := linker.Open(ctx, from, strings.TrimSpace(link))
+		if other != "" && from.Chat == "" {
+			from = source.Thread{Source: name, Repository: other}
+		}
+		linked, err := e.openFrom(ctx, linker, reach, from, link)
 		if errors.Is(err, source.ErrUnknownLink) {
 			continue
 		}
@@ -117,12 +128,14 @@ func (e *Engine) openLink(ctx context.Context, t *life.State, link string) (sour
 		}
 		linked.Thread.Source = name
 		linked.Thread.Title = e.clean(linked.Thread.Title)
-		if !t.Reaches(*linked.Thread) {
+		inOther := other != "" && linked.Thread.Chat == "" && strings.EqualFold(linked.Thread.Repository, other)
+		if !inOther && !t.Reaches(*linked.Thread) {
 			return source.Linked{}, ticket.Refuse("That thread is outside the asking chat and this ticket's repository.")
 		}
 		return linked, nil
 	}
-	return source.Linked{}, ticket.Refuse("It couldn't be read: the host opens only links into the asking chat and this ticket's repository.")
+	return source.Linked{}, ticket.Refuse("%s couldn't be read: the host opens only links into the asking chat and this ticket's repository, "+
+		"and into those that the operator names in repositories[].read.", source.Clip(link, 200))
 }
 
 func (r *turn) follow(ctx context.Context, t *life.State, link string) (string, error) {
@@ -190,7 +203,7 @@ func (r *turn) updateBase(ctx context.Context, t *life.State) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := e.supply(ctx, remote, base.Commit, ""); err != nil {
+	if _, err := e.supply(ctx, e.reachOf(t), remote, base.Commit, ""); err != nil {
 		return "", err
 	}
 	return base.Commit, r.step(ctx, life.BaseChanged{Branch: base.Branch, Commit: base.Commit})

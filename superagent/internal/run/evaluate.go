@@ -126,7 +126,7 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation) error {
 		ctx, cancel := context.WithTimeout(ctx, e.cfg.Timing.AssessTimeout)
 		defer cancel()
 		var unreached, unread error
-		c.Repositories, unreached = e.reachable(ctx, last.Thread)
+		c.Repositories, unreached = e.reachable(ctx, last)
 		ev.history, unread = e.history(ctx, last.Thread, source.Window{AsOf: c.Triggers[0].Time, Limit: historyPosts})
 		err := cmp.Or(unreached, unread)
 		if err != nil && !source.IsPermanent(err) && ev.triggers[0].Attempts < life.MaxRetries {

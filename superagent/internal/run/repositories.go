@@ -26,6 +26,8 @@ type Repository struct {
 	Forge   deliver.Forge
 	Base    string
 	Prompts func() prompts.Set
+	Private bool
+	Read    []string
 }
 
 func branchRef(name string) string { return "refs/heads/" + name }
@@ -41,32 +43,19 @@ func headRef(branch string, pull deliver.Pull) string {
 // remote says how to reach a configured repository.
 func (e *Engine) remote(ctx context.Context, name string) (ticket.Remote, error) {
 	r := e.repositories[name]
-	if r.Forge == nil {
-		return ticket.Remote{Name: name, URL: r.URL, Agent: ticket.Identity{Name: "Superagent", Email: "superagent@localhost"}}, nil
-	}
-	remote, err := r.Forge.Remote(ctx, name)
-	remote.Name = name
-	e.cfg.Secrets.Add(remote.Token)
-	return remote, err
+	r.Name = name
+	return e.remoteOf(ctx, r)
 }
 
-// reachable returns the repositories that work asked for on a Thread may go to.
-// A repository's Thread keeps to it. Any other may also use the private ones.
-func (e *Engine) reachable(ctx context.Context, thread source.Thread) (names []string, err error) {
-	for _, r := range e.cfg.Repositories {
-		switch {
-		case r.Name == thread.Repository:
-			names = append(names, r.Name)
-		case thread.Chat != "" || thread.Repository == "":
-			remote, failure := e.remote(ctx, r.Name)
-			if failure == nil && !remote.Public {
-				names = append(names, r.Name)
-			} else if !source.IsPermanent(failure) {
-				err = cmp.Or(err, failure)
-			}
-		}
+func (e *Engine) remoteOf(ctx context.Context, r Repository) (ticket.Remote, error) {
+	if r.Forge == nil {
+		agent := ticket.Identity{Name: "Superagent", Email: "superagent@localhost"}
+		return ticket.Remote{Name: r.Name, URL: r.URL, Public: !r.Private && !isLocal(r.URL), Agent: agent}, nil
 	}
-	return names, err
+	remote, err := r.Forge.Remote(ctx, r.Name)
+	remote.Name = r.Name
+	e.cfg.Secrets.Add(remote.Token)
+	return remote, err
 }
 
 // fetch brings a repository's mirror up to date, as of since at least: every
@@ -148,23 +137,6 @@ func (e *Engine) lags(ctx context.Context, t *life.State, pull deliver.Pull, tip
 		return false, nil
 	}
 	return e.cfg.Mirror.Ancestor(ctx, t.Request().Repository, tip, b.Head)
-}
-
-// supply fetches the submodules and Git LFS objects of a base and, if there is
-// one, a head.
-func (e *Engine) supply(ctx context.Context, remote ticket.Remote, base, head string) (ticket.Supplies, error) {
-	supplier, ok := e.cfg.Mirror.(ticket.Supplier)
-	if !ok {
-		return ticket.Supplies{}, nil
-	}
-	return supplier.Supply(ctx, ticket.Supply{Remote: remote, Base: base, Head: head, Configured: func() (all []ticket.Remote) {
-		for _, r := range e.cfg.Repositories {
-			if remote, err := e.remote(ctx, r.Name); err == nil { // else it counts as a stranger's
-				all = append(all, remote)
-			}
-		}
-		return all
-	}})
 }
 
 // pullThread makes a Forge's Thread fit to be stored for a ticket. The Forge

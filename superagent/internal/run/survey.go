@@ -51,7 +51,10 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.supplies, err = e.supply(ctx, remote, s.Base.Commit, s.Tip)
+	reach := e.reachOf(t)
+	reach.fork = reach.fork || pull != nil && pull.Fork
+	s.supplies, err = e.supply(ctx, reach, remote, s.Base.Commit, s.Tip)
+	e.supplyReadable(ctx, reach, &s.supplies)
 	if err != nil || pull == nil {
 		return s, err
 	}

@@ -83,6 +83,17 @@ func Replicate(ctx context.Context, m *mirror.Mirror, up Upstream, c ticket.Chec
 		parents[path.Join(s.Parent, s.Path)] = sub
 		c.Supplies.Submodules[i].Mirror = sub.Path
 	}
+	c.Supplies.Readable = slices.Clone(c.Supplies.Readable)
+	for i, r := range c.Supplies.Readable {
+		if err := git.CheckHashes(r.Commit); err != nil {
+			return c, err
+		}
+		other := mirror.RepoOf(m, path.Base(r.Mirror))
+		if _, err := pull(ctx, other, up, r.Mirror, []string{r.Commit}); err != nil {
+			return c, err
+		}
+		c.Supplies.Readable[i].Mirror = other.Path
+	}
 	return c, nil
 }
 
