@@ -33,6 +33,7 @@ var synonyms = map[string][]string{
 	"offset":     {"startline", "linestart"},
 	"oldstring":  {"old", "oldstr", "oldtext"},
 	"path":       {"file", "filepath", "filename", "targetfile", "absolutepath"},
+	"problem":    {"body", "comment"},
 	"reason":     {"explanation", "justification"},
 	"replaceall": {"all"},
 	"seconds":    {"timeout", "timeoutseconds"},
@@ -157,7 +158,7 @@ func conformObject(given map[string]json.RawMessage, schema *jsonschema.Schema) 
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		name := propertyFor(key, schema)
 		if name == "" {
-			if isEmpty(given[key]) || slices.Contains(remarks, foldKey(key)) {
+			if schema.AdditionalProperties == nil || isEmpty(given[key]) || slices.Contains(remarks, foldKey(key)) {
 				continue
 			}
 			return nil, fmt.Errorf("there is no %q; the keys are [%s]", source.Clip(key, 80), strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))

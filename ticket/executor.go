@@ -104,6 +104,7 @@ const (
 	Blocked  Status = "blocked"  // a person must do something
 	Failed   Status = "failed"   // likewise, and the work went wrong
 	Dropped  Status = "dropped"  // nothing needs doing
+	Reviewed Status = "reviewed" // a code review of the pull request that asked
 )
 
 // Report is a worker's account of its turn.
@@ -116,6 +117,8 @@ type Report struct {
 	Body  string `json:"body,omitempty"`
 	// Notes stay internal.
 	Notes string `json:"notes,omitempty"`
+	// Findings belong to Reviewed, whose summary is the Message.
+	Findings []Finding `json:"findings,omitempty"`
 	// Bundle is the path, on the host, of a git bundle whose HEAD is the work.
 	// The workspace sets it for Ready when there are new commits; a model can't.
 	Bundle string `json:"-"`

@@ -79,6 +79,10 @@ type Tool struct {
 // and a key in another letter case or under a common other name. A call that
 // lacks a required key, or has one that T has no place for, gets a [Refusal].
 func NewTool[T any](name, description string, call func(context.Context, T) (string, error)) Tool {
+	return newTool(name, description, schemaFor[T](name), call)
+}
+
+func schemaFor[T any](name string) *jsonschema.Schema {
 	schema, err := jsonschema.For[T](nil)
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", name, err))
@@ -86,6 +90,10 @@ func NewTool[T any](name, description string, call func(context.Context, T) (str
 	if schema.Properties == nil { // some providers refuse an object without the key
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
+	return schema
+}
+
+func newTool[T any](name, description string, schema *jsonschema.Schema, call func(context.Context, T) (string, error)) Tool {
 	raw, _ := json.Marshal(schema) // a derived schema always encodes
 	return Tool{Name: name, Description: description, Schema: raw,
 		Call: func(ctx context.Context, arguments json.RawMessage) (string, error) {
@@ -109,22 +117,26 @@ type reportArguments struct {
 	Notes   string `json:"notes,omitempty" jsonschema:"kept for the operator, never sent"`
 }
 
-// Tools returns the host's tools. They are defined here once, for every
-// Executor. ended is called when an accepted Report has ended the turn.
+func endTurn(ctx context.Context, h Host, r Report, ended func(Report)) (string, error) {
+	if err := h.Report(ctx, r); err != nil {
+		return "", err
+	}
+	ended(r)
+	return "Accepted. Your turn is over.", nil
+}
+
+// Tools returns the host's tools that every ticket has; see [Assignment.Tools].
+// They are defined here once, for every Executor. ended is called when an accepted Report has ended the turn.
 func Tools(h Host, ended func(Report)) []Tool {
 	return []Tool{
 		NewTool("report", "Say where the ticket stands. Any status but progress ends your turn.",
 			func(ctx context.Context, a reportArguments) (string, error) {
 				status := Status(strings.ToLower(strings.TrimSpace(string(a.Status))))
 				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes}
-				if err := h.Report(ctx, r); err != nil {
-					return "", err
-				}
 				if status == Progress {
-					return "Noted. Carry on.", nil
+					return "Noted. Carry on.", h.Report(ctx, r)
 				}
-				ended(r)
-				return "Accepted. Your turn is over.", nil
+				return endTurn(ctx, h, r, ended)
 			}),
 		NewTool("read_thread", "Read the ticket's threads, or an issue, pull request, document or attachment that they link to.",
 			func(ctx context.Context, a Read) (string, error) { return h.Do(ctx, Action{Read: &a}) }),

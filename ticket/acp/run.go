@@ -61,7 +61,7 @@ func (e *Executor) within(ctx context.Context, ws *workspace.Workspace, a ticket
 	r.ctx, r.end = context.WithCancelCause(ctx)
 	r.recorder = recorder{record: r.record}
 	r.gateway = newGateway(r)
-	r.tools = r.toolServer()
+	r.tools = r.toolServer(a)
 
 	r.end(cmp.Or(f(r), errOver))
 	if r.agent != nil {

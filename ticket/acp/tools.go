@@ -17,9 +17,9 @@ const (
 )
 
 // toolServer serves the host's tools over MCP.
-func (r *run) toolServer() *mcp.Server {
+func (r *run) toolServer(a ticket.Assignment) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: serverName, Version: "1"}, nil)
-	for _, tool := range ticket.Tools(patientHost{r.host, r.gateway}, func(ticket.Report) { r.inbox.reported.Store(true) }) {
+	for _, tool := range a.Tools(patientHost{r.host, r.gateway}, func(ticket.Report) { r.inbox.reported.Store(true) }) {
 		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema},
 			func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				text, err := "", errOver

@@ -105,7 +105,7 @@ func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Ass
 
 	s.offer(shell{session: s, ws: ws, jobs: s.jobs}.tools())
 	s.offer(files{session: s, work: work, tmp: tmp, tmpPath: cmp.Or(a.Place.Tmp, layout.Tmp)}.tools())
-	s.offer(ticket.Tools(s.host, func(r ticket.Report) { s.reported = r.Status }))
+	s.offer(a.Tools(s.host, func(r ticket.Report) { s.reported = r.Status }))
 	if err := s.restore(ctx); err != nil {
 		return err
 	}

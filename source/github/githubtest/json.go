@@ -269,13 +269,13 @@ func (c *ReviewComment) json() object {
 	t, self := c.thread, c.repo.apiURL("/pulls/comments/%d", c.id)
 	o := with(c.baseJSON(), object{
 		"url": self, "pull_request_url": t.pull.apiURL(), "pull_request_review_id": c.review.id, "reactions": c.reactionsJSON(self),
-		"path": t.path, "diff_hunk": t.hunk, "side": "RIGHT", "subject_type": "line",
+		"path": t.path, "diff_hunk": t.hunk, "side": t.side, "subject_type": "line",
 		"line": t.line, "original_line": t.line, "position": t.line, "original_position": t.line,
 		"commit_id": t.pull.headSHA, "original_commit_id": t.comments[0].review.commit,
 		"_links": object{"self": href(self), "html": href(c.url), "pull_request": href(t.pull.apiURL())},
 	})
 	if t.startLine != 0 {
-		o = with(o, object{"start_line": t.startLine, "original_start_line": t.startLine, "start_side": "RIGHT"})
+		o = with(o, object{"start_line": t.startLine, "original_start_line": t.startLine, "start_side": t.side})
 	}
 	if parent := c.parent(); parent != nil {
 		o["in_reply_to_id"] = parent.id

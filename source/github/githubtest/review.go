@@ -25,7 +25,9 @@ type Inline struct {
 	Line int // default 1
 	// StartLine is the first line of a range that ends at Line.
 	StartLine int `json:"start_line"`
-	Body      string
+	// Side is RIGHT, the default, or LEFT for lines of the old file.
+	Side string
+	Body string
 }
 
 // Review is a review of a pull request.
@@ -45,6 +47,7 @@ type ReviewThread struct {
 	path       string
 	line       int
 	startLine  int // 0 for a single line
+	side       string
 	hunk       string
 	comments   []*ReviewComment
 	resolved   bool
@@ -149,6 +152,7 @@ func (p *Pull) draftReview(author *User, body string, comments []Inline) *Review
 	p.reviews, s.nodes[v.node] = append(p.reviews, v), v
 	for _, c := range comments {
 		t := &ReviewThread{pull: p, node: nodeID("PRRT", s.nextID()), path: c.Path, line: cmp.Or(c.Line, 1), startLine: c.StartLine}
+		t.side = cmp.Or(c.Side, "RIGHT")
 		t.hunk = p.hunk(t.path, t.line)
 		p.threads, s.nodes[t.node] = append(p.threads, t), t
 		v.add(t, c.Body)

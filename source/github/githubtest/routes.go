@@ -47,6 +47,7 @@ var endpoints = []endpoint{
 	on("POST /repos/{repo}/pulls/{pull}/requested_reviewers", taking(requestReviewers)),
 
 	on("GET /repos/{repo}/pulls/{pull}/reviews", listReviews),
+	on("POST /repos/{repo}/pulls/{pull}/reviews", taking(createReview)),
 	on("GET /repos/{repo}/pulls/{pull}/reviews/{id}", getReview),
 	on("GET /repos/{repo}/pulls/{pull}/reviews/{id}/comments", listReviewComments),
 	on("GET /repos/{repo}/pulls/comments", listInline),

@@ -29,6 +29,7 @@ type Survey struct {
 	Rewritten bool
 	// Others are the other tickets on Pull's Thread, oldest first.
 	Others []*State
+	Recap  Recap
 }
 
 // enter begins a phase, and drops the data of the last.

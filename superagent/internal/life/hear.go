@@ -137,7 +137,7 @@ func (e Heard) apply(s *step) error {
 		return nil
 	}
 	here := s.subscribe(t.Thread, false)
-	if in.Kind != ticket.Review || t.Text != "" { // inline comments alone are answered in their own threads
+	if in.Kind != ticket.Review || t.Text != "" || !s.Branch.Open() { // on a pull request that it follows, inline comments are answered in their threads
 		here.owe(nextResult)
 	}
 	here.Ref = t.Ref

@@ -227,7 +227,7 @@ func (h *history) act() {
 func (h *history) report(unheeded Unheeded) {
 	e := Reported{Unheeded: unheeded}
 	e.Message = fmt.Sprint("Message ", len(h.events), ".")
-	e.Status = pick(h, ticket.Progress, ticket.Waiting, ticket.Question, ticket.Blocked, ticket.Dropped, ticket.Ready)
+	e.Status = pick(h, ticket.Progress, ticket.Waiting, ticket.Question, ticket.Blocked, ticket.Dropped, ticket.Ready, ticket.Reviewed)
 	if h.oneIn(2) {
 		h.commits++
 		e.Status = ticket.Ready
@@ -235,7 +235,9 @@ func (h *history) report(unheeded Unheeded) {
 	}
 	waits := h.state.Branch().Proposed()
 	h.invited[pullThread.Key()] = h.invited[pullThread.Key()] || len(h.state.Branch().Pull.Findings) > 0
-	h.step(e)
+	if !h.step(e) && e.Status == ticket.Reviewed {
+		return
+	}
 	h.standsBy = e.Commit
 	if e.Status == ticket.Waiting {
 		h.standsBy = waits

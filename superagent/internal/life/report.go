@@ -20,6 +20,7 @@ type Reported struct {
 	Commit, Undone string
 	Private        Private
 	Unheeded       Unheeded
+	Review         CodeReview
 }
 
 // Unheeded lists the Threads whose last follow-up is an explicit request that
@@ -43,6 +44,8 @@ func (e Reported) apply(s *step) error {
 	var use purpose
 	var to []*thread
 	switch e.Status {
+	case ticket.Reviewed:
+		return s.postReview(e)
 	case ticket.Progress, ticket.Waiting:
 	case ticket.Dropped:
 		s.withdraw()

@@ -8,6 +8,7 @@ type Sentences struct {
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
 	Red, Approval, Hung, Conflicts, Rejected, Lost, TooLarge, Rounds string
 	Yielded, Untitled, GaveUp                                        string
+	Findings, NoFindings, MoreFindings, OldFindings                  string
 }
 
 // English is the default language.
@@ -44,6 +45,11 @@ var English = Sentences{
 	Yielded:     "%s already has this change, so I'm closing my pull request.",
 	GaveUp:      "%s I've stopped work on the pull request, which isn't ready to merge. Reply here, or close it.",
 	Untitled:    "Change for ticket %s",
+
+	Findings:     "New findings: %d.",
+	NoFindings:   "I have no new findings.",
+	MoreFindings: "Findings left out for length: %d.",
+	OldFindings:  "Findings of my earlier review that still stand: %d.",
 }
 
 // Chinese is Simplified Chinese.
@@ -80,4 +86,9 @@ var Chinese = Sentences{
 	Yielded:     "%s 已包含这项改动，因此我关闭了自己的拉取请求。",
 	GaveUp:      "%s 我已停止处理这个拉取请求，它还不能合并。请在此回复，或将其关闭。",
 	Untitled:    "任务 %s 的改动",
+
+	Findings:     "新发现 %d 个问题。",
+	NoFindings:   "没有发现新的问题。",
+	MoreFindings: "另有 %d 个问题因篇幅未列出。",
+	OldFindings:  "此前评审提出的 %d 个问题仍然存在。",
 }

@@ -58,6 +58,8 @@ type record struct {
 	// Forked reports that the ticket has been on a fork's pull request. It stays so,
 	// since the fork's code may have left anything in the directory.
 	Forked bool `json:"forked,omitzero"`
+	// Recapped is the Key of the last Recap that the worker was given.
+	Recapped string `json:"recapped,omitzero"`
 }
 
 // Request is the part of a ticket that never changes.

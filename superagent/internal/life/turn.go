@@ -63,6 +63,7 @@ func (e Begun) apply(s *step) error {
 	}
 	if e.Survey != nil {
 		s.checkOut(*e.Survey)
+		s.recap(e.Survey.Recap)
 	}
 	if !s.live() {
 		return nil

@@ -78,7 +78,7 @@ func (e *Engine) graceful(ctx context.Context) (context.Context, context.CancelF
 
 // transmit hands m to its Channel, and keeps m.Unclear true to the facts.
 func (e *Engine) transmit(ctx context.Context, m *deliver.Message) (err error) {
-	channel := e.cfg.Channels[m.Thread.Source]
+	channel := e.channelFor(*m)
 	reactor, reacts := channel.(deliver.Reactor)
 	switch {
 	case !m.Kind.Notifies() && reacts:

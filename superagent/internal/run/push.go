@@ -149,9 +149,10 @@ func (d *delivery) credit(ctx context.Context, head string, agent ticket.Identit
 }
 
 // mayPush reports whether the agent may add commits to a person's branch.
+// Work that nobody asked for never may.
 func (d *delivery) mayPush(ctx context.Context, pull deliver.Pull, remote ticket.Remote) (bool, error) {
 	surveyor, ok := d.Forge.(deliver.Surveyor)
-	if !ok || pull.Fork == (pull.ForkURL == "") || pull.Branch != d.t.Branch().Name || !pull.Fork && pull.Branch == remote.Default {
+	if !ok || d.t.Unasked() || pull.Fork == (pull.ForkURL == "") || pull.Branch != d.t.Branch().Name || !pull.Fork && pull.Branch == remote.Default {
 		return false, nil
 	}
 	protected, err := surveyor.Protected(ctx, pull)

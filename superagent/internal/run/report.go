@@ -32,6 +32,13 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 			return err
 		}
 	}
+	if err == nil && report.Status == ticket.Reviewed {
+		event.Message = text(report.Message, maxSummary)
+		event.Review.Comments, err = e.placeFindings(ctx, known, report.Findings)
+		if err != nil {
+			return err
+		}
+	}
 	return e.updateTicket(ctx, r.id, func(x *tx, t *life.State) error {
 		if err := r.going(); err != nil {
 			if !errors.Is(err, ticket.ErrHalted) && event.Message != "" {
@@ -41,6 +48,9 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 		}
 		event.Private = x.private(t)
 		event.Unheeded = x.unheeded(t)
+		if report.Status == ticket.Reviewed {
+			event.Review.Earlier = reviewsAmong(read(x, e.cfg.Store.Messages, reviewsQuery(t)))
+		}
 		x.onCommit(func() {
 			r.reported = err == nil && report.Status != ticket.Progress
 			r.refused = nil

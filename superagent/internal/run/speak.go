@@ -57,6 +57,7 @@ func (x *tx) sayWithin(m deliver.Message, o *deliver.Objection) {
 	if o.Rule != deliver.RuleEmpty {
 		x.withhold(m, o)
 	}
+	m.Review = nil
 	switch {
 	case o.Rule == deliver.RuleRepeat:
 		return

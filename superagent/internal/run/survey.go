@@ -51,6 +51,10 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.Recap, err = e.recap(ctx, t, s.Tip)
+	if err != nil {
+		return nil, err
+	}
 	reach := e.reachOf(t)
 	reach.fork = reach.fork || pull != nil && pull.Fork
 	s.supplies, err = e.supply(ctx, reach, remote, s.Base.Commit, s.Tip)
