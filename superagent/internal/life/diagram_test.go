@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var update = flag.Bool("update", false, "rewrite the state diagrams in the docs")
+var update = flag.Bool("update", false, "rewrite the transcripts in testdata, and the state diagrams in the docs")
 
 const diagramPage = "../../../docs/life.md"
 

@@ -91,11 +91,12 @@ func (e Begun) apply(s *step) error {
 type FetchFailed struct{ Failure Failure }
 
 func (e FetchFailed) apply(s *step) error {
-	if s.Worker.Phase == queued && s.Worker.Queue.Hold == "" {
+	switch {
+	case s.Worker.Queue.Hold != "":
+		s.Worker.Queue.Since = s.Now // the hold is looked at again in its own time
+	case s.Worker.Phase == queued:
 		s.fail(e.Failure, &s.Tries.Fetches, maxFetchRetries)
-		return nil
 	}
-	s.Worker.Queue.Since = s.Now // the hold is looked at again in its own time
 	return nil
 }
 
