@@ -66,9 +66,9 @@ func TestCase63AChangedModelOrPromptFileIsSaidOnce(t *testing.T) {
 	w.Write("team/scope.md", "Only the kiln.")
 	w.Write("team/communication.md", "Be brief.")
 	w.Write("cases.yaml", `cases:
-  - {name: one, thread: [{text: "@superagent fix it"}], expect: {decision: accept}}
-  - {name: two, thread: [{text: "@superagent fix that"}], expect: {decision: accept}}
-  - {name: wording, thread: [{text: "@superagent fix it"}], situation: It is fixed., expect: {status: ready}}
+  - {name: one, thread: [{text: "@superagent fix it", addressed: true}], expect: {decision: accept}}
+  - {name: two, thread: [{text: "@superagent fix that", addressed: true}], expect: {decision: accept}}
+  - {name: wording, thread: [{text: "@superagent fix it", addressed: true}], situation: It is fixed., expect: {status: ready}}
 `)
 	const replay = "eval cases.yaml --prompts team --replay replies.json"
 	saidOnce := func(args, cause string) {

@@ -118,6 +118,7 @@ func TestTicketsOfTheReleaseGoOn(t *testing.T) {
 			}
 		}
 	}
+	checking.MarkReady(w.Mira)
 	if err := checking.Merge(w.Mira); err != nil {
 		t.Fatal(err)
 	}

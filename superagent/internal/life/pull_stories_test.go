@@ -96,7 +96,7 @@ func TestChecks(t *testing.T) {
 	}
 	confirming := checking.then(firstGreen)
 	redConflict := sees(Looked{Outlook: deliver.Red, Conflicts: true})
-	giveUp := scene{red, begin, reports(ticket.Dropped, "It can't work.")}
+	giveUp := scene{red, begin}.then(drops("It can't work.")...)
 	tellStories(t,
 		checking.shows("Looks slow down while nothing changes", unfinished, after(58*time.Second), unfinished, unfinished, after(time.Hour), unfinished, Hinted{"hub2"}),
 		checking.shows("A hint during a look asks for another", Hinted{"hub"}, Looked{Hints: 1, Outlook: deliver.Wait}),
@@ -126,10 +126,10 @@ func TestChecks(t *testing.T) {
 		checking.then(giveUp...).shows("A fix that was given up waits for running checks, and ends at a conflict", unfinished, conflicting),
 		checking.then(giveUp...).then(reviews(glaze, "Hm."), begin, commits("c2", ""), attempt).shows("A new push takes it up again", Pushed{}),
 		draft.then(giveUp...).shows("A draft that nobody knows of is closed", red, closed),
-		draft.then(says(oskar, pullThread), begin, reports(ticket.Dropped, "")).then(giveUp...).shows("Not if a person has spoken", red),
+		draft.then(says(oskar, pullThread), begin).then(drops("")...).then(giveUp...).shows("Not if a person has spoken", red),
 		draft.then(green).then(giveUp...).shows("Or it was marked ready", red),
 		draft.then(Moved{"tip"}).then(giveUp...).shows("Or someone has pushed to it", red),
-		inferred(pullThread).then(onTheirs("c1", true, checking.then(Stopped{})), reports(ticket.Dropped, "")).then(giveUp...).shows("Or it was inherited", red),
+		inferred(pullThread).then(onTheirs("c1", true, checking.then(Stopped{}))).then(drops("")...).then(giveUp...).shows("Or it was inherited", red),
 		checking.shows("A pull request that can't be read blocks once", DeliveryFailed{Look, crash}, DeliveryFailed{Look, denied}, DeliveryFailed{Look, denied}),
 		proposed.then(PullOpened{pullThread}, says(mira, issue), begin, commits("c2", "Hot."), delisted, PushBegun{}).shows("Not while a push waits", DeliveryFailed{Look, denied}),
 		checking.then(Stopped{}).shows("Nor after a stop", DeliveryFailed{WithdrawMerge, denied}),

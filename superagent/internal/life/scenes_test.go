@@ -92,6 +92,12 @@ func (e Reported) knowing(p Private) Reported {
 	return e
 }
 
+// drops is a turn that ends with a dropped report, although the pull request goes on.
+func drops(message string, unheeded ...source.Thread) scene {
+	e := reports(ticket.Dropped, message).unheeding(unheeded...)
+	return scene{e, Returned{Reported: true, Unheeded: e.Unheeded}}
+}
+
 var attempt cue = func(s *State, _ *Env) Event {
 	b := s.Branch()
 	a := Attempt{Commit: b.Proposed(), Proposed: b.Proposed(), Credited: len(b.Pull.Reviewers)}
