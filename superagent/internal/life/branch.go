@@ -138,7 +138,6 @@ func (s *step) leaveBranch() {
 	b.Phase = Phase{}
 	b.Attempt = Attempt{}
 	b.Pull.Merge = MergeOff
-	s.Worker.Block.Watched = false
 }
 
 func (b *Branch) addFormer(heads ...string) {

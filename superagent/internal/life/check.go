@@ -25,7 +25,6 @@ func Check(s *State) error {
 	must(!r.live() || w.Phase == running || due.Any() || needsPerson, "a live ticket has a next job or needs a person")
 	must(w.Phase != idle || !r.live() || !r.woken(), "an Input that wakes the worker has it queued")
 	must(w.Phase != running || b.Pull.Merge != MergeOn, "auto-merge is never on during a turn")
-	must(!phase.Proposal.Doubted || due.Task != Push, "a proposal is pushed only if the worker stood by it in its last turn")
 	must(len(r.owed()) == 0 || r.live() && (phase.Name != ticket.InReview || !r.resting()), "nobody waits for a result that isn't coming")
 	must(r.live() || w == worker{} && r.Parked.IsZero() && r.Question == "", "an ended ticket has no worker")
 

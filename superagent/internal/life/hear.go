@@ -108,6 +108,11 @@ func (e Heard) apply(s *step) error {
 	if !s.live() && (e.As != Wakes || s.resume() != nil) {
 		return ErrEnded
 	}
+	s.hear(e)
+	return nil
+}
+
+func (s *step) hear(e Heard) {
 	t := e.Trigger
 	verdict := s.Policy.Gate(t)
 	in := ticket.Input{Kind: ticket.FollowUp, Text: t.Body(), Actor: t.Actor, Thread: t.Thread.Key(), Trigger: t.ID}
@@ -125,7 +130,7 @@ func (e Heard) apply(s *step) error {
 		in.Kind = ticket.Context
 		in.Text = source.Clip(in.Text, MaxContext)
 		s.post(in, nobody)
-		return nil
+		return
 	}
 	if s.reviews(t) {
 		in.Kind = ticket.Review
@@ -134,7 +139,7 @@ func (e Heard) apply(s *step) error {
 	s.note("%s from %s.", strings.ToUpper(string(in.Kind[:1]))+string(in.Kind[1:]), t.Actor)
 	if e.As == BotRound {
 		s.post(in, theHost)
-		return nil
+		return
 	}
 	here := s.subscribe(t.Thread, false)
 	if in.Kind != ticket.Review || t.Text != "" || !s.Branch.Open() { // on a pull request that it follows, inline comments are answered in their threads
@@ -148,7 +153,6 @@ func (e Heard) apply(s *step) error {
 		s.renewBudget()
 	}
 	s.post(in, aPerson)
-	return nil
 }
 
 // freshStart is what a person's word does: it answers the question, lifts the
@@ -187,7 +191,7 @@ func (e Attached) apply(s *step) error {
 		heard = append(heard, Heard{t, as})
 	}
 	switch {
-	case e.Explicit && s.predates(last): // the request that opened the ticket stands for it
+	case s.predates(last): // the request that opened the ticket stands for it
 	case e.Explicit:
 		here := s.subscribe(last.Thread, false)
 		here.Owed = anAnswer
@@ -197,9 +201,7 @@ func (e Attached) apply(s *step) error {
 	}
 	s.note("Attached %s: %s", last.Thread.Key(), e.Reason)
 	for _, h := range heard {
-		if err := h.apply(s); err != nil {
-			return err
-		}
+		s.hear(h)
 	}
 	return nil
 }

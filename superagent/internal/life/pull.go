@@ -168,7 +168,7 @@ func (s *step) askForFix(why string) {
 // stall blocks the ticket over its pull request, which is still watched. A
 // worker that is about to have a turn gets to look first.
 func (s *step) stall(why block, text string) {
-	if s.Worker.Phase == idle && !s.woken() {
+	if s.Worker.Phase == idle {
 		why.Status = ticket.Blocked
 		why.Watched = true
 		s.halt(why, text)

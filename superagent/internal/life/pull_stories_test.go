@@ -43,6 +43,11 @@ func TestPushes(t *testing.T) {
 		theirChange.then(push...).then(red, begin, reports(ticket.Ready, "")).shows("With nothing to push, the checks are awaited", Unpushable{}),
 		crediting.shows("Credit is pushed in silence", push.then(green)...),
 		crediting.shows("And given up if it is rejected", DeliveryFailed{Push, denied}),
+		reviewed.shows("Credit is pushed although the worker is stuck", reports(ticket.Blocked, "Locked.")),
+		held.then(relisted).shows("A push whose hold is gone is due at once", PushBegun{Key: "key"}),
+		revising.then(commits("c2", "Hotter."), delisted, PushBegun{}).shows("While the worker goes before a held push, the pull request is watched", says(oskar, pullThread)),
+		theirs.then(Moved{"newer"}).shows("The directory is in step only once the proposal has gone", commits("c1", "Warm."), Unpushable{"patch"}, says(mira, pullThread), onTheirs("newest", false), reports(ticket.Ready, "Yes.")),
+		crediting.then(attempt, DeliveryFailed{Push, denied}).shows("Credit that was given up may turn out to have landed", Moved{"credited"}),
 	)
 }
 
@@ -86,6 +91,9 @@ func TestBranches(t *testing.T) {
 		asked(pullThread).shows("Unless that has finished with it", onTheirs("c1", false, inReview.then(says(mira, issue), closed))),
 		asked(pullThread).shows("A person's is never taken over", onTheirs("tip", false, theirs)),
 		inReview.then(closed, says(mira, pullThread)).shows("A reopened pull request is the ticket's own again", onTheirs("c1", false, over)),
+		proposed.shows("Someone else may push the branch first", Moved{"tip"}),
+		asked(pullThread).shows("Tickets that only follow a pull request don't hide its opener", onTheirs("kept", false, over, working)),
+		inReview.then(says(mira, issue), closed).shows("A message links no pull request that is over", FetchFailed{denied}),
 	)
 }
 
@@ -133,6 +141,12 @@ func TestChecks(t *testing.T) {
 		checking.shows("A pull request that can't be read blocks once", DeliveryFailed{Look, crash}, DeliveryFailed{Look, denied}, DeliveryFailed{Look, denied}),
 		proposed.then(PullOpened{pullThread}, says(mira, issue), begin, commits("c2", "Hot."), delisted, PushBegun{}).shows("Not while a push waits", DeliveryFailed{Look, denied}),
 		checking.then(Stopped{}).shows("Nor after a stop", DeliveryFailed{WithdrawMerge, denied}),
+		stalled.shows("A block outlasts checks that are still running", unfinished),
+		checking.then(conflicting, begin, reports(ticket.Ready, ""), Unpushable{}, conflicting).shows("A retry has the worker look at a conflict again", Retried{}),
+		checking.then(conflicting, begin, reports(ticket.Ready, ""), Unpushable{}).shows("A conflict is forgotten when the draft is marked", firstGreen),
+		confirming.then(after(time.Hour)).shows("Checks that skip drafts are awaited as keenly as any", unfinished),
+		revising.then(commits("c2", "It is hot.")).then(push...).shows("A later change is announced too", green),
+		proposed.then(push...).then(PullOpened{source.Thread{ID: pullThread.ID}}).shows("A hint names the Source that the Forge didn't", Hinted{"hub"}),
 	)
 }
 
@@ -163,6 +177,9 @@ func TestReviews(t *testing.T) {
 		reviewed.then(reports(ticket.Ready, "Fine."), Moved{"credited"}).shows("Under someone else's commit no trailer can be written", attempt, Pushed{}),
 		inReview.then(reviews(oskar, "Why?")).shows("A merge before the review was read leaves it uncredited", merged),
 		inReview.then(reviews(oskar, "Why?")).shows("A close owes no credit", closed),
+		reviewed.then(reviews(mira, "And?")).shows("An unread review earns no credit yet", reports(ticket.Ready, "Fine.")),
+		reviewed.then(commits("c2", "Fixed."), attempt).shows("A finding with no verdict stays open after a push", Pushed{}),
+		inReview.then(reviews(oskar, "Why?"), merged, begin).shows("A review that is read after the merge earns none on the next branch", reports(ticket.Question, "Which?")),
 	)
 }
 
@@ -202,5 +219,7 @@ func TestEndings(t *testing.T) {
 		merging.shows("And after a stop", Stopped{"mira"}, MergeChanged{To: MergeOff}),
 		merging.shows("A merge needs no withdrawal", merged),
 		inReview.then(MergeChanged{To: MergeDeclined}, says(mira, pullThread), begin, commits("c2", "Hotter."), attempt).shows("Declined, it stays off until the next push", Pushed{}),
+		checking.shows("Auto-merge can be declined at any time", MergeChanged{To: MergeDeclined}),
+		revising.then(reports(ticket.Blocked, "Locked."), Notified{"It passed."}).shows("A stuck worker's answer doesn't outlive a merge", merged),
 	)
 }

@@ -187,7 +187,7 @@ func (e DeliveryFailed) apply(s *step) error {
 	case e.Task == Push && b.Phase.Proposal.Hold == "":
 		s.note("The change was not delivered: %s", f.Error)
 		s.blockPush(block{Message: f.Explanation}, fmt.Sprintf(s.Words.Rejected, f.cause()))
-	case b.Phase.Name != ticket.Pushing && !s.isStuck():
+	case b.Phase.Name != ticket.Pushing:
 		s.stall(block{Message: f.Explanation}, fmt.Sprintf(s.Words.Lost, f.cause()))
 	}
 	return nil

@@ -112,8 +112,8 @@ func (r *record) aside() bool { return r.Question != "" && r.Branch.Open() }
 
 // inFlight reports whether commits have yet to pass their checks.
 func (s *step) inFlight(e Reported) bool {
-	phase := s.Branch.Phase.Name
-	return e.Commit != "" || phase != "" && phase != ticket.InReview && phase != ticket.Closing
+	unproven := []ticket.Phase{ticket.Pushing, ticket.Checking, ticket.Confirming, ticket.Fixing}
+	return e.Commit != "" || slices.Contains(unproven, s.Branch.Phase.Name)
 }
 
 // purposeOf returns what a ready report's message is for, and who gets it.
@@ -159,9 +159,6 @@ func (s *step) vet(e Reported, m deliver.Message, to []*thread, use purpose) *de
 func (s *step) ready(e Reported, use purpose, to []*thread) {
 	b := &s.Branch
 	inFlight := s.inFlight(e)
-	if s.aside() && !inFlight {
-		return
-	}
 	if !s.aside() {
 		s.Question = ""
 		s.Reported = ticket.Ready
@@ -188,8 +185,8 @@ func (s *step) ready(e Reported, use purpose, to []*thread) {
 	switch {
 	case inFlight && b.Pull.Thread.ID == "":
 		s.describe(e)
-	case !inFlight && !b.Open():
-		if !b.Foreign || b.Patched == "" {
+	case !b.Open():
+		if b.Patched == "" {
 			b.From = b.Head
 		}
 		s.end(ticket.Answered)

@@ -62,7 +62,7 @@ func (b Branch) Resolvable() []string {
 // coverFindings notes that the worker has reported on the findings that it has
 // read, and reports whether it left one of a person's without a verdict.
 func (s *step) coverFindings() bool {
-	if !s.Branch.Open() || s.Inbox.has(isReview) {
+	if s.Inbox.has(isReview) {
 		return false
 	}
 	unanswered := false

@@ -135,9 +135,16 @@ var (
 
 func hears(t source.Trigger) cue {
 	return func(s *State, env *Env) Event {
-		t.Time = env.Now
-		t.Ref = "ref"
-		return Heard{t, s.Hear(env.Policy, t)}
+		heard := Heard{Trigger: t}
+		heard.Trigger.Ref = "ref"
+		if t.Time.IsZero() {
+			heard.Trigger.Time = env.Now
+		}
+		heard.As = s.Hear(env.Policy, heard.Trigger)
+		if heard.As == Unheard {
+			return Remarked{"Unheard."}
+		}
+		return heard
 	}
 }
 

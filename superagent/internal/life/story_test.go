@@ -122,16 +122,16 @@ func (p *player) facts() map[string]string {
 	}
 	flatten(facts, "", reflect.ValueOf(s.record))
 	flatten(facts, "", reflect.ValueOf(struct {
-		Due                                           Due
-		Stage, Status, Shown, Held, Awaits, Waits     string
-		Unhanded                                      []int64
-		PersonWaits, AwaitsWord, CantFix, Troubled    bool
-		ReviewWaits, Working, InLine, MayMerge, Final bool
-		Resolvable                                    []string
+		Due                                               Due
+		Stage, Status, Shown, Held, Awaits, Waits         string
+		Unhanded                                          []int64
+		PersonWaits, AwaitsWord, CantFix, Troubled        bool
+		ReviewWaits, Working, InLine, MayMerge, Resumable bool
+		Resolvable                                        []string
 	}{
 		Next(s, p.env.Timing), string(view.Stage()), string(view.Status), view.Message, string(view.Hold), view.Turn.Outage, outage.Fix, s.Unhanded(),
 		s.PersonWaits(), s.AwaitsWord(), !s.MayFix(), s.Troubled(),
-		s.ReviewWaits(oskar.ID), view.Turn.Running, s.Queued(), s.MayMerge(p.env.Policy), !s.Live() && !s.Resumable(), s.Branch().Resolvable(),
+		s.ReviewWaits(oskar.ID), view.Turn.Running, s.Queued(), s.MayMerge(p.env.Policy), s.Resumable(), s.Branch().Resolvable(),
 	}))
 	maps.DeleteFunc(facts, func(name, _ string) bool { return strings.HasPrefix(name, "Request.") || name == "Inbox.Newest" })
 	return facts
@@ -159,7 +159,7 @@ func short(v reflect.Value) string {
 	case time.Time:
 		return "+" + v.Sub(dawn).String()
 	case source.Thread:
-		return strings.TrimPrefix(v.ID, "acme/kiln")
+		return strings.TrimPrefix(strings.TrimPrefix(string(v.Key()), "hub:"), "acme/kiln")
 	case source.Actor:
 		return strings.TrimSuffix(v.ID+"/"+string(v.Kind), "/person")
 	}
@@ -193,10 +193,12 @@ func text(v reflect.Value) string {
 			}
 		}
 		return "{" + strings.Join(parts, " ") + "}"
+	case v.Kind() == reflect.String && v.Len() > 160:
+		return fmt.Sprintf("%.140q(%d bytes)", v, v.Len())
 	case v.Kind() == reflect.String && strings.ContainsAny(v.String(), " \n"):
-		return fmt.Sprintf("%q", source.Clip(v.String(), 160))
+		return fmt.Sprintf("%q", v)
 	}
-	return source.Clip(fmt.Sprint(v), 160)
+	return fmt.Sprint(v)
 }
 
 // tellStories compares the stories with the transcript that is named for the test.

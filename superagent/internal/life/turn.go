@@ -132,7 +132,7 @@ func (e Returned) apply(s *step) error {
 	case s.Worker.Phase == running:
 		s.inform(interruptedNotice)
 		s.fail(*e.Failure, &s.Tries.Crashes, MaxRetries)
-	case parked && e.Failure == nil:
+	case e.Failure == nil:
 		s.remind(e.Reported, e.Unheeded)
 	case parked:
 		s.prompt(aJob, interruptedNotice)

@@ -51,6 +51,9 @@ func TestTurns(t *testing.T) {
 		asking.then(says(mira, issue), begin).then(times(20, says(drifter, issue))...).shows("Twenty strangers' messages wait at most", says(drifter, issue)),
 		asked(issue).then(times(20, says(drifter, issue))...).then(begin).shows("Those that a turn was given don't count", says(drifter, issue)),
 		working.then(Stopped{}).shows("An ended ticket takes a remark, and no turn", Remarked{"Noted."}, begin),
+		asked(issue).then(says(drifter, issue), begin).shows("A stranger's words are read with the turn that began with them", reports(ticket.Question, "How warm?")),
+		checking.shows("Parking after the turn's end only starts the jobs' time", Parked{Reported: true}),
+		fixing.shows("A fix that is left hanging is nudged", Returned{}),
 	)
 }
 
@@ -169,6 +172,17 @@ func TestReports(t *testing.T) {
 		inReview.then(reviews(glaze, "Hm."), begin).shows("An empty one is nothing", reports(ticket.Ready, "")),
 		aside.then(red, begin).shows("A fix leaves an open question open", commits("c2", "Fixed.")),
 		aside.then(green, reviews(glaze, "Hm."), begin).shows("So does a report on a bot's review", reports(ticket.Ready, "Fine.")),
+		checking.then(says(mira, issue), begin).shows("An answer while checks run is refused as a reply", reports(ticket.Ready, leak).knowing(secret)),
+		inChat.then(commits("c1", "Warm.")).then(push...).then(PullOpened{pullThread}, says(mira, room), begin).shows("It has no link, so it needn't be plain", reports(ticket.Ready, "See `kiln.go`.")),
+		inReview.then(says(mira, issue), begin, commits("c2", "Hot.")).then(push...).then(says(mira, issue), begin).shows("Nor does it displace a later announcement", reports(ticket.Ready, "Soon."), green),
+		reviewed.then(reports(ticket.Ready, "")).then(push...).then(says(mira, issue), begin).shows("With nothing to announce, it is the result", reports(ticket.Ready, "Yes.")),
+		working.then(refused(commits("c1", "")), commits("c1", "")).then(push...).then(PullOpened{pullThread}, says(mira, issue), begin).shows("Or the first announcement, if that was empty", reports(ticket.Ready, "Warm.")),
+		rejected.then(says(mira, issue), begin, reports(ticket.Question, "Sure?"), Moved{"tip"}, begin).shows("Without a pull request, ready closes an open question", commits("c2", "Warm.")),
+		fixing.then(commits("c2", "")).then(push...).then(reviews(glaze, "Hm."), begin).shows("A block between fixes is not about checks", reports(ticket.Blocked, "Locked.")),
+		aside.shows("A block replaces a question", unapproved),
+		inReview.then(attaches(mira, elsewhere, true), begin).shows("A second asker who meets silence gets the link, and the worker no nudge", Returned{}),
+		revising.then(reports(ticket.Waiting, "")).shows("Waiting lets a remark lapse", Returned{Reported: true}),
+		checking.then(says(mira, pullThread), begin).shows("While checks run, the announcement will answer a follow-up", Returned{}),
 	)
 }
 
