@@ -91,6 +91,7 @@ func TestBranches(t *testing.T) {
 		asked(pullThread).shows("Unless that has finished with it", onTheirs("c1", false, inReview.then(says(mira, issue), closed))),
 		asked(pullThread).shows("A person's is never taken over", onTheirs("tip", false, theirs)),
 		inReview.then(closed, says(mira, pullThread)).shows("A reopened pull request is the ticket's own again", onTheirs("c1", false, over)),
+		asked(pullThread).shows("A ticket that has worked on a fork is marked for good", beginFinding(func(s *Survey) { s.Pull = &deliver.Pull{Fork: true} }), Restarted{}, begin),
 		proposed.shows("Someone else may push the branch first", Moved{"tip"}),
 		asked(pullThread).shows("Tickets that only follow a pull request don't hide its opener", onTheirs("kept", false, over, working)),
 		inReview.then(says(mira, issue), closed).shows("A message links no pull request that is over", FetchFailed{denied}),
