@@ -82,3 +82,7 @@ func (e *Engine) SyncMembers(ctx context.Context) error { return e.run.SyncMembe
 // does by itself. Mandates, the Decisions that led to tickets, bot round counts
 // and unpushed work stay, and a pruned ticket still resumes.
 func (e *Engine) Prune(ctx context.Context) error { return e.run.Prune(ctx) }
+
+// Forget removes a lesson from its repository's memory, for every turn that
+// begins afterwards. memory.Read lists the lessons.
+func (e *Engine) Forget(ctx context.Context, lesson string) error { return e.run.Forget(ctx, lesson) }

@@ -21,6 +21,8 @@ type Assignment struct {
 	Mandate policy.Mandate `json:"mandate"`
 	// Prompt is the assembled worker prompt, the same for every ticket.
 	Prompt string `json:"prompt"`
+	// Memory is the lessons of the repository that count in this turn, one a line.
+	Memory string `json:"memory,omitempty"`
 	// Inputs are those that were unread when the turn began.
 	Inputs []Input `json:"inputs,omitempty"`
 	// Checkout is nil when the ticket has no repository.
@@ -62,7 +64,7 @@ func (a Assignment) SystemWithin(tokens int) string {
 	template := g.Template.within(room / 4)
 	instructions := g.Instructions.within(room - len(template))
 
-	sections := []string{a.Prompt}
+	sections := append([]string{a.Prompt}, a.memorySection(room/2)...)
 	if instructions != "" {
 		sections = append(sections, "## The repository's "+g.Instructions.Path, instructions)
 	}

@@ -17,6 +17,7 @@ type Action struct {
 	HandBack *HandBack `json:"hand_back,omitempty"`
 	Follow   *Follow   `json:"follow,omitempty"`
 	Update   *Update   `json:"update,omitempty"`
+	Remember *Remember `json:"remember,omitempty"`
 }
 
 // Read asks for the ticket's Threads, or for something that they link to.
@@ -150,5 +151,6 @@ func Tools(h Host, ended func(Report)) []Tool {
 			func(ctx context.Context, a Follow) (string, error) { return h.Do(ctx, Action{Follow: &a}) }),
 		NewTool("update_from_base", "Merge the newest commits of the base branch into your branch. Commit first.",
 			func(ctx context.Context, a Update) (string, error) { return h.Do(ctx, Action{Update: &a}) }),
+		rememberTool(h),
 	}
 }

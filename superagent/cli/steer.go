@@ -24,6 +24,7 @@ type controls interface {
 	Answer(ctx context.Context, id, text string) error
 	Resend(ctx context.Context, key string) error
 	Dismiss(ctx context.Context, key string) error
+	Forget(ctx context.Context, lesson string) error
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 }
@@ -75,6 +76,7 @@ func (a *App) steerCommands() []*cobra.Command {
 				return "Ticket " + id + " has your answer.", c.Answer(ctx, id, strings.Join(args[1:], " "))
 			}}
 		}),
+		command("forget ID", "Remove a lesson from its repository's memory", takes(1, 1, "the id of one lesson"), a.completeLessons, forgetOrder),
 		command("pause", "Hold evaluations, starts, pushes and messages", takes(0, 0, "no argument"), nil, func([]string) order {
 			return order{give: func(ctx context.Context, c controls) (string, error) {
 				return "Paused, also across restarts. Events are still recorded, and running turns finish.", c.Pause(ctx)

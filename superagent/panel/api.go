@@ -65,6 +65,8 @@ func (p *Panel) perform(ctx context.Context, name string, c command) error {
 		return e.Retry(ctx, c.ID)
 	case "answer":
 		return e.Answer(ctx, c.ID, c.Text)
+	case "forget":
+		return e.Forget(ctx, c.ID)
 	case "pause":
 		return e.Pause(ctx)
 	case "resume":

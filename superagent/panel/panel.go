@@ -91,6 +91,7 @@ func New(cfg Config) (*Panel, error) {
 	}
 	p.routeAPI()
 	p.routePages()
+	p.routeMemory()
 	return p, nil
 }
 

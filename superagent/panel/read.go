@@ -13,6 +13,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/memory"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -36,6 +37,7 @@ type Queries interface {
 	Decisions(ctx context.Context, f DecisionFilter) (List[store.Decision], error)
 	Messages(ctx context.Context, f MessageFilter) (List[deliver.Message], error)
 	Explain(ctx context.Context, url string, c Cursor) (Explanation, error)
+	Memory(ctx context.Context, repository string) ([]memory.Lesson, error)
 }
 
 var _, _ Queries = (*Reader)(nil), (*Client)(nil)

@@ -14,6 +14,7 @@ import (
 // shownTypes finds the constants whose values the pages show as words.
 var shownTypes = map[string]string{
 	"ticket": "Stage|End|Hold|Phase|Role", "deliver": "Kind|State|Rule", "store": "Fate|Mark", "source": "Kind", "eval": "Outcome", "policy": "Mode|Strength",
+	"superagent/memory": "Kind",
 }
 
 func TestChineseIsComplete(t *testing.T) {

@@ -80,6 +80,18 @@ func (m *Mirror) Snapshot(_ context.Context, _, revision string) (ticket.Snapsho
 	return s, nil
 }
 
+// ReadFiles implements memory.Files.
+func (m *Mirror) ReadFiles(_ context.Context, _, commit string, paths []string, visit func(path, content string)) error {
+	m.forge.mu.Lock()
+	defer m.forge.mu.Unlock()
+	for _, path := range paths {
+		if content := m.commits[commit].files[path]; content != "" {
+			visit(path, content)
+		}
+	}
+	return m.need(commit)
+}
+
 // Import implements [ticket.Mirror]. The bundle is a hash from [Forge.Commit].
 func (m *Mirror) Import(_ context.Context, _ string, i ticket.Import) (string, error) {
 	m.forge.mu.Lock()

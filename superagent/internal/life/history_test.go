@@ -11,6 +11,7 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/memory"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -217,6 +218,8 @@ func (h *history) act() {
 	case n == 5:
 		h.step(Handed{})
 		h.step(Recorded{Inputs: []int64{h.state.Handed()}})
+	case n == 6 && h.oneIn(2):
+		h.step(pick[Event](h, learns(memory.Rule, "m1"), learns(memory.Fact, "m2"), FactsChecked{}, Forgotten{Lesson: memory.Lesson{ID: "m2"}}))
 	case n == 6:
 		h.step(pick[Event](h, Looped{Calls: []string{"make"}, Again: h.oneIn(2)}, Judged{Answer: ticket.Answer{Finding: "f", Verdict: ticket.Fixed}}))
 	default:

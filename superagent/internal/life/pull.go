@@ -272,6 +272,7 @@ func (s *step) pullEnded(pull deliver.Pull) {
 	}
 	// A restart, a job or a budget may have come between a follow-up and its answer.
 	answering := merged && b.Phase.Name == ticket.InReview && len(s.owed()) > 0 && s.busy()
+	s.settleFacts(merged)
 	s.giveUpCredit()
 	s.leaveBranch()
 	switch {

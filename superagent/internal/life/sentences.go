@@ -4,6 +4,7 @@ package life
 type Sentences struct {
 	WhoAnswers                                                       string
 	Disclosure, Ack, Declined, Unavailable, Outage, Flooded          string
+	Remembered, WillRemember, Forgot, MoreLessons                    string
 	Ready, Done, Pushed, Patch, Attached, Dropped, Closed            string
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
 	Red, Approval, Hung, Conflicts, Rejected, Lost, TooLarge, Rounds string
@@ -19,6 +20,12 @@ var English = Sentences{
 	Declined:    "I didn't take this up as work. If you want a change, tell me what it is.",
 	Unavailable: "I can't reach my model. Your request is saved, and I'll take it up when the model is back.",
 	Flooded:     "I've posted ten messages here within an hour, so I'm going quiet and taking no new requests here. Ask again later.",
+
+	Remembered:   "Remembered: %s",
+	WillRemember: "To be remembered once merged: %s",
+	Forgot:       "Forgot: %s",
+	MoreLessons:  "(and %d more)",
+
 	Ready:       "The change is ready for review.",
 	Done:        "Done.",
 	Pushed:      "The change is on the branch `%s`.",
@@ -60,6 +67,12 @@ var Chinese = Sentences{
 	Declined:    "我没有把这条消息当作任务。如需我处理，请说明要改什么。",
 	Unavailable: "我暂时连不上模型。请求已保存，恢复后会继续处理。",
 	Flooded:     "我一小时内已在这里发了十条消息，暂时不再发言，也不接受这里的新请求。请稍后再提。",
+
+	Remembered:   "已记住：%s",
+	WillRemember: "合并后将记住：%s",
+	Forgot:       "已忘记：%s",
+	MoreLessons:  "（另有 %d 条）",
+
 	Ready:       "改动已完成，请审阅。",
 	Done:        "已完成。",
 	Pushed:      "改动在分支 `%s` 上。",

@@ -101,7 +101,8 @@ func (s *step) tell(t *thread, m deliver.Message) {
 		s.emit(Withhold{m, deliver.Objection{Rule: deliver.RuleSilent, Reason: "The matched rule asks to leave this thread alone."}})
 		return
 	}
-	s.emit(Say{m, t.draft(m, announces)})
+	draft := t.draft(m, announces)
+	s.emit(Say{s.withLessons(m, draft), draft})
 	t.Said = m.Text
 }
 

@@ -55,6 +55,8 @@ type record struct {
 	Question string `json:"question,omitzero"`
 
 	Branch Branch `json:"branch,omitzero"`
+	// Drafts are the lessons that people have yet to hear of, or that wait for the merge.
+	Drafts []Draft `json:"drafts,omitzero"`
 	// Forked reports that the ticket has been on a fork's pull request. It stays so,
 	// since the fork's code may have left anything in the directory.
 	Forked bool `json:"forked,omitzero"`

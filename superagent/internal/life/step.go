@@ -101,7 +101,7 @@ type step struct {
 func Step(state *State, env Env, event Event) ([]Effect, error) {
 	s := &step{record: &state.record, Env: env}
 	switch event.(type) {
-	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Spent, Recorded, Remarked, PullOpened, MergeChanged, DeliveryFailed:
+	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Spent, Recorded, Remarked, Forgotten, PullOpened, MergeChanged, DeliveryFailed:
 	default:
 		if !s.live() {
 			return nil, ErrEnded

@@ -59,6 +59,8 @@ func (x *tx) carryOut(t *life.State, effect life.Effect) {
 		x.tally(store.Proactive, 1)
 	case life.Learn:
 		x.learn(t.Request().Repository, effect.Habit)
+	case life.Teach:
+		x.teach(t, effect.Fact)
 	case life.KillJobs:
 		x.onCommit(func() { x.e.turns[t.ID()].cut() })
 	case life.Finish:

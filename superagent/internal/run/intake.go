@@ -177,6 +177,9 @@ func (x *tx) route(t source.Trigger, tickets []*life.State) store.Handling {
 		}
 		return x.obeyStop(t, tickets, h)
 	}
+	if forgot, ok := x.obeyForget(t, tickets, h); ok {
+		return forgot
+	}
 	if len(tickets) == 0 && !v.Admitted() {
 		return h
 	}

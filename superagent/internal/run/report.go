@@ -39,6 +39,11 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 			return err
 		}
 	}
+	if err == nil && report.Status == ticket.Ready {
+		if err := r.checkFacts(ctx, known, event.Commit); err != nil {
+			return err
+		}
+	}
 	return e.updateTicket(ctx, r.id, func(x *tx, t *life.State) error {
 		if err := r.going(); err != nil {
 			if !errors.Is(err, ticket.ErrHalted) && event.Message != "" {

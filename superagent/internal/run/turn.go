@@ -128,10 +128,14 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 	first := r.begun == 0
 	e.mu.Unlock()
 	var found *survey
+	var lessons string
 	var failure error
 	if known != nil && known.Request().Repository != "" {
 		failure = e.guard(func() (err error) {
 			found, err = e.survey(ctx, known)
+			if err == nil {
+				lessons, err = e.lessonsFor(ctx, known.Request().Repository, found)
+			}
 			return err
 		})
 	}
@@ -156,6 +160,7 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 			Ticket: r.id, Turn: t.Turns(), Title: request.Title, Note: request.Note, Mandate: request.Mandate,
 			Prompt: e.repositories[request.Repository].prompts(x.rules.prompts).WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
 		}
+		a.Memory = lessons
 		x.onCommit(func() {
 			r.progress = progress{begun: a.Turn}
 			e.setProblem(ticketSubject(r.id), nil)
