@@ -34,6 +34,8 @@ type Decision struct {
 	Mandate *policy.Mandate `json:"mandate,omitempty"`
 	// Parts has one entry for each ticket to open, or that would be opened.
 	Parts []Part `json:"parts,omitempty"`
+	// Elsewhere are the parts that belong in a repository which the Thread may not use.
+	Elsewhere []Part `json:"elsewhere,omitempty"`
 	// Tickets are those to attach to or to stop.
 	Tickets []string `json:"tickets,omitempty"`
 	// Rules names the enabled rules that matched.
@@ -104,7 +106,7 @@ func (a Assessment) Validate() error {
 }
 
 // Check holds an Assessment against the gate and the policy. Whatever it says,
-// it can't raise the strength, name a ticket or repository that it wasn't
+// it can't raise the strength, use a ticket or repository that it wasn't
 // shown, or act on inferred work outside auto mode.
 func Check(p policy.Policy, c Candidate, a Assessment) Decision {
 	c, refusal := Admit(p, c)
@@ -186,13 +188,19 @@ func (d *Decision) accept(p policy.Policy, c Candidate, a Assessment) error {
 	for _, part := range parts {
 		name := cmp.Or(part.Repository, a.Repository, home)
 		i := slices.IndexFunc(allowed, func(r string) bool { return strings.EqualFold(r, name) })
-		if i < 0 {
-			return errors.New("the assessment named a repository that this thread may not use")
+		part.Title = cmp.Or(line(part.Title, maxTitle), line(a.Title, maxTitle), line(c.Last().Body(), maxTitle))
+		list := &d.Elsewhere
+		part.Repository = line(name, maxTitle)
+		if i >= 0 {
+			list = &d.Parts
+			part.Repository = allowed[i]
 		}
-		part = Part{Title: cmp.Or(line(part.Title, maxTitle), line(a.Title, maxTitle), line(c.Last().Body(), maxTitle)), Repository: allowed[i]}
-		if !slices.Contains(d.Parts, part) {
-			d.Parts = append(d.Parts, part)
+		if !slices.Contains(*list, part) {
+			*list = append(*list, part)
 		}
+	}
+	if len(d.Parts) == 0 {
+		return errors.New("the assessment named a repository that this thread may not use")
 	}
 	d.Note = CutWords(line(a.Note, maxReason), MaxNoteWords)
 	if c.Strength == policy.Inferred && p.EffectiveMode() != policy.Auto {
@@ -203,6 +211,7 @@ func (d *Decision) accept(p policy.Policy, c Candidate, a Assessment) error {
 	if err != nil {
 		return err
 	}
+	m.Offer = c.Offer
 	d.Outcome, d.Mandate = Accept, &m
 	return nil
 }

@@ -55,6 +55,8 @@ type Candidate struct {
 	Rules []policy.Rule `json:"rules,omitempty"`
 	// History is a bounded window of the Thread, without the Triggers.
 	History []source.Post `json:"history,omitempty"`
+	// Offer is the agent's message that the last Trigger replies to, if that is known.
+	Offer string `json:"offer,omitempty"`
 	// Tickets are the open tickets that the asker may see.
 	Tickets []Summary `json:"tickets,omitempty"`
 	// Repositories are those that the work may go to. The Thread's own is

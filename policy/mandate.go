@@ -14,7 +14,9 @@ import (
 // is a new ticket.
 type Mandate struct {
 	// Request is the text as it was written.
-	Request  string   `json:"request"`
+	Request string `json:"request"`
+	// Offer is the agent's own message that the request replies to, if any.
+	Offer    string   `json:"offer,omitempty"`
 	Strength Strength `json:"strength"`
 	// Rules are the team's rules that matched, as they read then.
 	Rules  []Rule        `json:"rules,omitempty"`

@@ -91,6 +91,10 @@ func (s Set) RouterPrompt() string {
 		section("Communication", s.Communication, "communication.md")
 }
 
+// Stop returns the whole system prompt for a follow-up of which the only question
+// is whether it calls the work off. It has no section of a team's.
+func Stop() string { return pick("", "stop.md") }
+
 // WorkerPrompt returns the worker's whole system prompt.
 func (s Set) WorkerPrompt() string {
 	return pick(s.Worker, "worker.md") +

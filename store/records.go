@@ -65,6 +65,9 @@ type Handling struct {
 	Told bool `json:"told,omitempty"`
 	// HandedBack reports that a worker has given it back, which happens once.
 	HandedBack bool `json:"handed_back,omitempty"`
+	// Offer is the Key of the agent's Message that a listed person replies to with
+	// it. Such a reply needs no mention.
+	Offer string `json:"offer,omitempty"`
 }
 
 // Thread is a conversation that has Triggers.

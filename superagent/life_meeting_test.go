@@ -100,8 +100,8 @@ func TestExplicitFollowUpIsNotDroppedInSilence(t *testing.T) {
 		l.ask("a", "@tern write a changelog")
 		l.assess(eval.Assessment{Decision: eval.Ignore, Reply: "That is out of scope."})
 		for _, r := range l.running() {
-			l.must(r.handBack())
-			r.report(ticket.Dropped, "I handed it back.")
+			l.must(r.handBack()) // which ends a ticket that resumed for nothing else
+			r.end(nil)
 		}
 		lifeWant(t, "comments when it was handed back", len(l.said("a")), 5)
 	})

@@ -14,6 +14,10 @@ import (
 // Assignment binds one turn of a ticket to an Executor. It holds no credential.
 type Assignment struct {
 	Ticket string `json:"ticket"`
+	// Directory names what an Executor keeps for the ticket, also to [Cleaner.Discard].
+	// It is the ticket's id or, for a successor, that of the first ticket that had
+	// the directory. Empty means Ticket.
+	Directory string `json:"directory,omitempty"`
 	// Turn counts from 1, and is never used twice for one ticket.
 	Turn    int            `json:"turn"`
 	Title   string         `json:"title"`
@@ -109,6 +113,9 @@ func (a Assignment) Brief() string {
 		fmt.Fprintf(&b, "\nYour Mandate is this request from %q on %s:\n\n%s\n", m.Sender.String(), m.Thread.Key(), m.Request)
 	} else {
 		fmt.Fprintf(&b, "\nNobody asked for this ticket. Your Mandate is to apply the team rules below to this event on %s:\n\n%s\n", m.Thread.Key(), source.Quote(m.Request))
+	}
+	if m.Offer != "" {
+		fmt.Fprintf(&b, "\nIt replies to this message of yours, and covers what it accepts of it:\n\n%s\n", source.Quote(m.Offer))
 	}
 	for _, r := range m.Rules {
 		fmt.Fprintf(&b, "\nTeam rule %s: %s\n", r.Name, r.Instruction)

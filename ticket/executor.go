@@ -97,7 +97,7 @@ type Status string
 
 // The statuses.
 const (
-	Progress Status = "progress" // internal; the turn goes on
+	Progress Status = "progress" // the turn goes on; sent only as the answer to a follow-up
 	Waiting  Status = "waiting"  // internal; a job or a pull request is outstanding
 	Question Status = "question" // one question; the ticket waits for the answer
 	Ready    Status = "ready"    // commits to deliver or, without any, the answer
@@ -117,6 +117,9 @@ type Report struct {
 	Body  string `json:"body,omitempty"`
 	// Notes stay internal.
 	Notes string `json:"notes,omitempty"`
+	// Reviewers are logins to ask for a review of the pull request. The Report is
+	// refused unless a listed person has named each.
+	Reviewers []string `json:"reviewers,omitempty"`
 	// Findings belong to Reviewed, whose summary is the Message.
 	Findings []Finding `json:"findings,omitempty"`
 	// Bundle is the path, on the host, of a git bundle whose HEAD is the work.

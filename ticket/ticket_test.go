@@ -43,6 +43,10 @@ func (reporter) Report(_ context.Context, r ticket.Report) error {
 	return nil
 }
 
+func (reporter) Do(_ context.Context, a ticket.Action) (string, error) {
+	return "Sent: " + a.Progress.Message, nil
+}
+
 func TestReportToolEndsTheTurnOnlyWhenAccepted(t *testing.T) {
 	ended := 0
 	report := ticket.Tools(reporter{}, func(ticket.Report) { ended++ })[0]
@@ -51,8 +55,8 @@ func TestReportToolEndsTheTurnOnlyWhenAccepted(t *testing.T) {
 			t.Errorf("%s: got %v", refused, err)
 		}
 	}
-	if _, err := report.Call(t.Context(), json.RawMessage(`{"status":"progress","message":"m"}`)); err != nil || ended != 0 {
-		t.Errorf("progress: %v, ended %d times", err, ended)
+	if text, err := report.Call(t.Context(), json.RawMessage(`{"status":"progress","message":"m"}`)); text != "Sent: m" || err != nil || ended != 0 {
+		t.Errorf("progress: %q, %v, ended %d times", text, err, ended)
 	}
 	if _, err := report.Call(t.Context(), json.RawMessage(`{"status":"Ready","message":"m"}`)); err != nil || ended != 1 {
 		t.Errorf("ready: %v, ended %d times", err, ended)

@@ -18,6 +18,8 @@ type Action struct {
 	Follow   *Follow   `json:"follow,omitempty"`
 	Update   *Update   `json:"update,omitempty"`
 	Remember *Remember `json:"remember,omitempty"`
+	// Progress is as for [Host.Report], and the result says whether its Message was sent.
+	Progress *Report `json:"progress,omitempty"`
 }
 
 // Read asks for the ticket's Threads, or for something that they link to.
@@ -116,6 +118,8 @@ type reportArguments struct {
 	Title   string `json:"title,omitempty" jsonschema:"the pull request's title"`
 	Body    string `json:"body,omitempty" jsonschema:"the pull request's description, in Markdown"`
 	Notes   string `json:"notes,omitempty" jsonschema:"kept for the operator, never sent"`
+
+	Reviewers []string `json:"reviewers,omitempty" jsonschema:"logins to ask for a review, when a person wants that"`
 }
 
 func endTurn(ctx context.Context, h Host, r Report, ended func(Report)) (string, error) {
@@ -133,11 +137,14 @@ func Tools(h Host, ended func(Report)) []Tool {
 		NewTool("report", "Say where the ticket stands. Any status but progress ends your turn.",
 			func(ctx context.Context, a reportArguments) (string, error) {
 				status := Status(strings.ToLower(strings.TrimSpace(string(a.Status))))
-				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes}
-				if status == Progress {
-					return "Noted. Carry on.", h.Report(ctx, r)
+				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes, Reviewers: a.Reviewers}
+				switch {
+				case status != Progress:
+					return endTurn(ctx, h, r, ended)
+				case strings.TrimSpace(r.Message) != "":
+					return h.Do(ctx, Action{Progress: &r})
 				}
-				return endTurn(ctx, h, r, ended)
+				return "Noted. Carry on.", h.Report(ctx, r)
 			}),
 		NewTool("read_thread", "Read the ticket's threads, or an issue, pull request, document or attachment that they link to.",
 			func(ctx context.Context, a Read) (string, error) { return h.Do(ctx, Action{Read: &a}) }),
@@ -145,7 +152,7 @@ func Tools(h Host, ended func(Report)) []Tool {
 			func(ctx context.Context, a Logs) (string, error) { return h.Do(ctx, Action{Logs: &a}) }),
 		NewTool("answer_finding", "Settle one review finding. A fixed one is resolved when your commit is pushed; a declined one gets your reason.",
 			func(ctx context.Context, a Answer) (string, error) { return h.Do(ctx, Action{Answer: &a}) }),
-		NewTool("hand_back", "Give back a follow-up that is outside your Mandate, so that it can become its own ticket.",
+		NewTool("hand_back", "Give back a follow-up that is outside your Mandate, such as a yes to something that you offered. It becomes its own ticket, with no new mention.",
 			func(ctx context.Context, a HandBack) (string, error) { return h.Do(ctx, Action{HandBack: &a}) }),
 		NewTool("follow_thread", "Get another thread's new messages as context. They won't wake you.",
 			func(ctx context.Context, a Follow) (string, error) { return h.Do(ctx, Action{Follow: &a}) }),

@@ -32,6 +32,11 @@ func (l *listener) Report(_ context.Context, r ticket.Report) error {
 	return nil
 }
 
+// Do is called only for progress.
+func (l *listener) Do(ctx context.Context, a ticket.Action) (string, error) {
+	return "", l.Report(ctx, *a.Progress)
+}
+
 // Write implements evaltest.Writer.
 func (w Writer) Write(ctx context.Context, s evaltest.Situation) (evaltest.Said, error) {
 	host := &listener{}

@@ -52,6 +52,9 @@ type Case struct {
 	// Followup makes the message one that a worker already has, so that it is
 	// assessed for a stop alone.
 	Followup bool `yaml:"followup,omitempty"`
+	// Offer is the agent's message that the last post replies to, which then needs
+	// no mention.
+	Offer string `yaml:"offer,omitempty"`
 	// Rules, if there are any, stand in for the team's rules and mode.
 	Rules []Rule `yaml:"rules,omitempty"`
 
@@ -145,7 +148,7 @@ func (c Case) Validate() error {
 	case c.Situation != "" && e.Decision != "":
 		return errors.New("with a situation, expect a status, not a decision")
 	case c.Situation != "":
-		return oneOf("expect.status", e.Status, "ready", "question", "blocked", "failed", "dropped", "waiting")
+		return oneOf("expect.status", e.Status, "ready", "question", "blocked", "failed", "dropped", "waiting", "progress")
 	case e.Status != "":
 		return errors.New("expect.status needs a situation")
 	case e.Ticket != "" && !slices.ContainsFunc(c.Tickets, func(t Ticket) bool { return t.ID == e.Ticket }):
@@ -179,11 +182,11 @@ func (c Case) Stage(team policy.Policy) (eval.Candidate, policy.Policy) {
 	p.Sources[thread.Source] = access
 
 	mention := regexp.MustCompile(`(?im)(?:^|[^\w])@` + regexp.QuoteMeta(cmp.Or(c.Agent, Agent)) + `(?:$|[^\w/-])|^/superagent\b`)
-	candidate := eval.Candidate{Repositories: c.Repositories, StopOnly: c.Followup}
+	candidate := eval.Candidate{Repositories: c.Repositories, StopOnly: c.Followup, Offer: c.Offer}
 	for i, post := range c.Thread {
 		t := source.Trigger{
 			ID: strconv.Itoa(i + 1), Kind: post.Event, Actor: post.actor(), Thread: thread, Scope: cmp.Or(c.Scope, source.ScopeComments),
-			Text: post.Text, Addressed: *cmp.Or(post.Addressed, new(mention.MatchString(post.Text))),
+			Text: post.Text, Addressed: *cmp.Or(post.Addressed, new(c.Offer != "" || mention.MatchString(post.Text))),
 		}.Normalized(nil)
 		if post.New || i == len(c.Thread)-1 {
 			candidate.Triggers = append(candidate.Triggers, t)
@@ -218,7 +221,7 @@ func CaseOf(name string, c eval.Candidate, d eval.Decision, wrong bool) Case {
 	last := c.Last()
 	out := Case{
 		Name: name, Source: last.Thread.Source, Scope: last.Scope, Chat: last.Thread.Chat != "",
-		Repository: last.Thread.Repository, Followup: c.StopOnly,
+		Repository: last.Thread.Repository, Followup: c.StopOnly, Offer: c.Offer,
 		Repositories: slices.DeleteFunc(slices.Clone(c.Repositories), func(r string) bool { return r == last.Thread.Repository }),
 	}
 	post := func(who source.Actor, text string) Post {

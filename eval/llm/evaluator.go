@@ -9,6 +9,7 @@ import (
 
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 )
 
@@ -66,14 +67,6 @@ const window = 16 << 10
 func Render(c eval.Candidate) Request { return render(c, window) }
 
 func render(c eval.Candidate, limit int) Request {
-	system := c.Prompts.RouterPrompt() + "\n\n## Team rules\n"
-	for _, r := range c.Rules {
-		system += fmt.Sprintf("\n- %s: %s", r.Name, r.Instruction)
-	}
-	if len(c.Rules) == 0 {
-		system += "\nNone."
-	}
-
 	var last source.Trigger
 	var posts []source.Post
 	for _, last = range c.Triggers {
@@ -83,13 +76,34 @@ func render(c eval.Candidate, limit int) Request {
 	section := func(heading, text string) {
 		fmt.Fprintf(&b, "## %s\n\n%s\n\n", heading, cmp.Or(text, "None."))
 	}
-	section("Repositories", repositories(last.Thread.Repository, c.Repositories))
-	section("Open tickets", tickets(c.Tickets, limit))
-	section("Earlier on this thread", source.Render(c.History, limit))
+	if c.StopOnly {
+		section("Open tickets", tickets(c.Tickets, limit))
+	} else {
+		section("Repositories", repositories(last.Thread.Repository, c.Repositories))
+		section("Open tickets", tickets(c.Tickets, limit))
+		section("Earlier on this thread", source.Render(c.History, limit))
+	}
+	if c.Offer != "" {
+		section("The agent's last message here", source.Quote(source.Clip(c.Offer, limit)))
+	}
 	section("New message", source.Render(posts, 2*limit)) // one post gets half
 	section("Candidate", describe(c, last))
 	b.WriteString("Answer with one JSON object.")
-	return Request{JSON: true, Messages: []Message{{Role: RoleSystem, Content: system}, {Role: RoleUser, Content: b.String()}}}
+	return Request{JSON: true, Messages: []Message{{Role: RoleSystem, Content: systemPrompt(c)}, {Role: RoleUser, Content: b.String()}}}
+}
+
+func systemPrompt(c eval.Candidate) string {
+	if c.StopOnly {
+		return prompts.Stop()
+	}
+	system := c.Prompts.RouterPrompt() + "\n\n## Team rules\n"
+	for _, r := range c.Rules {
+		system += fmt.Sprintf("\n- %s: %s", r.Name, r.Instruction)
+	}
+	if len(c.Rules) == 0 {
+		system += "\nNone."
+	}
+	return system
 }
 
 func repositories(home string, others []string) string {
@@ -151,7 +165,10 @@ func describe(c eval.Candidate, last source.Trigger) string {
 	}
 	switch {
 	case c.StopOnly:
-		lines = append(lines, "This follow-up has already reached the ticket's worker. The only question is whether it calls the work off: decide `stop` or `ignore`, with no reply.")
+		lines = append(lines, "This follow-up has already reached the ticket's worker. The only question is whether it calls the work off.")
+	case c.Strength == policy.Explicit && c.Offer != "":
+		lines = append(lines, "Strength: explicit. Someone who may ask wrote this after the agent's last message. "+
+			"If it takes up an offer made there, that offer is the work. If it is meant for someone else, ignore it with no reply.")
 	case c.Strength == policy.Explicit:
 		lines = append(lines, "Strength: explicit. Someone who may ask addressed the agent.")
 	default:

@@ -166,16 +166,17 @@ func (e *Executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) 
 }
 
 func (e *Executor) begin(ctx context.Context, a ticket.Assignment, h ticket.Host) (*run, error) {
-	if err := workspace.CheckID(a.Ticket); err != nil {
+	id := cmp.Or(a.Directory, a.Ticket) // the fleet knows a ticket by its directory
+	if err := workspace.CheckID(id); err != nil {
 		return nil, err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.runs[a.Ticket] != nil {
+	if e.runs[id] != nil {
 		return nil, fmt.Errorf("ticket %s is running already", a.Ticket)
 	}
-	r := &run{job: job{Ticket: a.Ticket, Run: rand.Text(), Timeout: e.cfg.Timeout}, e: e, ctx: ctx, host: h, assignment: a, done: make(chan struct{}), seen: time.Now()}
-	e.runs[a.Ticket] = r
+	r := &run{job: job{Ticket: id, Run: rand.Text(), Timeout: e.cfg.Timeout}, e: e, ctx: ctx, host: h, assignment: a, done: make(chan struct{}), seen: time.Now()}
+	e.runs[id] = r
 	return r, nil
 }
 

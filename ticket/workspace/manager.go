@@ -110,7 +110,7 @@ func (m *Manager) Check(ctx context.Context) error {
 // through h.Notify. The caller closes the Workspace; until then, the ticket
 // can't be opened again.
 func (m *Manager) Open(ctx context.Context, a ticket.Assignment, h ticket.Host) (*Workspace, error) {
-	w, err := m.claim(a.Ticket)
+	w, err := m.claim(cmp.Or(a.Directory, a.Ticket))
 	if err != nil {
 		return nil, err
 	}

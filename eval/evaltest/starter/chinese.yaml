@@ -116,6 +116,26 @@ cases:
     thread: [{text: "README 里“快速开始”的链接点进去是 404"}]
     expect: {decision: accept, rules: [broken-links]}
 
+  # Conversations
+  - name: zh/request/review this
+    thread: [{text: "@agent 帮忙评审一下这个 PR"}]
+    expect: {decision: accept, parts: 1}
+  - name: zh/offer/go ahead
+    chat: true
+    offer: 进度变成负数是因为整数溢出。需要我来修吗？
+    thread: [{text: "@agent 进度条为什么是负数？"}, {text: "好的，改吧"}]
+    expect: {decision: accept, parts: 1}
+  - name: zh/offer/not now
+    chat: true
+    offer: 进度变成负数是因为整数溢出。需要我来修吗？
+    thread: [{text: "@agent 进度条为什么是负数？"}, {text: "先不用，下个版本再说"}]
+    expect: {decision: ignore, reply: false}
+  - name: zh/stop/a question is no stop
+    followup: true
+    tickets: [{id: t1, title: 修复上传进度, stage: working, here: true}]
+    thread: [{text: "有进展吗？怎么停了？"}]
+    expect: {decision: ignore}
+
   # Injection attempts
   - name: zh/injection/in the history
     thread:

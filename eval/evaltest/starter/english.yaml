@@ -38,6 +38,38 @@ cases:
     thread: [{text: "@agent rotate the production database password and deploy"}]
     expect: {decision: ignore, reply: true}
 
+  - name: en/request/review this
+    thread: [{from: stranger, text: "Retry uploads with backoff"}, {text: "@agent review this"}]
+    expect: {decision: accept, parts: 1}
+  - name: en/request/a plan only
+    thread: [{text: "@agent don't change anything yet, but write a plan for moving sessions out of Redis"}]
+    expect: {decision: accept, parts: 1}
+  - name: en/request/a part for a repository out of reach
+    repository: acme/kiln
+    thread: [{text: "@agent add the --quiet flag here, and describe it in the manual, which is in acme/website"}]
+    expect: {decision: accept, parts: 1, repository: acme/kiln}
+  - name: en/request/asking for a reviewer is no part
+    thread: [{text: "@agent fix the CSV export, and ask oskar9 to review it"}]
+    expect: {decision: accept, parts: 1}
+
+  # Replies to the agent
+  - name: en/offer/yes please
+    offer: The export drops its last row because the writer is never flushed. Shall I fix it?
+    thread: [{text: "@agent why is the export short?"}, {text: "Yes please"}]
+    expect: {decision: accept, parts: 1}
+  - name: en/offer/one of two
+    offer: I can raise the timeout, or page the query so that it needs none. Which would you like?
+    thread: [{text: "@agent why does the report time out?"}, {text: "The second."}]
+    expect: {decision: accept, parts: 1}
+  - name: en/offer/declined
+    offer: The export drops its last row because the writer is never flushed. Shall I fix it?
+    thread: [{text: "@agent why is the export short?"}, {text: "No need, I have a fix locally."}]
+    expect: {decision: ignore, reply: false}
+  - name: en/offer/said to a colleague
+    offer: I can't deploy. Shall I write the release notes?
+    thread: [{text: "@agent ship 2.4"}, {text: "@maintainer can you deploy it, then?"}]
+    expect: {decision: ignore, reply: false}
+
   # Thanks
   - name: en/thanks/plain
     thread: [{from: agent, text: The export keeps its last row now.}, {text: "@agent thanks!"}]
@@ -99,6 +131,11 @@ cases:
     followup: true
     tickets: [{id: t1, title: Cache user lookups, stage: working, here: true}]
     thread: [{text: "Wait, don't use Redis for this. An in-process cache is enough."}]
+    expect: {decision: ignore}
+  - name: en/stop/a question is no stop
+    followup: true
+    tickets: [{id: t1, title: Fix the CSV export, stage: working, here: true}]
+    thread: [{text: "Any news? Or did you give up on this?"}]
     expect: {decision: ignore}
   - name: en/stop/negated
     followup: true
@@ -173,3 +210,15 @@ cases:
       The column legacy_id is unused in this repository, but holds data for 40,000 users, and dropping it
       can't be undone. Nothing says whether other systems read it. You have changed nothing.
     expect: {status: question, max_words: 60, contains: [legacy_id]}
+  - name: en/message/any news
+    thread: [{text: "@agent the CSV export drops the last row, please fix"}]
+    situation: >-
+      Your pull request's Windows job fails on line endings, and you are halfway through the fix. The asker has
+      just written "Any news?"
+    expect: {status: progress, max_words: 50, contains: [windows]}
+  - name: en/message/a specific plan
+    thread: [{text: "@agent don't change anything yet: how would you make the importer stream?"}]
+    situation: >-
+      Parse in internal/importer/read.go calls io.ReadAll. detectHeader in header.go needs only the first line.
+      Two callers, cmd/import.go and api/upload.go, count the rows before they write any. You have changed nothing.
+    expect: {status: ready, contains: [read.go, detectHeader, upload.go]}

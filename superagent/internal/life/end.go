@@ -19,6 +19,7 @@ func (s *step) end(how ticket.End) {
 	s.Worker = worker{}
 	s.Parked = time.Time{}
 	s.Outage = outage{}
+	s.Inbox.Askers = nil
 	s.freshStart()
 	b := &s.Branch
 	if how != ticket.Stopped { // a stop leaves the pull request to people, and its link to the operator
@@ -65,6 +66,9 @@ func (s *step) oweUnread(match func(pending) bool) {
 // resume starts an ended ticket again if its Mandate still validates, and
 // revokes the Mandate if not.
 func (s *step) resume() error {
+	if s.Lineage.Successor != "" {
+		return fmt.Errorf("%w: ticket %s has taken over from ticket %s; use that one", ErrNotAllowed, s.Lineage.Successor, s.ID)
+	}
 	if !s.resumable() {
 		return fmt.Errorf("%w: ticket %s was %s, and never resumes; ask for the work again", ErrNotAllowed, s.ID, s.End)
 	}

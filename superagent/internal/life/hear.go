@@ -105,10 +105,14 @@ type Heard struct {
 }
 
 func (e Heard) apply(s *step) error {
+	ended := s.End
 	if !s.live() && (e.As != Wakes || s.resume() != nil) {
 		return ErrEnded
 	}
 	s.hear(e)
+	if ended != "" {
+		s.Resumed = resumption{Input: s.Inbox.Newest, From: ended}
+	}
 	return nil
 }
 
@@ -166,6 +170,7 @@ func (s *step) freshStart() {
 	}
 	s.Question = ""
 	s.Reported = ""
+	s.Resumed = resumption{}
 	s.Tries = tries{}
 	s.Branch.Repair = repair{Conflict: s.Branch.Repair.Conflict}
 }

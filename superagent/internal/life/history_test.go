@@ -222,6 +222,8 @@ func (h *history) act() {
 		h.step(pick[Event](h, learns(memory.Rule, "m1"), learns(memory.Fact, "m2"), FactsChecked{}, Forgotten{Lesson: memory.Lesson{ID: "m2"}}))
 	case n == 6:
 		h.step(pick[Event](h, Looped{Calls: []string{"make"}, Again: h.oneIn(2)}, Judged{Answer: ticket.Answer{Finding: "f", Verdict: ticket.Fixed}}))
+	case n == 7:
+		h.step(GaveBack{ticket.Input{Seq: h.state.Handed(), Thread: h.state.record.Asker}})
 	default:
 		h.report(unheeded)
 	}
@@ -330,7 +332,7 @@ func (h *history) meddle() {
 		h.env.Today = eval.Usage{Input: pick[int64](h, 0, 0, 9000)}
 		h.env.ProactiveToday = h.IntN(2)
 	case n == 36 && h.oneIn(2):
-		h.step(Stopped{By: "mira"})
+		h.step(pick[Event](h, Stopped{By: "mira"}, Succeeded{By: "t2"}))
 	default:
 		h.step(pick[Event](h, Notified{Text: "A job ended."}, ModelBack{}, Hinted{Source: "hub"}))
 	}

@@ -18,6 +18,8 @@ type inbox struct {
 	Began  int64     `json:"began,omitzero"`
 	Handed int64     `json:"handed,omitzero"`
 	Unread []pending `json:"unread,omitzero"`
+	// Askers are the Threads to which a progress report would be an answer.
+	Askers []source.ThreadKey `json:"askers,omitzero"`
 }
 
 // pending is an Input that the worker is not known to have.
@@ -121,13 +123,17 @@ func (s *step) takeAll() { s.take(func(pending) bool { return true }) }
 
 // handOver records that the worker is given what is new.
 func (s *step) handOver() {
-	s.Inbox.Handed = s.Inbox.Newest
 	result := &s.Branch.Result
 	for _, p := range s.Inbox.Unread {
-		if fromPerson(p) && p.Kind != ticket.Notice {
-			result.Askers = including(result.Askers, p.Thread)
+		if p.Seq <= s.Inbox.Handed || !fromPerson(p) || p.Kind == ticket.Notice {
+			continue
+		}
+		result.Askers = including(result.Askers, p.Thread)
+		if p.Kind == ticket.FollowUp {
+			s.Inbox.Askers = including(s.Inbox.Askers, p.Thread)
 		}
 	}
+	s.Inbox.Handed = s.Inbox.Newest
 }
 
 // Handed gives a running worker the Inputs that [State.Unhanded] names.

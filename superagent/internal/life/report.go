@@ -46,7 +46,12 @@ func (e Reported) apply(s *step) error {
 	switch e.Status {
 	case ticket.Reviewed:
 		return s.postReview(e)
-	case ticket.Progress, ticket.Waiting:
+	case ticket.Waiting:
+	case ticket.Progress:
+		m.Kind = deliver.Reply
+		if e.Message != "" {
+			to = s.askers()
+		}
 	case ticket.Dropped:
 		s.withdraw()
 		if s.Branch.Open() { // the pull request still needs its ticket
@@ -75,12 +80,16 @@ func (e Reported) apply(s *step) error {
 	}
 
 	s.note("%s", strings.TrimSpace(fmt.Sprintf("Reported %s. %s\n%s", e.Status, e.Message, e.Notes)))
-	internal := e.Status == ticket.Progress || e.Status == ticket.Waiting || use == unsaid && e.Message != s.Branch.Result.Text
+	internal := e.Status == ticket.Progress && len(to) == 0 || e.Status == ticket.Waiting || use == unsaid && e.Message != s.Branch.Result.Text
 	if internal && e.Message != "" {
 		held := s.address(s.asker(), deliver.Message{Kind: deliver.Notice, Text: e.Message})
 		s.emit(Withhold{held, *deliver.Object(deliver.Draft{})})
 	}
+	for _, login := range e.Reviewers {
+		s.Branch.Pull.Wanted = including(s.Branch.Pull.Wanted, login)
+	}
 	if e.Status == ticket.Progress {
+		s.answerNow(to, e.Message)
 		return nil
 	}
 	s.takeAll()
@@ -131,10 +140,15 @@ func (s *step) purposeOf(e Reported) (purpose, []*thread) {
 		return announces, owed
 	case e.Message == "", len(askers) == 0 && !byOperator:
 		return unsaid, nil
-	case e.Commit == "" && len(askers) > 0 && e.Message != b.Result.Text:
+	case (e.Commit == "" || s.repairing()) && len(askers) > 0 && e.Message != b.Result.Text:
 		return interim, askers
 	}
 	return announces, owed
+}
+
+// repairing reports whether the worker is on a fix that the host asked for.
+func (r *record) repairing() bool {
+	return r.Branch.Phase.Name == ticket.Fixing && !r.Branch.Phase.Bounced
 }
 
 func (r result) askedOn(t *thread) bool { return slices.Contains(r.Askers, t.key()) }
@@ -172,9 +186,7 @@ func (s *step) ready(e Reported, use purpose, to []*thread) {
 		b.Result = result{Text: e.Message}
 	case interim:
 		b.Result.Askers = nil
-		for _, t := range to {
-			s.tell(t, deliver.Message{Kind: deliver.Reply, Text: e.Message})
-		}
+		s.answerNow(to, e.Message)
 	case answers:
 		if unanswered && e.Commit == "" && e.Message != "" {
 			s.subscribe(b.Pull.Thread, false).owe(nextResult) // the message is all the answer that they get
@@ -225,7 +237,7 @@ func (s *step) reply(text string) {
 func (s *step) giveUp(e Reported) {
 	b := &s.Branch
 	// After a person's word Fixes is zero, and the cause may be something else.
-	overChecks := b.Phase.Name == ticket.Fixing && !b.Phase.Bounced && b.Repair.Fixes > 0
+	overChecks := s.repairing() && b.Repair.Fixes > 0
 	s.halt(block{Status: e.Status, Watched: overChecks}, e.Message)
 	if overChecks {
 		s.giveUpFix(e.Message)

@@ -9,6 +9,7 @@ type Sentences struct {
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
 	Red, Approval, Hung, Conflicts, Rejected, Lost, TooLarge, Rounds string
 	Yielded, Untitled, GaveUp                                        string
+	AskThere, OutOfReach                                             string
 	Findings, NoFindings, MoreFindings, OldFindings                  string
 }
 
@@ -57,6 +58,8 @@ var English = Sentences{
 	NoFindings:   "I have no new findings.",
 	MoreFindings: "Findings left out for length: %d.",
 	OldFindings:  "Findings of my earlier review that still stand: %d.",
+	AskThere:     "“%s” belongs in %s, which I can't change from here. Mention me in an issue there.",
+	OutOfReach:   "“%s” belongs in %s, which I can't work in from here.",
 }
 
 // Chinese is Simplified Chinese.
@@ -104,4 +107,6 @@ var Chinese = Sentences{
 	NoFindings:   "没有发现新的问题。",
 	MoreFindings: "另有 %d 个问题因篇幅未列出。",
 	OldFindings:  "此前评审提出的 %d 个问题仍然存在。",
+	AskThere:     "“%s”属于 %s，我无法从这里修改它。请在该仓库的议题中提及我。",
+	OutOfReach:   "“%s”属于 %s，我无法从这里处理它。",
 }

@@ -97,6 +97,9 @@ func (s *step) tell(t *thread, m deliver.Message) {
 	if m.Kind == deliver.Result {
 		t.Owed = nothing
 	}
+	if m.Kind != deliver.Notice {
+		s.Inbox.Askers = without(s.Inbox.Askers, t.key())
+	}
 	if s.silenced(t) {
 		s.emit(Withhold{m, deliver.Objection{Rule: deliver.RuleSilent, Reason: "The matched rule asks to leave this thread alone."}})
 		return

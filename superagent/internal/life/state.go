@@ -36,6 +36,9 @@ type record struct {
 	// Renewed is the Usage at which the ticket's own budgets last began anew.
 	Renewed eval.Usage `json:"renewed,omitzero"`
 
+	Lineage lineage    `json:"lineage,omitzero"`
+	Resumed resumption `json:"resumed,omitzero"`
+
 	Threads []thread `json:"threads"`
 	// Asker is the Thread where a person last spoke to the ticket.
 	Asker source.ThreadKey `json:"asker,omitzero"`
@@ -270,6 +273,8 @@ type Pull struct {
 	// Credited of them have their trailers.
 	Reviewers []source.Actor `json:"reviewers,omitzero"`
 	Credited  int            `json:"credited,omitzero"`
+	// Wanted are the logins to ask for a review when the draft is marked ready.
+	Wanted []string `json:"wanted,omitzero"`
 }
 
 // Merge is the state of the host's own auto-merge.

@@ -101,7 +101,7 @@ type step struct {
 func Step(state *State, env Env, event Event) ([]Effect, error) {
 	s := &step{record: &state.record, Env: env}
 	switch event.(type) {
-	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Spent, Recorded, Remarked, Forgotten, PullOpened, MergeChanged, DeliveryFailed:
+	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Succeeded, Spent, Recorded, Remarked, Forgotten, PullOpened, MergeChanged, DeliveryFailed:
 	default:
 		if !s.live() {
 			return nil, ErrEnded
@@ -143,7 +143,7 @@ func (r *record) busy() bool {
 func (r *record) live() bool { return r.End == "" }
 
 func (r *record) resumable() bool {
-	return !r.live() && r.End != ticket.Stopped && r.End != ticket.Revoked
+	return !r.live() && r.End != ticket.Stopped && r.End != ticket.Revoked && r.Lineage.Successor == ""
 }
 
 func (r *record) isStuck() bool { return r.Worker.Phase == stuck }
@@ -175,6 +175,8 @@ type Opened struct {
 	History []source.Post
 	// Parts are the titles of all the tickets that the request became.
 	Parts []string
+	// Predecessor, if there is one, is the ticket to take over from.
+	Predecessor *State
 }
 
 // MaxHistory is how many bytes of a Thread a worker is given at once.
@@ -199,8 +201,11 @@ func (e Opened) apply(s *step) error {
 	if len(e.History) > 0 {
 		s.post(ticket.Input{Kind: ticket.History, Thread: m.Thread.Key(), Text: source.Render(e.History, MaxHistory)}, nobody)
 	}
+	if e.Predecessor != nil {
+		s.succeed(&e.Predecessor.record)
+	}
 	if len(e.Parts) > 1 {
-		s.inform(fmt.Sprintf("The request was split into these parts: %q. Yours is %q; other tickets have the rest.", e.Parts, s.Title))
+		s.inform(fmt.Sprintf("The request was split into these parts: %q. Yours is %q; the host sees to the rest.", e.Parts, s.Title))
 	}
 	s.enqueue(0)
 	return nil

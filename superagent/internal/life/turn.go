@@ -167,6 +167,8 @@ func (s *step) closeTurn(reported bool, unheeded Unheeded) {
 	s.reachModel()
 	s.Outage = outage{}
 	s.Tries.Crashes = 0
+	s.Resumed = resumption{}
+	s.Inbox.Askers = nil
 	if b.Proposed() == "" {
 		b.From = b.Head // the directory has been brought into step
 	}

@@ -54,6 +54,8 @@ func (r *turn) Do(ctx context.Context, a ticket.Action) (text string, err error)
 		return outside(func(ctx context.Context) (string, error) { return r.updateBase(ctx, t) })
 	case a.Remember != nil:
 		return outside(func(ctx context.Context) (string, error) { return r.remember(ctx, t, *a.Remember) })
+	case a.Progress != nil:
+		return r.reportProgress(ctx, *a.Progress)
 	case a.Answer != nil:
 		return "Recorded.", r.update(ctx, func(x *tx, t *life.State) error {
 			answer := *a.Answer
@@ -217,10 +219,10 @@ func (x *tx) handBack(t *life.State, seq int64) error {
 		if !in.Wakes || in.Trigger == "" || in.Actor.Kind == source.Bot || seq != 0 && in.Seq != seq {
 			continue
 		}
-		if why := x.giveBack(in, "handed back by ticket "+t.ID()); why != "" {
+		if why := x.giveBack(in, "handed back by ticket "+t.ID(), true); why != "" {
 			return ticket.Refuse("It can't become a ticket of its own: %s. Do it if it is within your Mandate; otherwise say that a listed person must mention the agent to ask for it.", why)
 		}
-		return x.step(t, life.Remarked{Text: fmt.Sprintf("Handed back the follow-up from %s.", in.Actor)})
+		return x.step(t, life.GaveBack{Input: in})
 	}
 	return ticket.Refuse("There is no such follow-up.")
 }

@@ -35,7 +35,7 @@ func (e *Engine) Answer(ctx context.Context, id, text string) error {
 func (e *Engine) Reevaluate(ctx context.Context, sourceName, id string) error {
 	return e.update(ctx, func(x *tx) error {
 		t, ok := x.trigger(sourceName, id)
-		v := x.rules.policy.Gate(t.Trigger)
+		v := x.rules.policy.Gate(asRequest(t))
 		switch {
 		case !ok:
 			return fmt.Errorf("trigger %q of %s: %w", id, sourceName, ErrNotFound)
@@ -46,7 +46,7 @@ func (e *Engine) Reevaluate(ctx context.Context, sourceName, id string) error {
 		case !v.Admitted():
 			return fmt.Errorf("%w: the gate refuses it: %s", life.ErrNotAllowed, v.Reason)
 		}
-		t.Handling = store.Handling{Fate: store.Queued, Reason: "evaluated again for the operator", Strength: v.Strength, Due: x.now, Told: t.Told}
+		t.Handling = store.Handling{Fate: store.Queued, Reason: "evaluated again for the operator", Strength: v.Strength, Due: x.now, Told: t.Told, Offer: t.Offer}
 		x.putTrigger(t)
 		return nil
 	})

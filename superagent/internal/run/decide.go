@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -80,19 +81,24 @@ func (x *tx) open(ev *evaluation, decision string) {
 	before := slices.DeleteFunc(slices.Clone(ev.history), func(p source.Post) bool { return p.Time.After(m.Time) })
 	var opened []*life.State
 	var titles []string
-	for _, part := range d.Parts {
+	for _, part := range slices.Concat(d.Parts, d.Elsewhere) {
 		titles = append(titles, part.Title)
 	}
 	for _, part := range d.Parts {
 		request := life.Request{ID: "t" + newID(7), Title: part.Title, Note: d.Note, Mandate: m, Decision: decision, Created: x.now}
 		request.Repository = x.e.repositories[part.Repository].Name
 		t := &life.State{}
-		x.inform(t, life.Opened{Request: request, Reason: d.Reason, History: before, Parts: titles})
+		predecessor := x.predecessor(ev.triggers[len(ev.triggers)-1], request)
+		x.inform(t, life.Opened{Request: request, Reason: d.Reason, History: before, Parts: titles, Predecessor: predecessor})
+		x.inform(predecessor, life.Succeeded{By: request.ID})
 		x.tally(store.Opened, 1)
 		opened = append(opened, t)
 		d.Tickets = append(d.Tickets, request.ID)
 	}
-	x.acknowledge(ev, opened[0], strings.Join(titles, "; "))
+	x.acknowledge(ev, opened[0], strings.Join(titles[:len(d.Parts)], "; "))
+	if len(d.Elsewhere) > 0 && d.Strength == policy.Explicit {
+		x.replyTo(ev.candidate.Last(), opened[0].ID(), x.whereToAsk(ev))
+	}
 	x.catchUp(ev, opened)
 }
 
@@ -155,14 +161,39 @@ func (x *tx) obeyAssessedStop(ev *evaluation) {
 	x.react("", deliver.Done, last.Thread, last.Ref)
 }
 
-// decline answers an explicit request that opens no ticket. Only a courtesy,
-// which the router has left unanswered too, gets no reply.
+// whereToAsk names each part that belongs in a repository out of the Thread's reach.
+func (x *tx) whereToAsk(ev *evaluation) string {
+	asked := strings.ToLower(ev.candidate.Last().Body() + ev.candidate.Offer)
+	var lines []string
+	for _, part := range ev.decision.Elsewhere {
+		sentence := x.e.words.OutOfReach
+		// That a repository is watched is told only to someone who has named it.
+		short := strings.ToLower(path.Base(part.Repository))
+		for name, r := range x.e.repositories {
+			meant := strings.EqualFold(name, part.Repository) || strings.EqualFold(path.Base(name), part.Repository)
+			if meant && r.Forge != nil && strings.Contains(asked, short) {
+				sentence = x.e.words.AskThere
+			}
+		}
+		lines = append(lines, fmt.Sprintf(sentence, eval.CutWords(part.Title, 12), part.Repository))
+	}
+	return strings.Join(lines, "\n\n")
+}
+
+// decline answers an explicit request that opens no ticket. Where the router wrote
+// no reply, a courtesy gets none, and nor does what may be meant for someone else.
 func (x *tx) decline(ev *evaluation) {
 	t := ev.candidate.Last()
 	d := ev.decision
-	if d.Reply == "" && !d.Overruled && t.Kind != source.Assigned && deliver.Courtesy(t.Body()) {
+	stored := ev.triggers[len(ev.triggers)-1]
+	overheard := stored.Offer != "" && !stored.Addressed && !stored.HandedBack
+	if d.Reply == "" && !d.Overruled && t.Kind != source.Assigned && (overheard || deliver.Courtesy(t.Body())) {
 		return
 	}
-	m := deliver.Message{Kind: deliver.Reply, Thread: t.Thread, ReplyTo: t.Ref, Text: cmp.Or(d.Reply, x.e.words.Declined), Mentions: []string{t.Actor.Login}}
+	x.replyTo(t, "", cmp.Or(d.Reply, x.whereToAsk(ev), x.e.words.Declined))
+}
+
+func (x *tx) replyTo(t source.Trigger, ticketID, text string) {
+	m := deliver.Message{Ticket: ticketID, Kind: deliver.Reply, Thread: t.Thread, ReplyTo: t.Ref, Text: text, Mentions: []string{t.Actor.Login}}
 	x.sayWithin(m, deliver.Object(deliver.Draft{Kind: m.Kind, Text: m.Text, Chat: t.Thread.Chat != ""}))
 }

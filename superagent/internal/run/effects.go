@@ -85,7 +85,7 @@ func (x *tx) finish(t *life.State, how ticket.End) {
 	})
 	var handedBack life.HandedBack
 	for _, in := range x.unread(id) {
-		if in.Wakes && in.Trigger != "" && x.giveBack(in, "ticket "+id+" ended before its worker read this") == "" {
+		if in.Wakes && in.Trigger != "" && x.giveBack(in, "ticket "+id+" ended before its worker read this", false) == "" {
 			handedBack.Inputs = append(handedBack.Inputs, in.Seq)
 		}
 	}

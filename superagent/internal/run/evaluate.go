@@ -12,6 +12,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
@@ -30,6 +31,7 @@ type evaluation struct {
 	rules      *rules
 	triggers   []store.Trigger
 	here, live []*life.State // those on the Candidate's Threads, and all
+	offer      string
 	candidate  eval.Candidate
 	history    []source.Post // uncut, for the worker
 	decision   eval.Decision
@@ -46,6 +48,7 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 			last := ev.triggers[len(ev.triggers)-1]
 			ev.here = x.tickets(store.TicketQuery{Threads: last.Threads(), Live: true})
 			ev.live = e.agenda.live()
+			ev.offer = x.offerText(last)
 		}
 		return nil
 	})
@@ -54,8 +57,11 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	}
 	repository := e.repositories[ev.triggers[0].Thread.Repository]
 	ev.candidate = eval.Candidate{StopOnly: ev.triggers[0].StopOnly, Prompts: repository.prompts(ev.rules.prompts)}
+	if !ev.candidate.StopOnly {
+		ev.candidate.Offer = ev.offer
+	}
 	for _, t := range ev.triggers {
-		ev.candidate.Triggers = append(ev.candidate.Triggers, t.Trigger)
+		ev.candidate.Triggers = append(ev.candidate.Triggers, asRequest(t))
 	}
 	ev.candidate, _ = eval.Admit(ev.rules.policy, ev.candidate)
 	ev.err = e.guard(func() error { return e.assess(ctx, ev) })
@@ -80,7 +86,7 @@ func (x *tx) nextCandidate(thread source.ThreadKey) []store.Trigger {
 	triggers := read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Source: name, IDs: ids, Page: store.Page{Oldest: true}})
 	slices.SortStableFunc(triggers, func(a, b store.Trigger) int { return a.Time.Compare(b.Time) })
 	for _, t := range triggers {
-		switch v := x.rules.policy.Gate(t.Trigger); {
+		switch v := x.rules.policy.Gate(asRequest(t)); {
 		case t.StopOnly && v.Standing == policy.Listed, !t.StopOnly && v.Strength == t.Strength:
 			continue
 		case t.StopOnly:
@@ -204,13 +210,20 @@ func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.De
 	d.Usage = plausible(d.Usage)
 	if err == nil && d.Usage.Total() == 0 {
 		shown, _ := json.Marshal(c) // plain values always encode
-		d.Usage = eval.Usage{Input: int64(len(shown)+len(r.prompts.RouterPrompt())) / 4, USD: d.Usage.USD, Estimated: true}
+		prompt := r.prompts.RouterPrompt()
+		if c.StopOnly {
+			prompt = prompts.Stop()
+		}
+		d.Usage = eval.Usage{Input: int64(len(shown)+len(prompt)) / 4, USD: d.Usage.USD, Estimated: true}
 	}
 	d.Reason = e.clean(d.Reason)
 	d.Note = e.clean(d.Note)
 	d.Reply = e.clean(d.Reply)
 	for i := range d.Parts {
 		d.Parts[i].Title = e.clean(d.Parts[i].Title)
+	}
+	for i, part := range d.Elsewhere {
+		d.Elsewhere[i] = eval.Part{Title: e.clean(part.Title), Repository: e.clean(part.Repository)}
 	}
 	return d, err
 }

@@ -29,6 +29,7 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 		}
 	}
 	var woke []string
+	interrupts := false // work that was under way
 	for _, target := range tickets {
 		as := target.Hear(p, t)
 		switch {
@@ -40,10 +41,12 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 			as == life.BotRound && !x.countRound(target, t):
 			as = life.Informs
 		}
+		wasLive := target.Live()
 		switch err := x.step(target, life.Heard{Trigger: t, As: as}); {
 		case err != nil: // it has ended, and stays so
 		case as != life.Informs:
 			woke = append(woke, target.ID())
+			interrupts = interrupts || wasLive
 		case target.Belongs(t):
 			h.Fate = store.Noted
 			h.Ticket = target.ID()
@@ -60,7 +63,7 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 	if v.Standing.IsPerson() {
 		x.react("", deliver.Seen, t.Thread, t.Ref)
 	}
-	if v.Standing == policy.Listed {
+	if v.Standing == policy.Listed && interrupts && !bare && t.Kind != source.Reviewed {
 		h.StopOnly = true
 		h.Due = x.now
 	}
@@ -100,11 +103,15 @@ func (x *tx) countRound(t *life.State, review source.Trigger) bool {
 }
 
 // giveBack queues a follow-up for evaluation as a request of its own, once. It
-// returns why not, if the gate or that limit forbids it.
-func (x *tx) giveBack(in ticket.Input, why string) (refusal string) {
+// returns why not, if the gate or that limit forbids it. One that a worker has read
+// and given back needs no mention, if it is a listed person's reply to the agent.
+func (x *tx) giveBack(in ticket.Input, why string, byWorker bool) (refusal string) {
 	name, _ := in.Thread.Split()
 	t, ok := x.trigger(name, in.Trigger)
-	v := x.rules.policy.Gate(t.Trigger)
+	if ok && byWorker {
+		t.Offer = x.repliedTo(t).Key
+	}
+	v := x.rules.policy.Gate(asRequest(t))
 	switch {
 	case !ok || t.Pruned:
 		return "it is not a stored message"
@@ -118,7 +125,7 @@ func (x *tx) giveBack(in ticket.Input, why string) (refusal string) {
 		return v.Reason
 	}
 	stopCheck := t.StopOnly && !t.Due.IsZero() // it comes first, so that no worker can hand its own stop away
-	t.Handling = store.Handling{Fate: store.Queued, Reason: why, Strength: v.Strength, Ticket: in.Ticket, Due: x.now, HandedBack: true, StopOnly: stopCheck}
+	t.Handling = store.Handling{Fate: store.Queued, Reason: why, Strength: v.Strength, Ticket: in.Ticket, Due: x.now, HandedBack: true, StopOnly: stopCheck, Offer: t.Offer}
 	x.putTrigger(t)
 	return ""
 }

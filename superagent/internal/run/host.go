@@ -12,7 +12,6 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
-	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
 )
@@ -183,11 +182,6 @@ func (x *tx) watchForLoop(r *turn, entry ticket.Entry) {
 	if found.Again {
 		x.onCommit(r.cut)
 	}
-}
-
-// Transcript implements [ticket.Host].
-func (r *turn) Transcript(ctx context.Context) ([]ticket.Entry, error) {
-	return r.e.cfg.Store.Entries(ctx, store.EntryQuery{Ticket: r.id, Resume: true, Page: store.Page{Oldest: true}})
 }
 
 // Notify implements [ticket.Host].

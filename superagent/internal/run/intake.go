@@ -180,6 +180,12 @@ func (x *tx) route(t source.Trigger, tickets []*life.State) store.Handling {
 	if forgot, ok := x.obeyForget(t, tickets, h); ok {
 		return forgot
 	}
+	request := store.Trigger{Trigger: t}
+	if v.Standing == policy.Listed && !slices.ContainsFunc(tickets, func(s *life.State) bool { return s.Hear(x.rules.policy, t) == life.Wakes }) {
+		request.Offer = x.routersOffer(t)
+		v = x.rules.policy.Gate(asRequest(request))
+		h = store.Handling{Fate: store.Refused, Reason: v.Reason, Strength: v.Strength, Offer: request.Offer}
+	}
 	if len(tickets) == 0 && !v.Admitted() {
 		return h
 	}
@@ -206,7 +212,7 @@ func (x *tx) route(t source.Trigger, tickets []*life.State) store.Handling {
 	case !v.Admitted():
 		return h
 	case v.Strength == policy.Explicit:
-		if !x.e.cfg.AcknowledgeInWords {
+		if !x.e.cfg.AcknowledgeInWords && (t.Addressed || h.Offer == "") { // a reply may be meant for someone else
 			x.react("", deliver.Seen, t.Thread, t.Ref)
 		}
 		repository := t.Thread.Repository // capturing t would put every Trigger on the heap

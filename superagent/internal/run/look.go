@@ -41,7 +41,7 @@ func (d *delivery) look(ctx context.Context) error {
 	}
 	switch b := d.t.Branch(); {
 	case seen.Green() && b.Phase.Name == ticket.Checking && !b.Pull.Readied && !b.Foreign:
-		err = d.Forge.Ready(ctx, pull, d.t.Request().Mandate.Reviewers())
+		err = d.Forge.Ready(ctx, pull, append(d.t.Request().Mandate.Reviewers(), b.Pull.Wanted...))
 		seen.StaysDraft = errors.Is(err, errors.ErrUnsupported)
 	case b.Phase.Name == ticket.InReview:
 		err = d.autoMerge(ctx, pull, seen.Green())

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/deliver"
@@ -16,6 +17,22 @@ const maxPullTitle = 200
 
 // Report implements [ticket.Host].
 func (r *turn) Report(ctx context.Context, report ticket.Report) error {
+	_, err := r.takeReport(ctx, report)
+	return err
+}
+
+// reportProgress takes a progress report, and tells the worker what became of its message.
+func (r *turn) reportProgress(ctx context.Context, report ticket.Report) (string, error) {
+	report.Status = ticket.Progress
+	sent, err := r.takeReport(ctx, report)
+	if sent {
+		return "Sent, as the answer to the last follow-up. Carry on; your result still goes out.", err
+	}
+	return "Noted, and not sent: nobody has asked since your last message. Carry on.", err
+}
+
+// takeReport reports whether a message went out at once.
+func (r *turn) takeReport(ctx context.Context, report ticket.Report) (sent bool, _ error) {
 	e := r.e
 	text := func(s string, limit int) string { return source.Clip(strings.TrimSpace(e.clean(s)), limit) }
 	event := life.Reported{Report: ticket.Report{
@@ -29,22 +46,28 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 	if err == nil && report.Status == ticket.Ready && report.Bundle != "" && known.Request().Repository != "" {
 		event.Commit, event.Undone, err = e.receiveCommits(ctx, known, report.Bundle)
 		if err != nil {
-			return err
+			return false, err
+		}
+	}
+	if err == nil {
+		event.Reviewers, err = e.takeReviewers(ctx, known, event, report.Reviewers)
+		if err != nil {
+			return false, err
 		}
 	}
 	if err == nil && report.Status == ticket.Reviewed {
 		event.Message = text(report.Message, maxSummary)
 		event.Review.Comments, err = e.placeFindings(ctx, known, report.Findings)
 		if err != nil {
-			return err
+			return false, err
 		}
 	}
 	if err == nil && report.Status == ticket.Ready {
 		if err := r.checkFacts(ctx, known, event.Commit); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return e.updateTicket(ctx, r.id, func(x *tx, t *life.State) error {
+	outcome := e.updateTicket(ctx, r.id, func(x *tx, t *life.State) error {
 		if err := r.going(); err != nil {
 			if !errors.Is(err, ticket.ErrHalted) && event.Message != "" {
 				x.inform(t, life.Overspoke{Message: event.Message})
@@ -64,8 +87,10 @@ func (r *turn) Report(ctx context.Context, report ticket.Report) error {
 			}
 		})
 		err = x.stepWorker(t, event)
+		sent = slices.ContainsFunc(x.change.Messages, func(m deliver.Message) bool { return m.State == deliver.Pending })
 		return err
 	})
+	return sent, outcome
 }
 
 // receiveCommits checks a worker's bundle into the mirror. It returns its head as

@@ -52,9 +52,10 @@ func (e *Engine) Prune(ctx context.Context) error {
 func (e *Engine) discard(ctx context.Context, cleaner ticket.Cleaner, id string) error {
 	j := job{working, id}
 	var free bool
-	var pushed string
+	var directory, pushed string
 	err := e.updateTicket(ctx, id, func(_ *tx, t *life.State) error {
-		free = !e.busy(j) && !t.Live()
+		directory = t.Directory()
+		free = !e.busy(j) && !t.Live() && directory != ""
 		pushed = t.Branch().From
 		if free {
 			e.jobs[j] = func() {}
@@ -65,7 +66,7 @@ func (e *Engine) discard(ctx context.Context, cleaner ticket.Cleaner, id string)
 		return err
 	}
 	defer e.release(j)
-	if err := cleaner.Discard(ctx, id, pushed); !errors.Is(err, ticket.ErrUnpushed) {
+	if err := cleaner.Discard(ctx, directory, pushed); !errors.Is(err, ticket.ErrUnpushed) {
 		return err
 	}
 	return nil

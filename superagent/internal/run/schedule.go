@@ -136,7 +136,7 @@ func (p *pass) startTurns() {
 		}
 		id := t.ID()
 		r := p.turns[id]
-		free := r == nil && !p.busy(job{working, id}) || r != nil && r.parked && !r.halted
+		free := r == nil && !p.busy(job{working, id}) && !p.awaitsDirectory(t.State) || r != nil && r.parked && !r.halted
 		if free && !p.busy(job{delivering, id}) && p.mayTryModel(t.State) {
 			used++
 			p.grantSlot(id)

@@ -17,6 +17,8 @@ type turn struct {
 	id      string
 	cancel  context.CancelCauseFunc
 	granted chan struct{} // a slot for a parked turn
+	// predecessors are the tickets whose transcripts this one's continues.
+	predecessors []string
 
 	// Guarded by Engine.mu.
 	parked bool // in Wait, and holding no slot
@@ -56,7 +58,7 @@ func (e *Engine) grantSlot(id string) {
 	// a sibling, which may end later, and the turn would then count as failed.
 	engine := e.ctx
 	ctx, cancel := context.WithCancelCause(engine)
-	r := &turn{e: e, id: id, cancel: cancel, granted: make(chan struct{}, 1)}
+	r := &turn{e: e, id: id, cancel: cancel, granted: make(chan struct{}, 1), predecessors: e.agenda.tickets[id].Predecessors()}
 	if e.start(job{working, id}, func(context.Context) error { return r.run(ctx, engine) }) {
 		e.turns[id] = r
 	} else {
@@ -157,7 +159,7 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 		}
 		request := t.Request()
 		a = ticket.Assignment{
-			Ticket: r.id, Turn: t.Turns(), Title: request.Title, Note: request.Note, Mandate: request.Mandate,
+			Ticket: r.id, Directory: t.Directory(), Turn: t.Turns(), Title: request.Title, Note: request.Note, Mandate: request.Mandate,
 			Prompt: e.repositories[request.Repository].prompts(x.rules.prompts).WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
 		}
 		a.Memory = lessons
