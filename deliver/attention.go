@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/superagent/superagent/deliver/privacy"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/source"
 )
@@ -144,48 +143,19 @@ func Courtesy(text string) bool {
 // that no model needs to read it to tell that it asks for nothing.
 func BareCourtesy(text string) bool { return Courtesy(text) && barePattern.MatchString(text) }
 
-// quoteWords is how many words in a row count as a quotation.
-const quoteWords = 8
-
 // Leak returns an Objection if text, bound for a public place, holds one of
 // the names or links of a chat, or quotes what was said there.
 func Leak(text string, names, said []string) *Objection {
-	lower := strings.ToLower(text)
-	for _, name := range names {
-		name = strings.ToLower(strings.TrimSpace(name))
-		if len(name) >= 3 && strings.Contains(lower, name) && regexp.MustCompile(`(?:^|\W)`+regexp.QuoteMeta(name)+`(?:\W|$)`).MatchString(lower) {
-			return &Objection{Rule: RulePrivate, Reason: fmt.Sprintf("The repository is public, and %q comes from a private chat. Leave it out.", name)}
-		}
-	}
-	public := map[string]bool{}
-	for _, run := range runs(lower) {
-		public[run] = true
-	}
+	var private privacy.Record
+	private.AddNames(names...)
 	for _, s := range said {
-		if slices.ContainsFunc(runs(strings.ToLower(s)), func(run string) bool { return public[run] }) {
-			return &Objection{Rule: RulePrivate, Reason: "The repository is public, and this quotes a private chat. Use your own words."}
-		}
+		private.AddText(s)
 	}
-	return nil
-}
-
-var tokenPattern = regexp.MustCompile(`\p{Han}|[^\PL\p{Han}]+|\pN+`)
-
-// runs returns every stretch of quoteWords words in s, or half as many again
-// where they are single Chinese characters.
-func runs(s string) []string {
-	tokens := tokenPattern.FindAllString(s, -1)
-	var out []string
-	for i := range tokens {
-		n := quoteWords
-		if r, _ := utf8.DecodeRuneInString(tokens[i]); unicode.Is(unicode.Han, r) {
-			n += n / 2
-		}
-		if i+n <= len(tokens) {
-			out = append(out, strings.Join(tokens[i:i+n], " "))
-		}
+	part := private.Checker().Find(text, nil)
+	if part == "" {
+		return nil
 	}
-	return out
+	return &Objection{Rule: RulePrivate, Reason: privacy.Reason(part)}
 }
 
 var (

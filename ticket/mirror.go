@@ -114,6 +114,10 @@ type Import struct {
 	Dialect dialect.Dialect
 	// CheckMessage, if set, may refuse each new commit's message.
 	CheckMessage func(message string) error
+	// CheckText, if set, may refuse each changed path and the text of each new
+	// version of a file, which may come in pieces. held reports whether Known has a
+	// part of that text already.
+	CheckText func(text string, held func(part string) bool) error
 }
 
 // Push describes one update of one branch.

@@ -95,7 +95,7 @@ func (s chatStory[M]) play(t *testing.T, w *e2e.World) M {
 			}
 		}
 	}
-	if checkPublic(); !w.ModelSaw("comes from a private chat") {
+	if checkPublic(); !w.ModelSaw("comes from a private conversation") {
 		t.Error("the worker was not told why its text was refused")
 	}
 	awaitChange := func(m M, file string) {

@@ -1,6 +1,7 @@
 package superagenttest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -104,6 +105,11 @@ func (m *Mirror) Import(_ context.Context, _ string, i ticket.Import) (string, e
 		reaches := func(head string) bool { return all.reaches(head, id) }
 		if slices.ContainsFunc(i.Former, reaches) && !slices.ContainsFunc(i.Known, reaches) {
 			return "", ticket.Refuse("Someone took commit %.12s off your branch. Leave it out.", id)
+		}
+		if i.CheckText != nil && !slices.ContainsFunc(i.Known, reaches) {
+			if err := all.checkText(id, i); err != nil {
+				return "", err
+			}
 		}
 	}
 	m.take(i.Bundle)
@@ -216,4 +222,20 @@ func (m *Mirror) Contains(_ context.Context, _, base, head, other string) (bool,
 		contained = contained && changed && got == text
 	}
 	return contained, m.need(base, head, other)
+}
+
+// checkText passes the paths and files that a commit changes to i.CheckText.
+func (h history) checkText(id string, i ticket.Import) error {
+	held := func(part string) bool {
+		return slices.ContainsFunc(i.Known, func(known string) bool { return strings.Contains(fmt.Sprint(h[known].files), part) })
+	}
+	for path, text := range h[id].files {
+		if text == h[h[id].parent].files[path] {
+			continue
+		}
+		if err := cmp.Or(i.CheckText(path, held), i.CheckText(text, held)); err != nil {
+			return ticket.Refuse("A version of %s is refused: %v", path, err)
+		}
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/sandbox"
@@ -167,7 +168,13 @@ func TestSuppliesAreVisible(t *testing.T) {
 		Remote: ticket.Remote{Name: "kiln", URL: filepath.Join(w.dir, "kiln")}, Base: c.Head,
 		Configured: func() []ticket.Remote { return []ticket.Remote{{URL: filepath.Join(w.dir, "lib")}} },
 	}))(t)
+	check(t, m.Fetch(t.Context(), ticket.Remote{Name: "lib", URL: filepath.Join(w.dir, "lib")}, time.Now()))
+	lib := must(m.Snapshot(t.Context(), "lib", "HEAD"))(t)
+	c.Supplies.Readable = []ticket.Readable{{Repository: "lib", Mirror: lib.Path, Commit: lib.Commit}}
 	k := w.with(sandbox.Config{}, workspace.Config{}).open("t")
+	equal(t, k.run("cat ../read/lib-*/l.txt"), "lib")
+	k.fails("cd ../read/lib-*/ && echo mine >l.txt")
+	k.fails("ls " + lib.Path)
 	equal(t, k.run("git submodule update --init; cat lib/l.txt a.bin; git status --short"), "lib\nbig")
 	k.fails("touch " + c.Mirror + "/lfs/objects/new")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/privacy"
 	"github.com/superagent/superagent/deliver/review"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/ticket"
@@ -18,13 +19,13 @@ func TestAReviewKeepsAChatPrivate(t *testing.T) {
 	_, _ = play(Begun{&Survey{Pull: &deliver.Pull{Thread: pullThread, State: deliver.PullOpen, Branch: "theirs"}, Tip: "abc"}})
 	report := Reported{
 		Report:  ticket.Report{Status: ticket.Reviewed, Message: "Ilse Brandt found these."},
-		Private: Private{Names: []string{"Ilse Brandt"}},
+		Private: Private{Record: privacy.Record{Names: []string{"Ilse Brandt"}}},
 		Review: CodeReview{Comments: []review.Comment{
 			{Path: "a", Line: 1, Text: "Too hot.", Suggestion: "// as Ilse Brandt says"},
 			{Path: "a", Line: 2, Text: "Too cold."},
 		}},
 	}
-	if _, err := play(report); err == nil || !strings.Contains(err.Error(), "private chat") {
+	if _, err := play(report); err == nil || !strings.Contains(err.Error(), "private conversation") {
 		t.Fatalf("the first try got %v", err)
 	}
 	effects, err := play(report)

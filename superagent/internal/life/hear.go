@@ -118,6 +118,7 @@ func (e Heard) apply(s *step) error {
 
 func (s *step) hear(e Heard) {
 	t := e.Trigger
+	s.keepPrivate(t.Thread, t.Post())
 	verdict := s.Policy.Gate(t)
 	in := ticket.Input{Kind: ticket.FollowUp, Text: t.Body(), Actor: t.Actor, Thread: t.Thread.Key(), Trigger: t.ID}
 	if verdict.Standing.IsBot() {

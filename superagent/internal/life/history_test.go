@@ -318,7 +318,7 @@ func (h *history) meddle() {
 		h.step(Attached{Triggers: []source.Trigger{{Actor: pick(h, mira, drifter), Thread: elsewhere, Text: "Me too.", Time: h.env.Now}}, Explicit: true})
 	case n < 27:
 		h.invited[h.state.record.asker().key()] = h.invited[h.state.record.asker().key()] || !h.state.Live()
-		h.step(pick[Event](h, Retried{}, Retried{}, Answered{Text: "Go on."}))
+		h.step(pick[Event](h, Retried{}, Retried{}, Answered{Text: "Go on."}, Read{Posts: []source.Post{{Text: "one two three four five six seven eight"}}}))
 	case n < 30:
 		h.restart()
 	case n < 32 && h.pull == deliver.PullOpen:

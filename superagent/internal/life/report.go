@@ -157,7 +157,7 @@ func (r result) askedOn(t *thread) bool { return slices.Contains(r.Askers, t.key
 func (s *step) vet(e Reported, m deliver.Message, to []*thread, use purpose) *deliver.Objection {
 	for _, t := range to {
 		withLink := use == announces || use == answers && s.Branch.Open() && t.Owed == anAnswer
-		objection := e.Private.Object(t.draft(m, withLink))
+		objection := e.Private.On(t.Thread).Object(t.draft(m, withLink))
 		if objection != nil && objection.Rule != deliver.RuleRepeat && !s.silenced(t) {
 			s.emit(Withhold{s.address(t, m), *objection})
 			return objection

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/privacy"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -16,7 +17,7 @@ var (
 	room2 = source.Thread{Source: "hub", ID: "room/2", Chat: "room"}
 	base  = ticket.Snapshot{Branch: "main", Commit: "base"}
 
-	secret = Private{Names: []string{"Zelda Quill"}}
+	secret = Private{Record: privacy.Record{Names: []string{"Zelda Quill"}}}
 	crash  = Failure{Error: "it  broke", Explanation: "it broke. Mend it."}
 	denied = Failure{Error: "access `denied`", Explanation: "access denied. Grant it.", Permanent: true}
 	away   = Failure{Error: "503", Fix: "Wait.", Outage: true}

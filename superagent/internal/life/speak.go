@@ -158,24 +158,3 @@ func (s *step) halt(b block, text string) {
 	s.note("Needs a person (%s): %s", b.Status, text)
 	s.tell(s.asker(), deliver.Message{Kind: deliver.Failure, Text: text, Link: s.Branch.link()})
 }
-
-// Private is what a ticket has learned from chats, and must keep out of a
-// public repository.
-type Private struct{ Names, Said []string }
-
-// Leak returns an Objection if text would give any of it away.
-func (p Private) Leak(text string) *deliver.Objection {
-	if len(p.Names)+len(p.Said) == 0 {
-		return nil
-	}
-	return deliver.Leak(text, p.Names, p.Said)
-}
-
-// Object returns why a Draft may not go out. A leak is looked for first, since
-// text that is only too long still goes out, as an attachment.
-func (p Private) Object(d deliver.Draft) *deliver.Objection {
-	if d.Chat {
-		return deliver.Object(d)
-	}
-	return cmp.Or(p.Leak(d.Text), deliver.Object(d))
-}

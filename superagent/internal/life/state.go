@@ -14,6 +14,7 @@ package life
 import (
 	"time"
 
+	"github.com/superagent/superagent/deliver/privacy"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -43,6 +44,8 @@ type record struct {
 	// Asker is the Thread where a person last spoke to the ticket.
 	Asker source.ThreadKey `json:"asker,omitzero"`
 	Inbox inbox            `json:"inbox,omitzero"`
+	// Private is what the worker has been given from outside its repository.
+	Private privacy.Record `json:"private,omitzero"`
 
 	// Turns counts the turns that have begun.
 	Turns  int    `json:"turns,omitzero"`

@@ -191,6 +191,8 @@ func (e Opened) apply(s *step) error {
 	if m.Strength == policy.Explicit {
 		asked.Owed = anAnswer
 	}
+	s.keepPrivate(m.Thread, source.Post{Actor: m.Sender, Text: m.Request})
+	s.keepPrivate(m.Thread, e.History...)
 	s.meet(asked, m.Sender)
 	for _, post := range e.History {
 		if post.Actor.Kind == source.Person {

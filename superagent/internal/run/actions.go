@@ -79,8 +79,12 @@ func (e *Engine) readFor(ctx context.Context, t *life.State, link string) (strin
 		}
 	} else {
 		linked, err := e.openLink(ctx, t, link)
+		text := source.Clip(linked.Text, life.MaxHistory)
+		if err == nil && linked.Thread == nil && !e.reachOf(t).holds(link) {
+			err = e.willRead(ctx, t, source.Thread{}, source.Post{Text: text})
+		}
 		if err != nil || linked.Thread == nil {
-			return backgroundOnly + source.Quote(source.Clip(linked.Text, life.MaxHistory)), err
+			return backgroundOnly + source.Quote(text), err
 		}
 		threads = append(threads, *linked.Thread)
 	}
@@ -88,6 +92,9 @@ func (e *Engine) readFor(ctx context.Context, t *life.State, link string) (strin
 	b.WriteString(backgroundOnly)
 	for _, thread := range threads {
 		posts, err := e.history(ctx, thread, source.Window{AsOf: t.Request().Mandate.Time, Limit: 100})
+		if err == nil {
+			err = e.willRead(ctx, t, thread, posts...)
+		}
 		text := source.Render(posts, life.MaxHistory/len(threads))
 		if err != nil {
 			text = "It couldn't be read: " + e.Describe(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/policy/keyshape"
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
@@ -234,7 +235,9 @@ func (e *Engine) guard(f func() error) (err error) {
 }
 
 // clean removes hidden text and known secrets.
-func (e *Engine) clean(text string) string { return e.cfg.Secrets.Redact(source.Visible(text)) }
+func (e *Engine) clean(text string) string {
+	return keyshape.Redact(e.cfg.Secrets.Redact(source.Visible(text)))
+}
 
 // maxError is how many bytes of an error are stored and shown.
 const maxError = 2000

@@ -31,6 +31,10 @@ func (e *Engine) reachable(ctx context.Context, asked source.Trigger) (names []s
 		if _, ok := e.repositories[home]; ok {
 			names = []string{home}
 		}
+		if asked.Thread.Chat != "" && len(e.cfg.Repositories) > 1 {
+			e.cfg.Logger.InfoContext(ctx, "a paired chat reaches only its repository", "chat", asked.Thread.Chat, "repository", home,
+				"fix", "for more, set repositories[].read, or remove "+asked.Thread.Source+".chats[].repository")
+		}
 		return names, nil
 	}
 	if asked.Scope == source.ScopeOtherChats {
@@ -76,18 +80,24 @@ func (e *Engine) readable(ctx context.Context, r reach, name string) (ticket.Rem
 	return remote, err
 }
 
+// leadsInto reports whether a URL or a reference such as "acme/kiln#12" names a repository.
+func leadsInto(link, repository string) bool {
+	segments := "/" + strings.ReplaceAll(link, "#", "/") + "/"
+	return strings.Contains(strings.ToLower(segments), "/"+strings.ToLower(life.HostedName(repository))+"/")
+}
+
 // namedIn returns the repository under Read that a link leads into, if any.
 func (r reach) namedIn(link string) string {
-	words := "/" + strings.ToLower(strings.ReplaceAll(link, "#", "/")) + "/"
-	if strings.Contains(words, "/"+strings.ToLower(r.own.Name)+"/") {
+	i := slices.IndexFunc(r.own.Read, func(name string) bool { return leadsInto(link, name) })
+	if i < 0 || leadsInto(link, r.own.Name) {
 		return ""
 	}
-	for _, name := range r.own.Read {
-		if strings.Contains(words, "/"+strings.ToLower(name)+"/") {
-			return name
-		}
-	}
-	return ""
+	return r.own.Read[i]
+}
+
+// holds reports whether a link leads into a repository whose files the ticket has.
+func (r reach) holds(link string) bool {
+	return r.own.Forge != nil && leadsInto(link, r.own.Name) || r.namedIn(link) != ""
 }
 
 // supply fetches the submodules and Git LFS objects of a base and, if there is

@@ -140,6 +140,7 @@ func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string)
 	words := dialect.Of(e.repositories[request.Repository].Forge)
 	return e.cfg.Mirror.Import(ctx, request.Repository, ticket.Import{
 		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former, Dialect: words,
+		CheckText: checkAdded(private),
 		CheckMessage: func(message string) error {
 			if o := private.Leak(message); o != nil {
 				return ticket.Refuse("A commit message must change. %s", o.Reason)

@@ -83,7 +83,7 @@ func (x *tx) sayFor(t *life.State, say life.Say) {
 		x.withhold(m, &deliver.Objection{Rule: deliver.RuleRepeat, Reason: "Another ticket has said the same in answer to this message."})
 		return
 	}
-	x.sayWithin(m, x.private(t).Object(say.Draft))
+	x.sayWithin(m, x.private(t).On(m.Thread).Object(say.Draft))
 }
 
 // saidByAnother reports whether another part of the request has just failed in
@@ -97,43 +97,6 @@ func (x *tx) saidByAnother(m deliver.Message) bool {
 		same := o.Text == m.Text && o.Link == m.Link || o.Text == x.e.words.Unavailable
 		return o.Ticket != m.Ticket && o.Kind == m.Kind && o.ReplyTo == m.ReplyTo && same
 	})
-}
-
-// private returns what a ticket must keep out of its repository.
-func (x *tx) private(t *life.State) (p life.Private) {
-	if !t.Branch().Public {
-		return p
-	}
-	add := func(who source.Actor, url, text string) {
-		p.Names = append(p.Names, who.ID, who.Name, url)
-		p.Said = append(p.Said, text)
-	}
-	chats := map[source.ThreadKey]bool{}
-	for _, s := range t.Ticket().Subscriptions {
-		if s.Thread.Chat == "" {
-			continue
-		}
-		chats[s.Thread.Key()] = true
-		p.Names = append(p.Names, s.Thread.URL, s.Thread.Chat)
-		// The worker can read the whole Thread, not only what was said to it.
-		for _, said := range read(x, x.e.cfg.Store.Triggers, store.TriggerQuery{Thread: s.Thread.Key(), Page: store.Page{Limit: lookupSize}}) {
-			if said.Actor.Kind != source.Agent && !said.Actor.Own {
-				add(said.Actor, said.URL, said.Text)
-			}
-		}
-	}
-	if len(chats) == 0 {
-		return p
-	}
-	if m := t.Request().Mandate; chats[m.Thread.Key()] {
-		add(m.Sender, m.URL, m.Request)
-	}
-	for _, in := range read(x, x.e.cfg.Store.Inputs, store.InputQuery{Ticket: t.ID()}) {
-		if chats[in.Thread] {
-			add(in.Actor, "", in.Text)
-		}
-	}
-	return p
 }
 
 // limited reports whether a Message counts towards its Thread's hourly limit.

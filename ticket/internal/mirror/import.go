@@ -41,13 +41,13 @@ func (m *Mirror) Import(ctx context.Context, repository string, i ticket.Import)
 		return "", err
 	}
 	in := inspection{scratch: s, config: m.config, head: head, known: known, dialect: dialect.Join(dialect.Known(), i.Dialect)}
-	if err := in.checkCommits(ctx, i.CheckMessage); err != nil {
+	if err := in.checkCommits(ctx, i); err != nil {
 		return "", err
 	}
 	if err := in.checkOrigin(ctx, i.Former); err != nil {
 		return "", err
 	}
-	if err := in.importLFS(ctx, r, filepath.Join(filepath.Dir(i.Bundle), WorkDir)); err != nil {
+	if err := in.newContentCheck(i).importLFS(ctx, r, filepath.Join(filepath.Dir(i.Bundle), WorkDir)); err != nil {
 		return "", err
 	}
 	err = r.Write(ctx, func() error {
@@ -137,10 +137,10 @@ type inspection struct {
 
 func (in inspection) span() []string { return git.Range([]string{in.head}, in.known) }
 
-func (in inspection) checkCommits(ctx context.Context, checkMessage func(string) error) error {
+func (in inspection) checkCommits(ctx context.Context, i ticket.Import) error {
 	commits, err := in.git.Commits(ctx, in.head, in.known...)
 	if err == nil && len(commits) > 0 {
-		err = in.check(ctx, commits, checkMessage)
+		err = in.check(ctx, commits, i)
 	}
 	if errors.Is(err, git.ErrLongHistory) || errors.Is(err, disk.ErrTooLarge) {
 		return ticket.Refuse("Your commits are too large to check: %v.", err)
@@ -148,31 +148,32 @@ func (in inspection) checkCommits(ctx context.Context, checkMessage func(string)
 	return err
 }
 
-func (in inspection) check(ctx context.Context, commits []git.Commit, checkMessage func(string) error) error {
+func (in inspection) check(ctx context.Context, commits []git.Commit, i ticket.Import) error {
 	if len(in.known) > 0 && !rooted(commits) {
 		return ticket.Refuse("Your commits share no history with the repository. Redo them on top of your branch.")
 	}
-	if err := in.checkContent(ctx); err != nil {
+	content := in.newContentCheck(i)
+	if err := content.checkObjects(ctx); err != nil {
 		return err
 	}
 	paths, err := in.changedPaths(ctx, commits)
 	if err != nil {
 		return err
 	}
+	if err := content.checkPaths(ctx, paths); err != nil {
+		return err
+	}
 	for _, path := range paths {
-		if in.config.Secrets.Redact(path) != path {
-			return in.refuseSecret("The path " + path)
-		}
 		if !in.config.AllowWorkflows && (protected(path) || in.dialect.Configures(path)) {
 			return ticket.Refuse("You may not change CI configuration or CODEOWNERS, and a commit changes %q. %s "+
 				"If the request needs that change, say that the operator must set workers.allow_workflows.", source.Clip(path, 200), rewriteAdvice)
 		}
 	}
-	if checkMessage == nil {
+	if i.CheckMessage == nil {
 		return nil
 	}
 	for _, c := range commits {
-		if err := checkMessage(c.Message); err != nil {
+		if err := i.CheckMessage(c.Message); err != nil {
 			return ticket.Refuse("The message of commit %.12s is refused: %v", c.Hash, err)
 		}
 	}
@@ -189,45 +190,6 @@ func rooted(commits []git.Commit) bool {
 		own[c.Hash] = true
 	}
 	return false
-}
-
-func (in inspection) refuseSecret(where string) error {
-	return ticket.Refuse("%s holds a secret. %s", source.Clip(in.config.Secrets.Redact(where), 200), rewriteAdvice)
-}
-
-// checkContent reads every new object, for its size and for secrets.
-func (in inspection) checkContent(ctx context.Context) error {
-	out, err := in.git.ReadingLines(in.span()...).Run(ctx, "rev-list", "--objects", "--stdin")
-	if err != nil {
-		return err
-	}
-	var hashes, paths []string
-	for line := range strings.SplitSeq(out, "\n") {
-		hash, path, _ := strings.Cut(line, " ")
-		hashes, paths = append(hashes, hash), append(paths, path)
-	}
-	search := newSearch(in.config.Secrets.Values())
-	var total int64
-	return in.git.EachObject(ctx, hashes, func(o git.Object) error {
-		total += o.Size
-		if total/MaxExpansion > in.config.MaxBundle {
-			return RefuseSize(in.config.MaxBundle * MaxExpansion)
-		}
-		if o.Kind == "blob" && o.Size > in.config.MaxBundle { // however well it packs, GitHub would refuse the push
-			name := source.Clip(in.config.Secrets.Redact(paths[o.Index]), 200)
-			return ticket.Refuse("A version of %s is over the limit of %d bytes for one file. %s", name, in.config.MaxBundle, rewriteAdvice)
-		}
-		found, err := search.in(o.Content)
-		switch {
-		case err != nil || !found:
-			return err
-		case o.Kind == "commit":
-			return in.refuseSecret("The message or author of commit " + o.Hash[:12])
-		case o.Kind == "tree":
-			return in.refuseSecret("A file name in /" + paths[o.Index])
-		}
-		return in.refuseSecret("A version of " + paths[o.Index])
-	})
 }
 
 // changedPaths lists what each commit changes. A merge answers for how it
@@ -253,35 +215,4 @@ func (in inspection) changedPaths(ctx context.Context, commits []git.Commit) ([]
 	}
 	out, err := in.git.ReadingLines(plain...).Run(ctx, append(diff, "--root", "-m", "--stdin")...)
 	return append(paths, git.SplitZ(out)...), err
-}
-
-// search looks for any of several strings in streams, in constant memory.
-type search struct {
-	needles [][]byte
-	overlap int
-	window  []byte
-}
-
-func newSearch(needles []string) *search {
-	s := &search{}
-	for _, n := range needles {
-		s.needles = append(s.needles, []byte(n))
-		s.overlap = max(s.overlap, len(n))
-	}
-	s.window = make([]byte, s.overlap+64<<10)
-	return s
-}
-
-func (s *search) in(r io.Reader) (bool, error) {
-	for kept := 0; ; kept = copy(s.window, s.window[len(s.window)-s.overlap:]) {
-		n, err := io.ReadFull(r, s.window[kept:])
-		if slices.ContainsFunc(s.needles, func(needle []byte) bool { return bytes.Contains(s.window[:kept+n], needle) }) {
-			return true, nil
-		}
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
 }

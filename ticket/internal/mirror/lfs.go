@@ -60,7 +60,7 @@ func (m *Mirror) fetchLFS(ctx context.Context, r *Repo, remote ticket.Remote, co
 // importLFS checks the LFS objects that new commits name, and moves them from
 // the worker's directory into the mirror. One that isn't there is left for the
 // remote to judge, which may have it.
-func (in inspection) importLFS(ctx context.Context, r *Repo, work string) error {
+func (c *contentCheck) importLFS(ctx context.Context, r *Repo, work string) error {
 	root, err := os.OpenRoot(work)
 	if err != nil {
 		return nil // the bundle is not a workspace's
@@ -69,28 +69,28 @@ func (in inspection) importLFS(ctx context.Context, r *Repo, work string) error 
 	if _, err := root.Lstat(".git/" + git.LFSStore); err != nil {
 		return nil // the worker has none
 	}
-	pointers, err := in.git.Pointers(ctx, in.span())
+	pointers, err := c.git.Pointers(ctx, c.span())
 	if err != nil {
 		return err
 	}
 	var checked []git.Pointer
 	var total int64
 	for _, p := range pointers {
-		if disk.Exists(p.Path(r.Path)) || disk.Exists(p.Path(in.dir)) {
+		if disk.Exists(p.Path(r.Path)) || disk.Exists(p.Path(c.dir)) {
 			continue
 		}
 		total += p.Size
-		if total/MaxExpansion > in.config.MaxBundle {
-			return RefuseSize(in.config.MaxBundle * MaxExpansion)
+		if total/MaxExpansion > c.config.MaxBundle {
+			return RefuseSize(c.config.MaxBundle * MaxExpansion)
 		}
-		if err := in.checkLFS(root, p); err == nil {
+		if err := c.checkLFS(ctx, root, p); err == nil {
 			checked = append(checked, p)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	for _, p := range checked {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(p.Path(r.Path)), 0o700), os.Rename(p.Path(in.dir), p.Path(r.Path))); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(p.Path(r.Path)), 0o700), os.Rename(p.Path(c.dir), p.Path(r.Path))); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func (in inspection) importLFS(ctx context.Context, r *Repo, work string) error 
 }
 
 // checkLFS copies one object from the worker's directory into quarantine, and checks it there.
-func (in inspection) checkLFS(work *os.Root, p git.Pointer) error {
+func (c *contentCheck) checkLFS(ctx context.Context, work *os.Root, p git.Pointer) error {
 	damaged := ticket.Refuse("The Git LFS object %.12s is not what its pointer says. Delete it from .git/lfs, and add its file again.", p.OID)
 	original, size, err := disk.OpenRegular(work, p.Path(".git"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,22 +107,18 @@ func (in inspection) checkLFS(work *os.Root, p git.Pointer) error {
 		return damaged
 	}
 	defer original.Close()
-	err = p.Store(in.dir, original)
+	err = p.Store(c.dir, original)
 	if size != p.Size || errors.Is(err, git.ErrWrongContent) {
 		return damaged
 	} else if err != nil {
 		return err
 	}
-	stored, err := os.Open(p.Path(in.dir))
+	stored, err := os.Open(p.Path(c.dir))
 	if err != nil {
 		return err
 	}
 	defer stored.Close()
-	found, err := newSearch(in.config.Secrets.Values()).in(stored)
-	if found {
-		return in.refuseSecret("The Git LFS object " + p.OID[:12])
-	}
-	return err
+	return c.checkContent(ctx, "The Git LFS object "+p.OID[:12], "blob", stored)
 }
 
 // pushLFS uploads the objects that commit names and no branch of the remote does.
