@@ -85,12 +85,16 @@ func (s *step) postReview(e Reported) error {
 
 // dropLeaks takes out of a review whatever is private, and returns why.
 func (e *Reported) dropLeaks() *deliver.Objection {
-	objection := e.Private.Leak(e.Message)
+	if e.Private.IsZero() {
+		return nil
+	}
+	checker := e.Private.Checker()
+	objection := Leaked(checker.Find(e.Message, nil))
 	if objection != nil {
 		e.Message = ""
 	}
 	e.Review.Comments = slices.DeleteFunc(slices.Clone(e.Review.Comments), func(c review.Comment) bool {
-		leak := e.Private.Leak(review.List([]review.Comment{c}))
+		leak := Leaked(checker.Find(review.List([]review.Comment{c}), nil))
 		objection = cmp.Or(objection, leak)
 		return leak != nil
 	})

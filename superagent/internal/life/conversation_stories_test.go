@@ -6,6 +6,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/review"
 	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -53,4 +54,13 @@ func TestConversations(t *testing.T) {
 		working.shows("An issue can't be reviewed", finds(hot)),
 		asked(issue).shows("A recap is given once", recaps, reports(ticket.Question, "Which?"), says(mira, issue), recaps),
 	)
+}
+
+func TestASuccessorKeepsWhatItsPredecessorReadPrivate(t *testing.T) {
+	const said = "the kiln in the north shed cracked during the night firing"
+	before := working.then(Read{Posts: []source.Post{{Text: said}}}, reports(ticket.Ready, "Shall I?")).state()
+	next := scene{Opened{Request: request(issue, policy.Explicit), Predecessor: before}}.state()
+	if next.Private().Leak("As "+said) == nil {
+		t.Error("the successor may publish it")
+	}
 }

@@ -185,6 +185,9 @@ const MaxHistory = 96 << 10
 func (e Opened) apply(s *step) error {
 	s.Request = e.Request
 	m := s.Mandate
+	if e.Predecessor != nil {
+		s.succeed(&e.Predecessor.record)
+	}
 	asked := s.subscribe(m.Thread, false)
 	asked.Ref = m.Ref
 	asked.Owed = nextResult
@@ -202,9 +205,6 @@ func (e Opened) apply(s *step) error {
 	s.note("Opened on the %s request of %s: %s", m.Strength, m.Sender, e.Reason)
 	if len(e.History) > 0 {
 		s.post(ticket.Input{Kind: ticket.History, Thread: m.Thread.Key(), Text: source.Render(e.History, MaxHistory)}, nobody)
-	}
-	if e.Predecessor != nil {
-		s.succeed(&e.Predecessor.record)
 	}
 	if len(e.Parts) > 1 {
 		s.inform(fmt.Sprintf("The request was split into these parts: %q. Yours is %q; the host sees to the rest.", e.Parts, s.Title))

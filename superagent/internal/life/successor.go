@@ -52,7 +52,8 @@ func (s *step) succeed(before *record) {
 	s.Branch.From = before.Branch.From
 	s.Recapped = before.Recapped
 	s.Forked = before.Forked
-	for _, t := range before.Threads { // what the worker read there stays as private as it was
+	s.Private = before.Private
+	for _, t := range before.Threads {
 		s.subscribe(t.Thread, t.ContextOnly)
 	}
 	s.note("Took over the directory and the transcript of ticket %s.", before.ID)
