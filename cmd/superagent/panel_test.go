@@ -7,6 +7,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,19 +21,18 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
-// visitor is a browser without scripts, signed in by the link that p prints.
+// visitor is a browser without scripts, signed in by a link.
 type visitor struct {
-	t           *testing.T
-	client      *http.Client
-	base, token string
+	t      *testing.T
+	client *http.Client
+	base   string
 }
 
-func visitPanel(t *testing.T, p *e2e.Process) visitor {
+func visitPanel(t *testing.T, output string) visitor {
 	t.Helper()
-	p.AwaitOutput("/?token=")
-	m := regexp.MustCompile(`Panel: (\S+)/\?token=(\w+)`).FindStringSubmatch(p.Output())
-	v := visitor{t, &http.Client{Jar: e2e.Must(cookiejar.New(nil))(t)}, m[1], m[2]}
-	v.open("/?token="+v.token, nil)
+	v := visitor{t: t, client: &http.Client{Jar: e2e.Must(cookiejar.New(nil))(t)}}
+	home, _ := v.open(regexp.MustCompile(`\S+/\?code=\w+`).FindString(output), nil)
+	v.base = strings.TrimSuffix(home.String(), "/")
 	return v
 }
 
@@ -57,7 +57,7 @@ func (v visitor) open(path string, form url.Values) (*url.URL, string) {
 	return resp.Request.URL, body
 }
 
-func TestPanelOfTheDaemon(t *testing.T) {
+func TestCase79_PanelOfTheDaemon(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, e2e.Options{})
 	file := e2e.Must(config.Load(filepath.Join(w.Dir, "superagent.yaml")))(t)
@@ -68,33 +68,51 @@ func TestPanelOfTheDaemon(t *testing.T) {
 	}
 	wantNoDaemon("before the first start")
 	daemon := w.Run()
-	v := visitPanel(t, daemon)
+	daemon.AwaitOutput("to sign in: superagent panel")
+	link, _ := w.Exec("panel")
+	v := visitPanel(t, link)
+	token := e2e.PanelAccess(t, file.StateDir).Token
+	plain, _ := w.Exec("status")
+	asJSON, _ := w.Exec("status", "--json")
+	if log := daemon.Output() + plain + asJSON; strings.Contains(log, "code=") || strings.Contains(log+link, token) {
+		t.Errorf("a log holds a key:\n%s", log)
+	}
+	added := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git add -A && git ls-files")
+	added.Dir = w.Dir
+	if files := string(e2e.Must(added.Output())(t)); files != "superagent.yaml\n" {
+		t.Errorf("git added:\n%s", files)
+	}
 	if mode := e2e.Must(os.Stat(filepath.Join(file.StateDir, "panel.json")))(t).Mode(); mode != 0o600 {
 		t.Errorf("the token's file has the mode %s", mode)
 	}
 
-	issue, comment := w.Ask("@tern fix it, and mind " + v.token)
+	issue, comment := w.Ask("@tern fix it, and mind " + token)
 	w.AwaitComments(issue, 1)
 	why := e2e.Must(e2e.Must(file.PanelClient())(t).Explain(t.Context(), comment.URL(), panel.Cursor{}))(t)
 	if why.Match != panel.MatchMessage || len(why.Tickets) != 1 {
 		t.Fatalf("the explanation is %+v", why)
 	}
-	if _, page := v.open("/tickets/"+why.Tickets[0].ID, nil); !strings.Contains(page, `class="add">&#43;fixed`) || strings.Contains(page, v.token) || w.ModelSaw(v.token) {
+	if _, page := v.open("/tickets/"+why.Tickets[0].ID, nil); !strings.Contains(page, `class="add">&#43;fixed`) || strings.Contains(page, token) || w.ModelSaw(token) {
 		t.Errorf("the diff is missing, or the token got out:\n%s", page)
 	}
 
 	daemon.Kill()
 	wantNoDaemon("after a crash")
-	if again := visitPanel(t, w.Run()); again.token != v.token {
+	w.Run().AwaitOutput("Panel:")
+	if e2e.PanelAccess(t, file.StateDir).Token != token {
 		t.Error("a restart changed the token")
 	}
 }
 
 func TestDemoLeavesThePanelOpenOnADay(t *testing.T) {
 	t.Parallel()
-	demo := e2e.Start(t, e2e.New(t, e2e.Options{}).Command("demo", "--scripted"))
-	v, ctx := visitPanel(t, demo), t.Context()
-	client := e2e.Must(panel.NewClient(panel.ClientConfig{URL: v.base, Token: v.token}))(t)
+	w := e2e.New(t, e2e.Options{})
+	w.Env = append(w.Env, "TMPDIR="+w.Dir)
+	demo := e2e.Start(t, w.Command("demo", "--scripted"))
+	demo.AwaitOutput("/?code=")
+	v, ctx := visitPanel(t, demo.Output()), t.Context()
+	state := e2e.Must(filepath.Glob(filepath.Join(w.Dir, "*", "state")))(t)
+	client := e2e.Must(panel.NewClient(e2e.PanelAccess(t, state[0])))(t)
 	for _, stage := range ticket.Stages() {
 		e2e.Await(t, "a ticket at the stage "+string(stage), func() bool {
 			return len(e2e.Must(client.Tickets(ctx, panel.TicketFilter{Stage: stage}))(t).Items) > 0

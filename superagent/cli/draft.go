@@ -37,7 +37,7 @@ func with(settings []setting, s setting) []setting {
 
 const draftText = `# Superagent. Secrets are never written here: they come from the environment.
 # The policy reloads while the daemon runs. Every key is in docs/configuration.md.
-state_dir: {{value (or .StateDir "./state")}}  # the database and checkouts; keep it out of git
+state_dir: {{value (or .StateDir "./state")}}  # the database and checkouts
 
 model:  # Anthropic, or any OpenAI-compatible service
 {{- with .BaseURL}}

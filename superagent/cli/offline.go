@@ -19,6 +19,7 @@ import (
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/doctor"
+	"github.com/superagent/superagent/superagent/internal/folder"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -35,6 +36,9 @@ func (a *App) offline(ctx context.Context, file *config.File, o order) (done str
 		return "", err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if err := folder.Ignore(file.StateDir); err != nil {
+		return "", err
+	}
 	cfg := superagent.Config{Store: db, Evaluator: absent(""), Executor: absentExecutor{}, Channels: map[string]deliver.Channel{}, Language: file.Language, Secrets: &policy.Secrets{}}
 	for _, v := range doctor.Variables(file) {
 		cfg.Secrets.Add(a.Getenv(v.Name))

@@ -2,17 +2,14 @@ package cli
 
 import (
 	"encoding/json"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // progress shows a bar of total steps on standard error, if that is a terminal.
 func (a *App) progress(what string, total int) (step, done func()) {
-	out, _ := a.Stderr.(lockedWriter)
-	if f, ok := out.w.(*os.File); !ok || total == 0 || !term.IsTerminal(int(f.Fd())) {
+	if total == 0 || !isTerminal(a.Stderr) {
 		return func() {}, func() {}
 	}
 	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(a.Stderr), progressbar.OptionSetDescription(what), progressbar.OptionShowCount(),

@@ -58,7 +58,7 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 		return errNothingToWatch
 	}
 	opts := a.BuildOptions()
-	opts.Panel.Listening = func(link string) { fmt.Fprintln(a.Stdout, "Panel:", link) }
+	opts.Panel.Listening = a.printPanel
 	parts, err := a.Build(ctx, file, opts)
 	if err != nil {
 		return err

@@ -51,6 +51,8 @@ type report struct {
 	NeedsPerson panel.List[panel.Ticket]    `json:"needs_person"`
 	Undelivered panel.List[deliver.Message] `json:"undelivered"`
 	Panel       string                      `json:"panel,omitempty"`
+
+	link string // signs in to the Panel
 }
 
 func (a *App) statusCommand() *cobra.Command {
@@ -103,7 +105,9 @@ func (a *App) status(ctx context.Context) (r report) {
 	if err == nil {
 		var s superagent.Status
 		if s, err = client.Status(ctx); err == nil {
-			r.Status, r.Running, r.Paused, r.Panel = &s, s.Running, s.Paused, client.Link()
+			r.Status, r.Running, r.Paused = &s, s.Running, s.Paused
+			r.link = client.Link()
+			r.Panel = withoutCode(r.link)
 			r.Problems = append([]superagent.Problem{}, s.Problems...)
 			r.fail("records", r.readNeeds(ctx, client), false)
 		}
@@ -214,7 +218,7 @@ func (a *App) printStatus(r report) {
 		return
 	}
 	fmt.Fprintf(a.Stdout, "Watching %s in %s mode, with %d of %d workers busy. %s\n", strings.Join(r.Sources, ", "), r.Mode, r.Working, r.Slots, load(r.Status))
-	fmt.Fprintln(a.Stdout, "Panel:", r.Panel)
+	a.printPanel(r.link)
 }
 
 func (a *App) printFault(subject, detail, fix string) {

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"io"
+	"os"
 	"strings"
 	"sync"
+
+	"golang.org/x/term"
 
 	"github.com/superagent/superagent/source"
 )
@@ -39,4 +42,11 @@ func (l lockedWriter) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.w.Write(p)
+}
+
+// isTerminal reports whether a person reads what is written to w as it comes.
+func isTerminal(w io.Writer) bool {
+	locked, _ := w.(lockedWriter)
+	f, ok := locked.w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -141,6 +141,9 @@ func (f *File) makeStateDir() error {
 	if entries, readErr := os.ReadDir(f.StateDir); err == nil && readErr == nil && len(entries) == 0 {
 		err = os.Chmod(f.StateDir, 0o700)
 	}
+	if err == nil {
+		err = folder.Ignore(f.StateDir)
+	}
 	if err != nil {
 		err = cmp.Or(folder.Writable(f.StateDir), err) // mkdir says "file exists" of a broken link
 		return f.origin.errorAt("state_dir", err.Error(), "Choose a folder that this user owns, or may create.")

@@ -35,7 +35,7 @@ type Panel struct {
 
 // PanelOptions is what a program adds to the panel. The zero value is nothing.
 type PanelOptions struct {
-	// Listening is given the link that signs a browser in, once it works.
+	// Listening is given a link that signs one browser in, once the panel works.
 	Listening func(link string)
 	// Demo is that of panel.Config.
 	Demo *panel.Demo

@@ -25,7 +25,7 @@ func TestInChromium(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			b := newTab(t, browser, w.url)
+			b := newTab(t, browser, w.url+w.home())
 			b.navigate(panel.Link(w.url, token))
 			test(t, w, b)
 		})
@@ -147,7 +147,7 @@ func worksWithoutScripts(t *testing.T, w *world, b tab) {
 
 func anotherOriginCannotAct(t *testing.T, w *world, b tab) {
 	other := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(out, `<!doctype html><form method="post" action="%s/do/pause"><button>Pause</button></form>`, w.url)
+		fmt.Fprintf(out, `<!doctype html><form method="post" action="%s/do/pause"><button>Pause</button></form>`, b.base)
 	}))
 	defer other.Close()
 	b.navigate(other.URL)

@@ -52,7 +52,7 @@ func isWeb(address string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }
 
-// Link returns the address that signs a browser in. It holds the token.
+// Link returns a new address that signs one browser in: see [Link].
 func (c *Client) Link() string { return Link(c.cfg.URL, c.cfg.Token) }
 
 // Status reports how the engine stands, with its Problems.

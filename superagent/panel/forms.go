@@ -25,7 +25,7 @@ func (p *Panel) form(act func(http.ResponseWriter, *http.Request) (next string, 
 			return
 		}
 		if from, err := url.Parse(r.Referer()); next == "" && err == nil {
-			next = strings.TrimPrefix(from.RequestURI(), p.cfg.Prefix)
+			next = strings.TrimPrefix(from.RequestURI(), p.sessions.home)
 		}
 		p.redirect(w, r, next)
 	}

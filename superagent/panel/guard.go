@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"net/http"
 	"net/netip"
@@ -20,7 +19,7 @@ const MaxBody = 1 << 20
 const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	cookieLife = 30 * 24 * time.Hour
+	preferenceLife = 30 * 24 * time.Hour
 )
 
 // ServeHTTP implements http.Handler.
@@ -33,6 +32,9 @@ func (p *Panel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cache-Control", "no-store")
 
 	path, inside := strings.CutPrefix(r.URL.Path, p.cfg.Prefix)
+	if page, ok := strings.CutPrefix(r.URL.Path, p.sessions.home); ok {
+		path = page
+	}
 	forPrograms := strings.HasPrefix(path, "/api/") || path == "/metrics"
 	switch {
 	case !p.knownHost(r.Host), foreign(r):
@@ -41,19 +43,21 @@ func (p *Panel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	case path == "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
-	case !forPrograms && r.Method == http.MethodGet && equal(r.URL.Query().Get("token"), p.cfg.Token):
+	case !forPrograms && r.Method == http.MethodGet && p.sessions.redeem(r.URL.Query().Get("code")):
 		p.signIn(w, r, path)
-	case !p.hasBearer(r) && (forPrograms || !p.hasSession(r)):
+	case !p.hasBearer(r) && (forPrograms || !p.sessions.has(r)):
 		h.Set("WWW-Authenticate", "Bearer")
-		http.Error(w, "Open the link that the run and status commands print.\n请打开 run 或 status 命令输出的链接。", http.StatusUnauthorized)
+		http.Error(w, "To sign in, open the link that the panel command prints. Each link works once.\n请打开 panel 命令输出的链接登录。每个链接只能使用一次。", http.StatusUnauthorized)
 	default:
 		r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
 		p.mux.ServeHTTP(w, r)
 	}
 }
 
-// handle routes a path under the Prefix.
+// handle routes a path under the Prefix for programs, and under the sessions'
+// home for browsers.
 func (p *Panel) handle(method, path string, h http.HandlerFunc) {
+	p.mux.HandleFunc(method+" "+p.sessions.home+path, h)
 	p.mux.HandleFunc(method+" "+p.cfg.Prefix+path, h)
 }
 
@@ -91,20 +95,10 @@ func equal(a, b string) bool {
 	return hmac.Equal(x[:], y[:])
 }
 
-// sessionCookie is derived from the token, and is no token itself. Browsers keep
-// no cookies apart by port, so each Panel's has its own name.
-func sessionCookie(cfg Config) http.Cookie {
-	derive := func(purpose string) string {
-		mac := hmac.New(sha256.New, []byte(cfg.Token))
-		mac.Write([]byte(purpose))
-		return hex.EncodeToString(mac.Sum(nil))
-	}
-	return cookie(cfg, "superagent_"+derive("name")[:8], derive("session"))
-}
-
+// cookie returns one that holds a preference.
 func cookie(cfg Config, name, value string) http.Cookie {
-	//nolint:gosec // loopback has no TLS, so signIn sets Secure
-	return http.Cookie{Name: name, Value: value, Path: cmp.Or(cfg.Prefix, "/"), MaxAge: int(cookieLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	//nolint:gosec // it holds no secret
+	return http.Cookie{Name: name, Value: value, Path: cmp.Or(cfg.Prefix, "/"), MaxAge: int(preferenceLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
 }
 
 func (p *Panel) hasBearer(r *http.Request) bool {
@@ -112,17 +106,11 @@ func (p *Panel) hasBearer(r *http.Request) bool {
 	return strings.EqualFold(scheme, "Bearer") && equal(token, p.cfg.Token)
 }
 
-func (p *Panel) hasSession(r *http.Request) bool {
-	return slices.ContainsFunc(r.CookiesNamed(p.session.Name), func(c *http.Cookie) bool { return equal(c.Value, p.session.Value) })
-}
-
-// signIn swaps the token in the address for the cookie.
+// signIn swaps the code in the address for a session.
 func (p *Panel) signIn(w http.ResponseWriter, r *http.Request, path string) {
-	session := p.session
-	session.Secure = r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https"
-	http.SetCookie(w, &session)
+	p.sessions.open(w, r)
 	query := r.URL.Query()
-	query.Del("token")
+	query.Del("code")
 	p.redirect(w, r, (&url.URL{Path: path, RawQuery: query.Encode()}).String())
 }
 
@@ -137,5 +125,5 @@ func (p *Panel) local(page string) string {
 	if err != nil || !strings.HasPrefix(page, "/") || strings.HasPrefix(page, "//") || strings.Contains(u.Path, `\`) || strings.Contains(u.Path, "..") {
 		page = "/"
 	}
-	return p.cfg.Prefix + page
+	return p.sessions.home + page
 }

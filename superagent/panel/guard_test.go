@@ -2,9 +2,13 @@ package panel_test
 
 import (
 	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -14,13 +18,13 @@ import (
 func TestStrangersSeeAndChangeNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	session, _, _ := strings.Cut(w.send("GET", "/?token="+token, "").header.Get("Set-Cookie"), ";")
+	session, _, _ := strings.Cut(w.send("GET", panel.Link("", token), "").header.Get("Set-Cookie"), ";")
 	name, value, _ := strings.Cut(session, "=")
 	requests := [][3]string{
 		{"POST", "/do/pause"}, {"POST", "/do/stop", "id=" + w.working}, {"POST", "/do/dismiss", "id=" + w.stuck.Key}, {"POST", "/prefer", "lang=zh"},
 		{"POST", "/api/commands/pause", "{}"}, {"POST", "/api/commands/stop", `{"id":"` + w.working + `"}`},
 	}
-	for _, path := range append(w.pages(), "/api/status", "/api/tickets", "/metrics", "/events", "/cases.yaml", "/assets/panel.js", "/nowhere", "/?token=wrong", "/?token=") {
+	for _, path := range append(w.pages(), "/api/status", "/api/tickets", "/metrics", "/events", "/cases.yaml", "/assets/panel.js", "/nowhere", "/?token="+token, "/?code="+token, "/?code=", "/?code="+value, panel.Link("", token+"x")) {
 		requests = append(requests, [3]string{"GET", path})
 	}
 	before := must(w.Status(t.Context()))
@@ -58,19 +62,82 @@ func TestStrangersSeeAndChangeNothing(t *testing.T) {
 func TestLinkSignsIn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(c *panel.Config) { c.Hosts = []string{"agent.example"} })
-	resp := w.send("GET", "/tickets?stage=idle&token="+token, "", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document")
+	resp := w.send("GET", strings.Replace(panel.Link("", token), "/?", "/tickets?stage=idle&", 1), "", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document")
 	cookie := must(http.ParseSetCookie(resp.header.Get("Set-Cookie")))
-	if resp.header.Get("Location") != prefix+"/tickets?stage=idle" || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode ||
-		cookie.Path != prefix || strings.Contains(cookie.Raw, token) {
+	if resp.header.Get("Location") != cookie.Path+"/tickets?stage=idle" || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode ||
+		!strings.HasPrefix(cookie.Path, prefix+"/") || strings.Contains(cookie.Raw, token) {
 		t.Errorf("signing in gave %v", resp.header)
 	}
 	session := cookie.Name + "=" + cookie.Value
 	for path, want := range map[string]int{"/": 200, "/assets/panel.css": 200, "/api/status": 401, "/metrics": 401, "/nowhere": 404, "x": 404} {
-		resp := w.send("GET", path, "", "Cookie", session, "Host", "Agent.example:443")
+		resp := w.send("GET", strings.TrimPrefix(cookie.Path, prefix)+path, "", "Cookie", session, "Host", "Agent.example:443")
 		if resp.status != want {
 			t.Errorf("%s with the cookie: status %d, want %d", path, resp.status, want)
 		}
 		wantText(t, resp.header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'")
+	}
+}
+
+// home returns the path below the prefix at which browsers read the pages.
+func (w *world) home() string {
+	w.t.Helper()
+	return strings.TrimPrefix(must(http.ParseSetCookie(w.send("GET", panel.Link("", token), "").header.Get("Set-Cookie"))).Path, prefix)
+}
+
+func TestLinksWorkOnceAndSessionsExpire(t *testing.T) {
+	t.Parallel()
+	cfg := panel.Config{Engine: newWorld(t).Engine, Token: token}
+	synctest.Test(t, func(t *testing.T) {
+		handler := must(panel.New(cfg))
+		visit := func(address string, cookies ...*http.Cookie) *httptest.ResponseRecorder {
+			req := httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+address, nil)
+			for _, c := range cookies {
+				req.AddCookie(c)
+			}
+			resp := httptest.NewRecorder()
+			handler.ServeHTTP(resp, req)
+			return resp
+		}
+		want := func(what string, status int, resp *httptest.ResponseRecorder) {
+			if resp.Code != status {
+				t.Errorf("%s: status %d, want %d", what, resp.Code, status)
+			}
+		}
+		link := panel.Link("", token)
+		session := must(http.ParseSetCookie(visit(link).Header().Get("Set-Cookie")))
+		page := session.Path + "/assets/panel.css"
+		want("a used link", 401, visit(link))
+		time.Sleep(time.Second)
+		handler = must(panel.New(cfg))
+		want("a used link after a restart", 401, visit(link))
+		want("a session after a restart", 200, visit(page, session))
+		unused := panel.Link("", token)
+		time.Sleep(time.Hour)
+		want("an old link", 401, visit(unused))
+		time.Sleep(23 * time.Hour)
+		want("an old session", 401, visit(page, session))
+	})
+}
+
+func TestAnotherPortGetsNoKey(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if len(r.Cookies()) > 0 {
+			t.Errorf("%s was sent %v", r.URL, r.Cookies())
+		}
+	}))
+	defer other.Close()
+	browser := &http.Client{Jar: must(cookiejar.New(nil))}
+	for _, address := range []string{panel.Link(w.url, token), other.URL, other.URL + prefix + "/tickets"} {
+		resp, err := browser.Do(must(http.NewRequestWithContext(t.Context(), "GET", address, nil)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
+			t.Errorf("%s: %s", address, resp.Status)
+		}
 	}
 }
 
@@ -80,7 +147,7 @@ func TestRedirectsStayInThePanel(t *testing.T) {
 	for from, want := range map[string]string{
 		"/tickets?stage=idle": "/tickets?stage=idle", "//other.example/": "/", `/\other.example`: "/", "/../../other": "/",
 	} {
-		if got := w.as("POST", "/prefer", "theme=dark", "Referer", w.url+from).header.Get("Location"); got != prefix+want {
+		if got := w.as("POST", "/prefer", "theme=dark", "Referer", w.url+w.home()+from).header.Get("Location"); got != prefix+w.home()+want {
 			t.Errorf("from %s: sent to %s, want %s", from, got, prefix+want)
 		}
 	}

@@ -177,7 +177,7 @@ func TestSearch(t *testing.T) {
 	for search, want := range map[string]string{"#5": "acme/kiln#5", "#3": "ticket-" + w.working, "FLAKY": "acme/kiln#5", w.blocked: "ticket-" + w.blocked} {
 		wantText(t, w.get("/search?q="+url.QueryEscape(search)), want)
 	}
-	wantText(t, w.as("GET", "/search?q="+url.QueryEscape(w.observed.URL), "").header.Get("Location"), prefix+"/explain?url=https")
+	wantText(t, w.as("GET", "/search?q="+url.QueryEscape(w.observed.URL), "").header.Get("Location"), prefix+w.home()+"/explain?url=https")
 }
 
 func TestDemoBoxPostsOnlyAsItsPeople(t *testing.T) {

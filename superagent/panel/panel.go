@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -58,11 +57,11 @@ type Demo struct {
 
 // Panel serves one engine. It is safe for concurrent use.
 type Panel struct {
-	cfg     Config
-	engine  *superagent.Engine
-	read    *Reader
-	session http.Cookie
-	mux     *http.ServeMux
+	cfg      Config
+	engine   *superagent.Engine
+	read     *Reader
+	sessions *sessions
+	mux      *http.ServeMux
 	// templates are parsed on first use, so that an unwatched daemon stays small.
 	templates map[superagent.Language]func() (*template.Template, error)
 	lastDiff  atomic.Pointer[diffOfWork]
@@ -84,7 +83,7 @@ func New(cfg Config) (*Panel, error) {
 	case cfg.Demo != nil && cfg.Demo.Post == nil:
 		return nil, errors.New("panel: Config.Demo.Post is nil")
 	}
-	p := &Panel{cfg: cfg, engine: cfg.Engine, read: NewReader(cfg.Engine.Records()), session: sessionCookie(cfg), mux: http.NewServeMux()}
+	p := &Panel{cfg: cfg, engine: cfg.Engine, read: NewReader(cfg.Engine.Records()), sessions: newSessions(cfg), mux: http.NewServeMux()}
 	p.templates = map[superagent.Language]func() (*template.Template, error){}
 	for _, lang := range []superagent.Language{superagent.English, superagent.Chinese} {
 		p.templates[lang] = sync.OnceValues(func() (*template.Template, error) { return p.parse(lang) })
@@ -93,11 +92,6 @@ func New(cfg Config) (*Panel, error) {
 	p.routePages()
 	p.routeMemory()
 	return p, nil
-}
-
-// Link returns the address that signs a browser in to the Panel at base.
-func Link(base, token string) string {
-	return strings.TrimRight(base, "/") + "/?token=" + url.QueryEscape(token)
 }
 
 // Serve answers on l until ctx ends, and then closes it.

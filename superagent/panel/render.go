@@ -163,7 +163,7 @@ func (p *Panel) parse(lang superagent.Language) (*template.Template, error) {
 		"t":     words.say,
 		"word":  func(value any) string { return words.say(fmt.Sprint(value)) },
 		"ago":   words.ago,
-		"at":    func(path string) string { return p.cfg.Prefix + path },
+		"at":    func(path string) string { return p.sessions.home + path },
 		"pair":  func(a, b any) pair { return pair{a, b} },
 		"isWeb": isWeb, "spans": spans, "unfold": unfold, "revealed": revealed, "visible": source.Visible, "diffLines": diffLines,
 		"number": number, "clip": source.Clip, "trimPrefix": strings.TrimPrefix, "canRetry": canRetry, "isCase": isCase,

@@ -89,9 +89,9 @@ func (s site) start(t *testing.T) (daemon *e2e.Process, took time.Duration) {
 }
 
 func (s site) page(t *testing.T, path string) time.Duration {
-	link := e2e.Must(url.Parse(e2e.Must(s.file.PanelClient())(t).Link()))(t)
-	req := e2e.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+link.Host+path, nil))(t)
-	req.Header.Set("Authorization", "Bearer "+link.Query().Get("token"))
+	access := e2e.PanelAccess(t, s.file.StateDir)
+	req := e2e.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, access.URL+path, nil))(t)
+	req.Header.Set("Authorization", "Bearer "+access.Token)
 	return timed(func() {
 		resp, err := http.DefaultClient.Do(req)
 		check(t, err)
