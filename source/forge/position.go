@@ -16,7 +16,9 @@ import (
 const (
 	// Overlap is how late a forge may show something, behind newer things, and
 	// still have it found.
-	Overlap = 2 * time.Minute
+	Overlap = 30 * time.Minute
+	// skew is how far the servers of one forge may disagree about the time.
+	skew = 5 * time.Second
 	// batchSize bounds the Triggers in one transaction while catching up.
 	batchSize = 200
 	// absence is how long a repository that is no longer watched keeps its
@@ -41,6 +43,34 @@ type Cursor struct {
 // Floor returns the earliest time at which an event can still be news to a feed
 // that was read up to mark.
 func (c Cursor) Floor(mark time.Time) time.Time { return Latest(c.Start, mark.Add(-Overlap)) }
+
+// Ahead reports whether a time stamp is in the future of a forge whose clock says now.
+func Ahead(stamp, now time.Time) bool { return stamp.Sub(now) > skew }
+
+// Advance returns a feed's mark after it has listed items with these stamps. A
+// stamp that is ahead is passed over, or all that is written until then would
+// count as read. For the same reason a mark that is ahead comes back to now.
+func Advance(mark, now time.Time, stamps ...time.Time) time.Time {
+	if Ahead(mark, now) {
+		mark = now
+	}
+	for _, stamp := range stamps {
+		if !Ahead(stamp, now) {
+			mark = Latest(mark, stamp)
+		}
+	}
+	return mark.UTC()
+}
+
+// Restamp gives the Triggers that are stamped ahead the time now. Otherwise such
+// a stop would overrule later requests, and such a request could not be stopped.
+func Restamp(triggers []source.Trigger, now time.Time) {
+	for i := range triggers {
+		if Ahead(triggers[i].Time, now) {
+			triggers[i].Time = now
+		}
+	}
+}
 
 // Latest returns the later of two times.
 func Latest(a, b time.Time) time.Time {

@@ -59,7 +59,7 @@ func (p *poller) readCI(ctx context.Context, h *harvest) {
 			if fresh, done := p.news(&p.runs, sightingKey{what: f.id}, f.at); fresh {
 				h.triggers, h.onStored = append(h.triggers, f.trigger(p.repo, branch)), append(h.onStored, done)
 			}
-			h.cursor.Runs = forge.Latest(h.cursor.Runs, f.at.UTC())
+			h.cursor.Runs = forge.Advance(h.cursor.Runs, p.client.Now(), f.at)
 		}
 		return err
 	})

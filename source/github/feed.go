@@ -46,7 +46,7 @@ func (f *feed) forget(floor time.Time) {
 // It asks from a second earlier, so that since may be inclusive or not.
 func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, page gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {
 	began := time.Now()
-	if f.since.IsZero() || f.crowded {
+	if f.since.IsZero() || f.crowded || floor.Before(f.since) {
 		f.since = floor.Add(-time.Second)
 	}
 	var all []T
@@ -91,10 +91,11 @@ func readFeed[T payload](f *feed, floor time.Time, list func(since time.Time, pa
 	return slices.DeleteFunc(all, func(item T) bool { return item.GetUpdatedAt().Before(floor) }), nil
 }
 
-// newest returns the latest update among items, or mark if that is later.
-func newest[T payload](mark time.Time, items []T) time.Time {
-	for _, item := range items {
-		mark = forge.Latest(mark, item.GetUpdatedAt().UTC())
+// newest returns a feed's mark after it has listed items.
+func newest[T payload](mark, now time.Time, items []T) time.Time {
+	stamps := make([]time.Time, len(items))
+	for i, item := range items {
+		stamps[i] = item.GetUpdatedAt().Time
 	}
-	return mark
+	return forge.Advance(mark, now, stamps...)
 }

@@ -22,6 +22,8 @@ const (
 	// settle is how long a pull request's reviews are read after it moved: a
 	// second review in the same second, or a late one, moves nothing.
 	settle = 20 * time.Second
+	// lag is how long an issue may be missing after a post in it was listed.
+	lag = 2 * time.Minute
 )
 
 // poller reads one repository. It is used by one goroutine.
@@ -160,6 +162,7 @@ func (p *poller) poll(ctx context.Context) *harvest {
 	}
 	r.finishDrafts(ctx)
 	p.readCI(ctx, h)
+	forge.Restamp(h.triggers, p.client.Now())
 	forge.SortByTime(h.triggers)
 	return h
 }

@@ -53,7 +53,7 @@ func (r *round) readIssues(ctx context.Context) {
 		})
 		return Classify("read the issues of "+p.repo.String(), err)
 	})
-	h.cursor.Issues = newest(p.cursor.Issues, issues)
+	h.cursor.Issues = newest(p.cursor.Issues, p.client.Now(), issues)
 	for _, issue := range issues {
 		t, opening := p.client.thread(p.repo, issue), p.client.issuePost(issue)
 		h.threads[issue.GetNumber()] = t
@@ -90,7 +90,7 @@ func (r *round) readComments(ctx context.Context) {
 		})
 		return Classify("read the comments of "+p.repo.String(), err)
 	})
-	h.cursor.Comments = newest(p.cursor.Comments, comments)
+	h.cursor.Comments = newest(p.cursor.Comments, p.client.Now(), comments)
 	for _, c := range comments {
 		comment, number := p.client.post(CommentRef, c), forge.NumberOf(c.GetIssueURL(), c.GetHTMLURL())
 		fresh, done := p.news(&p.comments, sightingKey{ref: comment.ref}, comment.updated, comment.body)
@@ -129,7 +129,7 @@ func (r *round) readInline(ctx context.Context) {
 		}
 		return err
 	})
-	h.cursor.Inline = newest(p.cursor.Inline, comments)
+	h.cursor.Inline = newest(p.cursor.Inline, p.client.Now(), comments)
 	for _, c := range comments {
 		updated, number := c.GetUpdatedAt().Time, forge.NumberOf(c.GetPullRequestURL(), c.GetHTMLURL())
 		if fresh, done := p.news(&p.inline, sightingKey{ref: Ref{Kind: InlineRef, ID: c.GetID()}}, updated, c.GetBody()); fresh && number != 0 {
@@ -211,7 +211,7 @@ func (r *round) thread(ctx context.Context, number int, updated time.Time) (sour
 		issue, err := p.client.issue(ctx, p.repo, number)
 		if err == nil {
 			h.threads[number] = p.client.thread(p.repo, issue)
-		} else if Gone(err) && p.client.Now().Sub(updated) > forge.Overlap {
+		} else if Gone(err) && p.client.Now().Sub(updated) > lag {
 			return nil
 		}
 		return err
