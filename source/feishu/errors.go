@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 )
 
 // The refusals that callers branch on. See [Code].
@@ -104,7 +105,7 @@ func (c *Client) refusal(r request, resp *http.Response, body []byte, token stri
 	case e.Status >= http.StatusInternalServerError, e.Status == http.StatusRequestTimeout, e.Code == codeSending, !understood && e.Status == http.StatusOK:
 		return r.unclear(e)
 	case token == "":
-		return source.Permanent(e, fixCredentials)
+		return auth.Refused(e, fixCredentials)
 	case e.Code == 0:
 		return source.Permanent(e, "Check the base URL, and that any proxy on the way passes /open-apis/"+r.path+".")
 	}

@@ -11,6 +11,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/source/forge"
 )
 
@@ -99,7 +100,7 @@ func statusFault(resp *gh.ErrorResponse) error {
 	case status >= 500, status == http.StatusRequestTimeout:
 		return err
 	case status == http.StatusUnauthorized:
-		return source.Permanent(err, fixToken)
+		return auth.Refused(err, fixToken)
 	case strings.Contains(lower, "is locked"):
 		return source.Permanent(err, "Unlock the conversation, then retry.")
 	case strings.Contains(lower, "archived"):

@@ -11,6 +11,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 )
 
 const (
@@ -68,7 +69,7 @@ func refused(method string, refusal slack.SlackErrorResponse, err error) error {
 	}
 	switch refusal.Err {
 	case "invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type":
-		return source.Permanent(err, tokenFix)
+		return auth.Refused(err, tokenFix)
 	case "missing_scope":
 		return source.Permanent(err, scopeFix(cmp.Or(refusal.Needed, "the scopes in docs/slack.md")))
 	case "not_in_channel", "channel_not_found":

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -114,7 +115,7 @@ func New(c Config) (*Mirror, error) {
 type Repo struct {
 	Path string
 	Git  git.Client
-	// writer is held while refs or packs are written, and guards the next three.
+	// writer is held while refs or packs are written, and guards the next four.
 	writer chan struct{}
 	// clean reports that no write has failed since leftovers were removed.
 	clean bool
@@ -122,6 +123,10 @@ type Repo struct {
 	fetched *lru.Cache[string, time.Time]
 	// askedHead is when the remote last named its default branch.
 	askedHead time.Time
+	// checked is when the repository was last found sound, and suspect reports
+	// that git has since complained as if it weren't.
+	checked time.Time
+	suspect atomic.Bool
 
 	mu sync.Mutex
 	// branch and tip are the default branch and its commit, once fetched.
@@ -139,7 +144,8 @@ func RepoOf(m *Mirror, name string) *Repo {
 	if r == nil {
 		path := filepath.Join(m.config.Dir, disk.Slug(name)+".git")
 		fetched, _ := lru.New[string, time.Time](maxFetched) // the size is positive
-		r = &Repo{Path: path, Git: m.git.WithEnv("GIT_DIR=" + path), writer: make(chan struct{}, 1), fetched: fetched}
+		r = &Repo{Path: path, writer: make(chan struct{}, 1), fetched: fetched}
+		r.Git = r.watched(m.git.WithEnv("GIT_DIR=" + path))
 		m.repos[name] = r
 	}
 	return r
@@ -183,24 +189,27 @@ func (r *Repo) Write(ctx context.Context, f func() error) error {
 }
 
 func (r *Repo) create(ctx context.Context) error {
-	if disk.Exists(r.Path) { // keep its objects, which clones may borrow
-		return r.Git.Do(ctx, "init", "--quiet", "--bare", "--template=")
-	}
 	r.fetched.Purge()
 	r.askedHead = time.Time{}
+	if disk.Exists(r.Path) { // keep its objects, which clones may borrow
+		return initialize(ctx, r.Git)
+	}
 	draft := r.Path + ".new"
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
-	g := r.Git.WithEnv("GIT_DIR=" + draft)
+	if err := initialize(ctx, r.Git.WithEnv("GIT_DIR="+draft)); err != nil {
+		return err
+	}
+	return os.Rename(draft, r.Path)
+}
+
+func initialize(ctx context.Context, g git.Client) error {
 	if err := g.Do(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return err
 	}
 	// Also holds against an operator who runs git gc here.
-	if err := g.Do(ctx, "config", "gc.pruneExpire", "never"); err != nil {
-		return err
-	}
-	return os.Rename(draft, r.Path)
+	return g.Do(ctx, "config", "gc.pruneExpire", "never")
 }
 
 // setTicketRef points one of a ticket's refs at commit.

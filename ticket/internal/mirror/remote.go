@@ -17,6 +17,7 @@ import (
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/git"
 	"github.com/superagent/superagent/ticket/internal/process"
@@ -91,11 +92,22 @@ func classify(err error) error {
 	return err
 }
 
+// unknownToken matches git's complaints about a token that has expired or been revoked.
+var unknownToken = regexp.MustCompile(`Authentication failed|could not read (Username|Password)|returned error: 401`)
+
+func markRefusedToken(err *error, remote ticket.Remote) {
+	fault, _ := source.FaultOf(*err)
+	if remote.Token != "" && fault.Permanent && unknownToken.MatchString(fault.Error()) {
+		*err = auth.Refused(fault.Err, fault.Fix)
+	}
+}
+
 // Fetch implements [ticket.Mirror]. Calls for one repository take turns, and
 // those that waited share the next fetch. A zero since always fetches. A named
 // ref that the remote lacks gives fs.ErrNotExist.
 func (m *Mirror) Fetch(ctx context.Context, remote ticket.Remote, since time.Time, refs ...string) (err error) {
 	defer git.Annotate(&err, "fetch", remote.Name)
+	defer markRefusedToken(&err, remote)
 	specs := []string{allBranches, allTags}
 	for _, ref := range refs {
 		if git.CheckRefs(ref) != nil || !strings.HasPrefix(ref, "refs/") || strings.HasPrefix(ref, OwnRefs) {
@@ -110,7 +122,7 @@ func (m *Mirror) Fetch(ctx context.Context, remote ticket.Remote, since time.Tim
 	if err != nil {
 		return err
 	}
-	return r.Write(ctx, func() error {
+	return m.mending(ctx, r, func() error {
 		stale := func(spec string) bool {
 			last, _ := r.fetched.Get(spec)
 			return since.IsZero() || !last.After(since)
@@ -210,6 +222,7 @@ var raced = regexp.MustCompile(`\(stale info\)|is at [0-9a-f]+ but expected|refe
 // sends the token to a fork only if that is on the Remote's own server.
 func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) (err error) {
 	defer git.Annotate(&err, "push "+p.Branch+" to", remote.Name)
+	defer markRefusedToken(&err, remote)
 	r, err := m.existing(remote.Name, p.Commit, cmp.Or(p.Lease, p.Commit))
 	if err := cmp.Or(err, git.CheckRefs(p.Branch)); err != nil {
 		return err
@@ -235,6 +248,7 @@ func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) 
 		switch {
 		case raced.MatchString(verdict + failure.Text):
 			return ticket.ErrMoved
+		case strings.Contains(verdict, "unpacker error") && damage.MatchString(failure.Text): // the fault is the mirror's
 		case strings.Contains(verdict, "rejected]"):
 			return source.Permanent(fmt.Errorf("%s: %w", verdict, err), "Change the work or the repository's rules, then retry the ticket.")
 		}
