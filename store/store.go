@@ -142,5 +142,7 @@ type Pruner interface {
 // Backuper is a Store that can copy itself while it is in use.
 type Backuper interface {
 	// Backup writes a consistent copy to a new file, and fails if path exists.
+	// The copy should have the Setting "backup", with any value: an engine that starts
+	// from it then repeats nothing that was done since.
 	Backup(ctx context.Context, path string) error
 }

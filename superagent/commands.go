@@ -28,15 +28,23 @@ func (e *Engine) Resume(ctx context.Context) error { return e.run.SetPaused(ctx,
 
 // Stop withdraws a ticket's Mandate, ends its worker's processes and cancels
 // its unsent output. The ticket never resumes. Its pull request is left to
-// people. Stopping a stopped ticket does nothing.
+// people. Stopping a stopped ticket does nothing. It also drops what a restore
+// has held, by the id in its Problem, or all of that by the id "held".
 func (e *Engine) Stop(ctx context.Context, id string) error {
+	if held, err := e.run.Drop(ctx, id); held || err != nil {
+		return err
+	}
 	return e.run.Step(ctx, id, life.Stopped{By: life.Operator.Name})
 }
 
 // Retry has a blocked, failed or held ticket go on. It renews the ticket's
 // budgets, and lets it past a limit on proactive work or a push that was
 // held for the operator. An ended ticket resumes if its Mandate still validates.
+// It also releases what a restore has held, by the same ids as [Engine.Stop].
 func (e *Engine) Retry(ctx context.Context, id string) error {
+	if held, err := e.run.Release(ctx, id); held || err != nil {
+		return err
+	}
 	return e.run.Step(ctx, id, life.Retried{})
 }
 

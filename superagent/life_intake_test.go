@@ -272,12 +272,16 @@ func TestFailedAssessmentIsRetriedThenUnavailable(t *testing.T) {
 				l.route(router)
 				id := l.remark("a", "flaky").ID
 				lifeWant(t, "calls before the backoff", len(l.candidates()), 1)
+				for minutes := 0; minutes < 60 && l.trigger(id).Fate != store.Unavailable; minutes++ {
+					l.sleep(time.Minute)
+				}
+				lifeWant(t, "problems", l.problems(), []string{"model"})
 				l.sleep(time.Hour)
 				got := l.trigger(id)
 				if got.Fate != store.Unavailable || got.Decision == "" || len(l.candidates()) != 4 || len(l.said("")) > 0 {
 					t.Errorf("after %d calls: %+v", len(l.candidates()), got.Handling)
 				}
-				lifeWant(t, "problems", l.problems(), []string{"model"})
+				lifeWant(t, "problems once nothing waits for the model", len(l.problems()), 0)
 			})
 		})
 	}

@@ -4,21 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 )
 
 // Backup writes a consistent, compact copy to a new file that only its owner
 // can read. Commits go on meanwhile. If path exists it is left alone, and the
-// error is [os.ErrExist]. To restore a copy, Open it.
-func (s *Store) Backup(ctx context.Context, path string) error {
-	if err := s.backup(ctx, path); err != nil {
+// error is [os.ErrExist]. The copy is stamped as a backup. To restore it, Open it.
+func (s *Store) Backup(ctx context.Context, path string) error { return s.BackupWith(ctx, path, nil) }
+
+// BackupWith is Backup that adds what attach writes, for [Store.TakeAttachment].
+// attach is called once the records have been copied.
+func (s *Store) BackupWith(ctx context.Context, path string, attach func(io.Writer) error) error {
+	if err := s.backup(ctx, path, attach); err != nil {
 		return fmt.Errorf("back up to %s: %w", path, explain(err))
 	}
 	return nil
 }
 
-func (s *Store) backup(ctx context.Context, path string) (err error) {
+func (s *Store) backup(ctx context.Context, path string, attach func(io.Writer) error) (err error) {
 	if _, err := os.Lstat(path); err == nil {
 		return os.ErrExist
 	}
@@ -32,6 +37,9 @@ func (s *Store) backup(ctx context.Context, path string) (err error) {
 	}
 	defer os.Remove(partial.Name())
 	_, err = s.reader.ExecContext(ctx, "VACUUM INTO ?", partial.Name())
+	if err == nil {
+		err = stamp(ctx, partial.Name(), attach)
+	}
 	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return err
 	}

@@ -17,6 +17,9 @@ func (s *Store) Claim(ctx context.Context) (generation int64, err error) {
 	err = s.write(ctx, "claim", func(w *writer) {
 		w.get(&generation, "UPDATE engine SET generation = generation + 1 RETURNING generation")
 	})
+	if err == nil {
+		s.noteGeneration(generation)
+	}
 	return generation, err
 }
 

@@ -91,6 +91,11 @@ func (s *Store) migrate(ctx context.Context, path string, steps fs.FS, format in
 	if err != nil {
 		return err
 	}
+	if found > 0 && path != Memory {
+		if err := s.flagBackup(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.configure(ctx, path, found == 0); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func open(ctx context.Context, path string, steps fs.FS, format int64) (*Store, 
 	s := &Store{}
 	if err := s.start(ctx, path, steps, format); err != nil {
 		_ = s.Close() // the first error is the one to act on
-		return nil, fmt.Errorf("open database %s: %w", path, explain(err))
+		return nil, fmt.Errorf("open database %s: %w", path, explainOpen(path, err))
 	}
 	return s, nil
 }
@@ -91,20 +91,29 @@ func (s *Store) start(ctx context.Context, path string, steps fs.FS, format int6
 		s.reader = s.writer
 		return s.migrate(ctx, path, steps, format)
 	}
+	if err := checkPresent(path); err != nil {
+		return err
+	}
 	path, err := create(path)
 	if err != nil {
 		return err
 	}
-	s.lock = flock.New(path+".lock", flock.SetPermissions(0o600))
+	s.lock = flock.New(path+lockSuffix, flock.SetPermissions(0o600))
 	switch locked, err := s.lock.TryLock(); {
 	case err != nil:
 		return fmt.Errorf("lock: %w", err)
 	case !locked:
 		return source.Permanent(ErrLocked, "Stop it first, or give this one its own state_dir.")
 	}
+	if err := dropStaleLog(path); err != nil {
+		return err
+	}
 	s.writer = pool(uri(path, writerOptions), 1)
 	s.reader = pool(uri(path, readerOptions), readers)
-	return s.migrate(ctx, path, steps, format)
+	if err := s.migrate(ctx, path, steps, format); err != nil || format < Format {
+		return err
+	}
+	return s.stampRestored(ctx)
 }
 
 // OpenReadOnly opens an existing database for queries and backups, whether or
@@ -113,12 +122,15 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 	s := &Store{}
 	if err := s.startReading(ctx, path); err != nil {
 		_ = s.Close() // the first error is the one to act on
-		return nil, fmt.Errorf("open database %s: %w", path, explain(err))
+		return nil, fmt.Errorf("open database %s: %w", path, explainOpen(path, err))
 	}
 	return s, nil
 }
 
 func (s *Store) startReading(ctx context.Context, path string) error {
+	if err := checkPresent(path); err != nil {
+		return err
+	}
 	path, err := resolve(path)
 	if err != nil {
 		return err

@@ -123,7 +123,7 @@ func explain(err error) error {
 	case code == resultNotADatabase:
 		return foreign()
 	case code == resultCorrupt:
-		return source.Permanent(err, "The database is damaged: restore a backup.")
+		return damaged(err)
 	}
 	return err
 }

@@ -29,7 +29,8 @@ func (a *App) offline(ctx context.Context, file *config.File, o order) (done str
 	// A configured agent may be paused before its first start. Anything else
 	// would only leave a new database in the wrong folder.
 	if _, err := os.Stat(file.Database()); errors.Is(err, fs.ErrNotExist) && (file.Path() == "" || o.id != "") {
-		return "", noRecords(file)
+		_, err := openRecords(ctx, file) // which says whether there has been one
+		return "", err
 	}
 	db, err := sqlite.Open(ctx, file.Database())
 	if err != nil {

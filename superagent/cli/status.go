@@ -159,6 +159,9 @@ func (r *report) readRecords(ctx context.Context, file *config.File, down bool) 
 		r.Setup = doctor.Askers(inForce)
 		return err
 	}
+	if err := db.Check(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
 	state, err := db.State(ctx)
 	r.Paused = state.Paused
 	return cmp.Or(err, r.readNeeds(ctx, panel.NewReader(db)))

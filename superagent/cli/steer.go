@@ -68,7 +68,7 @@ func (a *App) steerCommands() []*cobra.Command {
 			return either(typedID(args[0]), action{controls.Stop, "Stopped %s."}, action{controls.Dismiss, "Gave up message %s."})
 		}),
 		command("retry ID", "Have a blocked, failed, held or ended ticket go on, or resend an unsent message", takes(1, 1, oneID), a.orMessages(a.completeTickets("")), func(args []string) order {
-			return either(typedID(args[0]), action{controls.Retry, "Ticket %s will go on."}, action{controls.Resend, "Message %s is queued again."})
+			return either(typedID(args[0]), action{controls.Retry, "%s will go on."}, action{controls.Resend, "Message %s is queued again."})
 		}),
 		command("answer ID TEXT", "Answer a ticket's question, or give it a follow-up", takes(2, math.MaxInt, "one ticket's id, then the answer"), a.completeTickets(panel.Live), func(args []string) order {
 			id := typedID(args[0])

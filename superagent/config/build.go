@@ -161,7 +161,7 @@ func (b *builder) openStore(ctx context.Context) error {
 	}
 	b.Config.Store = db
 	b.onClose(db.Close)
-	return nil
+	return db.TakeAttachment(ctx, b.file.dirs().Restore)
 }
 
 // secret reads the variable that key names, and keeps its value out of all that

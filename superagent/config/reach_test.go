@@ -39,7 +39,7 @@ func TestReadAndPrivate(t *testing.T) {
 		"{name: acme/kiln, read: [Acme/Kiln]}":    "is read already",
 		"{url: /srv/a.git, read: [acme/unknown]}": "not a configured repository",
 	} {
-		if _, err := Parse([]byte(watched+"  - "+entry)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(watched + "  - " + entry)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", entry, err)
 		}
 	}

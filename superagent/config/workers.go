@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -77,7 +76,7 @@ func (s *Workers) build(_ context.Context, b *builder) error {
 
 func (s *Workers) mirror(b *builder) (*workspace.Mirror, error) {
 	return workspace.NewMirror(workspace.MirrorConfig{
-		Dir: filepath.Join(b.file.StateDir, "mirrors"), Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
+		Dir: b.file.dirs().Mirrors, Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
 	})
 }
 
@@ -122,7 +121,7 @@ func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
 		return nil, err
 	}
 	b.manager, err = workspace.NewManager(workspace.Config{
-		Dir: filepath.Join(b.file.StateDir, "tickets"), Runner: b.Runner, Env: env, Logger: b.Logger,
+		Dir: b.file.dirs().Tickets, Runner: b.Runner, Env: env, Logger: b.Logger,
 		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout), Repositories: repositories,
 	})
 	return b.manager, err

@@ -124,7 +124,7 @@ func (x *exam) state(ctx context.Context) (results []Result) {
 		f, _ := source.FaultOf(err)
 		results = append(results, Result{name, Failed, err.Error(), cmp.Or(f.Fix, "Run this as the daemon's user, or restore a backup.")})
 	default:
-		results = append(results, outcome(name, db.Close(), "%s", dir))
+		results = append(results, outcome(name, cmp.Or(db.Check(ctx), db.Close()), "%s", dir))
 	}
 	if _, err := x.file.PanelClient(); err == nil {
 		return results // the daemon holds its addresses

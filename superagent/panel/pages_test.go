@@ -102,7 +102,7 @@ func TestATicketsListsArePaged(t *testing.T) {
 	if !strings.Contains(page, `data-role="tool"`) || nextLink.MatchString(page) {
 		t.Error("the timeline's notes push the transcript off its first page")
 	}
-	more := regexp.MustCompile(`href="` + prefix + `(/messages\?ticket=[^"]+)"`).FindStringSubmatch(page)
+	more := regexp.MustCompile(`href="` + prefix + `(/\w+/messages\?ticket=[^"]+)"`).FindStringSubmatch(page)
 	if more == nil {
 		t.Fatalf("no link leads to the other messages:\n%s", page)
 	}

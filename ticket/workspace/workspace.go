@@ -140,6 +140,9 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 	if err != nil || c == nil {
 		return err
 	}
+	if err := w.account(ctx, fresh); err != nil {
+		return err
+	}
 	if !fresh {
 		err = w.update(ctx, c)
 	} else if notice, failure := w.addSupplies(ctx); failure != nil {

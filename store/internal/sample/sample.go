@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/superagent/superagent/deliver"
@@ -113,6 +114,7 @@ func Read(ctx context.Context, r store.Reader) (Dump, error) {
 	var errs [12]error
 	all := store.Page{Oldest: true}
 	d.State, errs[0] = r.State(ctx)
+	d.State.Settings = slices.DeleteFunc(d.State.Settings, func(s store.Setting) bool { return s.Key == "backup" }) // a copy's stamp
 	d.Triggers, errs[1] = r.Triggers(ctx, store.TriggerQuery{Page: all})
 	d.Threads, errs[2] = r.Threads(ctx, store.ThreadQuery{Page: all})
 	d.Decisions, errs[3] = r.Decisions(ctx, store.DecisionQuery{Page: all})

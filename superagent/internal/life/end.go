@@ -20,6 +20,7 @@ func (s *step) end(how ticket.End) {
 	s.Parked = time.Time{}
 	s.Outage = outage{}
 	s.Inbox.Askers = nil
+	s.Directory = handedIn
 	s.freshStart()
 	b := &s.Branch
 	if how != ticket.Stopped { // a stop leaves the pull request to people, and its link to the operator

@@ -334,7 +334,7 @@ func (h *history) meddle() {
 	case n == 36 && h.oneIn(2):
 		h.step(pick[Event](h, Stopped{By: "mira"}, Succeeded{By: "t2"}))
 	default:
-		h.step(pick[Event](h, Notified{Text: "A job ended."}, ModelBack{}, Hinted{Source: "hub"}))
+		h.step(pick[Event](h, Notified{Text: "A job ended."}, ModelBack{}, Hinted{Source: "hub"}, DirectoryOpened{Fresh: h.oneIn(2)}, CommitsLost{}, Restored{}))
 	}
 }
 

@@ -24,7 +24,7 @@ const (
 // Backoff returns the pause that follows a Failure, after that many earlier ones.
 func (t Timing) Backoff(earlier int, f Failure) time.Duration {
 	pause := min(t.RetryDelay<<min(earlier, 10), t.RetryDelay*longestRetry)
-	if f.Permanent {
+	if f.Permanent || f.Credential {
 		pause = max(pause, t.RetryDelay*permanentRetry)
 	}
 	return max(pause, f.RetryAfter)

@@ -40,6 +40,9 @@ const (
 )
 
 func (e Reported) apply(s *step) error {
+	if guarded, err := s.guardLoss(e); guarded {
+		return err
+	}
 	m := deliver.Message{Kind: deliver.KindOf(e.Status), Text: e.Message}
 	var use purpose
 	var to []*thread
@@ -107,6 +110,7 @@ func (e Reported) apply(s *step) error {
 		s.excuse(deliver.Result, e.Message, func(t *thread) bool { return t.Owed == anAnswer || e.Unheeded.has(t) })
 		s.end(ticket.Abandoned)
 	case ticket.Ready:
+		s.Directory = handedIn
 		s.ready(e, use, to)
 	}
 	if s.live() {

@@ -3,6 +3,7 @@ package life
 // Sentences are all that the host itself says to people, in one language.
 type Sentences struct {
 	WhoAnswers                                                       string
+	WorkLost                                                         string
 	Disclosure, Ack, Declined, Unavailable, Outage, Flooded          string
 	Remembered, WillRemember, Forgot, MoreLessons                    string
 	Ready, Done, Pushed, Patch, Attached, Dropped, Closed            string
@@ -16,6 +17,7 @@ type Sentences struct {
 // English is the default language.
 var English = Sentences{
 	WhoAnswers:  "A maintainer's reply lets the work go on.",
+	WorkLost:    "My work on this was lost before it was pushed, so nothing has been changed. Reply here to have me do it again.",
 	Disclosure:  "An automated agent wrote this.",
 	Ack:         "I'm on it: %s",
 	Declined:    "I didn't take this up as work. If you want a change, tell me what it is.",
@@ -65,6 +67,7 @@ var English = Sentences{
 // Chinese is Simplified Chinese.
 var Chinese = Sentences{
 	WhoAnswers:  "维护者回复后，工作才会继续。",
+	WorkLost:    "我的改动在推送之前丢失了，所以没有任何修改生效。在这里回复，我会重做。",
 	Disclosure:  "此内容由自动化智能体撰写。",
 	Ack:         "正在处理：%s",
 	Declined:    "我没有把这条消息当作任务。如需我处理，请说明要改什么。",

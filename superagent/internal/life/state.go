@@ -55,6 +55,8 @@ type record struct {
 	Parked time.Time `json:"parked,omitzero"`
 	Tries  tries     `json:"tries,omitzero"`
 	Outage outage    `json:"outage,omitzero"`
+	// Directory says whether it may hold work that the host lacks.
+	Directory directory `json:"directory,omitzero"`
 	// Reported is ready or waiting, from such a report until a person speaks.
 	Reported ticket.Status `json:"reported,omitzero"`
 	// Question is what the worker has asked, until a person speaks.

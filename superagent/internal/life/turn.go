@@ -1,6 +1,7 @@
 package life
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,9 @@ type Failure struct {
 	Error, Fix, Explanation string
 	Permanent               bool
 	// Outage reports that it is the model provider's, and no fault of the turn.
-	Outage     bool
+	Outage bool
+	// Credential reports that a service refused the host's, which is waited out.
+	Credential bool
 	RetryAfter time.Duration
 }
 
@@ -75,6 +78,9 @@ func (e Begun) apply(s *step) error {
 		p.Doubted = true
 		s.inform("The commits of your last ready report have not been pushed. Report ready to have your branch pushed as it then is, or dropped to withdraw them.")
 	}
+	if !s.Parked.IsZero() { // its directory is open already
+		s.Directory = cmp.Or(s.Directory, inUse)
+	}
 	s.Turns++
 	s.Worker = worker{Phase: running}
 	s.Parked = time.Time{}
@@ -91,6 +97,9 @@ func (e Begun) apply(s *step) error {
 type FetchFailed struct{ Failure Failure }
 
 func (e FetchFailed) apply(s *step) error {
+	if e.Failure.Credential {
+		s.Tries.Fetches = min(s.Tries.Fetches, maxFetchRetries-1)
+	}
 	switch {
 	case s.Worker.Queue.Hold != "":
 		s.Worker.Queue.Since = s.Now // the hold is looked at again in its own time
@@ -250,6 +259,12 @@ type Restarted struct{}
 
 func (Restarted) apply(s *step) error {
 	s.reconsider()
+	if s.Branch.Poll.Failures > 0 { // a credential may have been replaced
+		s.hint()
+	}
+	if s.Tries.Fetches > 0 {
+		s.Worker.Queue.Pause = 0
+	}
 	if s.Worker.Phase != running && s.Parked.IsZero() {
 		return nil
 	}

@@ -125,7 +125,7 @@ type reviewChannel struct {
 func (c reviewChannel) Send(ctx context.Context, m deliver.Message) (deliver.Receipt, error) {
 	for c.reviewer != nil {
 		receipt, err := c.reviewer.SendReview(ctx, m)
-		if !source.IsPermanent(err) {
+		if !final(err) {
 			return receipt, err
 		}
 		// A Forge may keep the body of a review whose lines it refuses.
@@ -133,7 +133,7 @@ func (c reviewChannel) Send(ctx context.Context, m deliver.Message) (deliver.Rec
 		if found {
 			return receipt, nil
 		}
-		if err != nil && !source.IsPermanent(err) {
+		if err != nil && !final(err) {
 			return receipt, fmt.Errorf("look for a review that was refused: %s", source.Explain(err)) // no Fault: it may be there
 		}
 		if len(m.Review.Inline) == 0 {

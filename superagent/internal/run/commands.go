@@ -46,6 +46,7 @@ func (e *Engine) Reevaluate(ctx context.Context, sourceName, id string) error {
 		case !v.Admitted():
 			return fmt.Errorf("%w: the gate refuses it: %s", life.ErrNotAllowed, v.Reason)
 		}
+		x.lift(func(h hold) bool { return h.Source == sourceName && h.Trigger == id })
 		t.Handling = store.Handling{Fate: store.Queued, Reason: "evaluated again for the operator", Strength: v.Strength, Due: x.now, Told: t.Told, Offer: t.Offer}
 		x.putTrigger(t)
 		return nil

@@ -30,6 +30,7 @@ func (e *Engine) claim(ctx context.Context) error {
 		return fmt.Errorf("read the store: %w", x.err)
 	}
 	e.agenda = a
+	e.loadRestoration()
 	e.rules.Store(e.newRules(e.cfg.Policy, e.cfg.Prompts, a.state))
 	return nil
 }
@@ -37,6 +38,7 @@ func (e *Engine) claim(ctx context.Context) error {
 // commit stores what x did. A Commit that fails may still have taken effect,
 // as when a connection drops, so the Store is asked which it was. mu is held.
 func (e *Engine) commit(x *tx) error {
+	x.saveRestoration()
 	c := &x.change
 	for _, t := range x.stepped {
 		data, err := t.Encode()

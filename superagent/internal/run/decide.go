@@ -85,7 +85,7 @@ func (x *tx) open(ev *evaluation, decision string) {
 		titles = append(titles, part.Title)
 	}
 	for _, part := range d.Parts {
-		request := life.Request{ID: "t" + newID(7), Title: part.Title, Note: d.Note, Mandate: m, Decision: decision, Created: x.now}
+		request := life.Request{ID: x.ticketID(ev.candidate.Last()), Title: part.Title, Note: d.Note, Mandate: m, Decision: decision, Created: x.now}
 		request.Repository = x.e.repositories[part.Repository].Name
 		t := &life.State{}
 		predecessor := x.predecessor(ev.triggers[len(ev.triggers)-1], request)

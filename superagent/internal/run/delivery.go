@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/superagent/internal/life"
 )
 
@@ -40,9 +40,11 @@ func (e *Engine) deliver(ctx context.Context, t *life.State, task life.Task) err
 	case failure == nil, errors.Is(failure, life.ErrEnded):
 		e.setProblem(subject, nil)
 		return nil
+	case task == life.Push && d.proposalLost(ctx, failure):
+		return d.step(ctx, life.CommitsLost{})
 	}
 	err := d.step(ctx, life.DeliveryFailed{Task: task, Failure: e.failure(failure)})
-	if d.t.Troubled() && !source.IsPermanent(failure) || task == life.WithdrawMerge {
+	if d.t.Troubled() && !final(failure) || auth.IsRefused(failure) || task == life.WithdrawMerge {
 		e.setProblem(subject, failure)
 	}
 	return err

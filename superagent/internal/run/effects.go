@@ -83,6 +83,7 @@ func (x *tx) finish(t *life.State, how ticket.End) {
 			e.interrupt(job{delivering, id})
 		}
 	})
+	x.lift(func(h hold) bool { return h.ID == id })
 	var handedBack life.HandedBack
 	for _, in := range x.unread(id) {
 		if in.Wakes && in.Trigger != "" && x.giveBack(in, "ticket "+id+" ended before its worker read this", false) == "" {

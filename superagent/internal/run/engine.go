@@ -22,6 +22,7 @@ import (
 	"github.com/superagent/superagent/policy/keyshape"
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
@@ -72,9 +73,12 @@ type Engine struct {
 	repositories map[string]Repository
 
 	lines lineCache
+	lists listHealth
 	rules atomic.Pointer[rules] // replaced under mu
 	wake  chan struct{}
 	group sync.WaitGroup
+	// newHolds says that restored has changed.
+	newHolds chan struct{}
 
 	// mu serializes transactions, and guards all below. Nothing but the Store
 	// is called while it is held.
@@ -91,6 +95,7 @@ type Engine struct {
 	pullPolls  *rate.Limiter
 	setbacks   int // jobs in a row that could not store their outcome
 	model      modelHealth
+	restored   restoration
 }
 
 // New returns an Engine. It starts nothing.
@@ -103,6 +108,7 @@ func New(cfg Config) *Engine {
 		repositories: map[string]Repository{},
 		lines:        lineCache{repositories: map[string]*lineList{}},
 		wake:         make(chan struct{}, 1),
+		newHolds:     make(chan struct{}, 1),
 		shutDown:     func(error) {},
 		jobs:         map[job]context.CancelFunc{},
 		turns:        map[string]*turn{},
@@ -120,6 +126,9 @@ func New(cfg Config) *Engine {
 
 // Run works until ctx ends or another engine claims the Store.
 func (e *Engine) Run(ctx context.Context) error {
+	if err := e.beginRestore(ctx); err != nil {
+		return fmt.Errorf("start: %w", err)
+	}
 	if err := e.update(ctx, (*tx).resume); err != nil {
 		return fmt.Errorf("start: %w", err)
 	}
@@ -137,6 +146,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	e.group.Go(func() { e.checkExecutor(ctx) })
 	e.group.Go(func() { e.retain(ctx) })
+	e.group.Go(func() { e.checkHolds(ctx) })
 
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
@@ -166,6 +176,8 @@ func (x *tx) resume() error {
 	for _, t := range x.e.agenda.live() {
 		x.inform(x.ticket(t.ID()), life.Restarted{})
 	}
+	x.hurryMessages()
+	x.keepSalt()
 	return nil
 }
 
@@ -252,7 +264,8 @@ func (e *Engine) failure(err error) life.Failure {
 		Error:       e.Describe(err),
 		Fix:         e.clean(fault.Fix),
 		Explanation: source.Clip(e.clean(source.Explain(err)), maxError),
-		Permanent:   fault.Permanent,
+		Permanent:   final(err),
+		Credential:  auth.IsRefused(err),
 		Outage:      errors.Is(err, eval.ErrOutage),
 		RetryAfter:  fault.RetryAfter,
 	}

@@ -30,14 +30,14 @@ func (e *Engine) listen(ctx context.Context, s source.Source) error {
 	defer cancel()
 	k := &sink{e: e, name: s.Name(), working: sync.OnceFunc(func() {
 		e.setProblem(s.Name(), nil)
-		e.setProblem(listSubject(s), unresolved)
+		e.showLists(s, unresolved)
 		close(working)
 	})}
 	retrying.Go(func() {
 		select {
 		case <-ctx.Done():
 		case <-working:
-			e.keepResolving(ctx, s, unresolved)
+			e.keepResolving(ctx, s)
 		}
 	})
 	e.mu.Lock()
@@ -148,7 +148,7 @@ func (x *tx) receive(sourceName string, triggers []source.Trigger) {
 		slices.SortFunc(tickets, func(a, b *life.State) int { return cmp.Compare(a.Request().Seq, b.Request().Seq) })
 		x.pin(t)
 		x.tally(store.Events, 1)
-		x.putTrigger(store.Trigger{Trigger: t, Received: x.now, Handling: x.route(t, slices.Compact(tickets))})
+		x.putTrigger(store.Trigger{Trigger: t, Received: x.now, Handling: x.admit(t, slices.Compact(tickets))})
 	}
 }
 
@@ -156,6 +156,9 @@ func (x *tx) receive(sourceName string, triggers []source.Trigger) {
 func (x *tx) echoes(t source.Trigger) bool {
 	if t.Echo == "" {
 		return false
+	}
+	if t.Actor.Own && t.Time.Before(x.e.restored.Began) {
+		return true // the record of it may have been lost
 	}
 	if m, ok := only(read(x, x.e.cfg.Store.Messages, store.MessageQuery{Key: t.Echo})); ok {
 		return m.Thread.Key() == t.Thread.Key() && (m.Receipt.Ref == "" || m.Receipt.Ref == t.Ref || m.Kind == deliver.Finding)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
-	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/internal/life"
 	"github.com/superagent/superagent/ticket"
 )
@@ -79,7 +78,7 @@ func (d *delivery) resolveFindings(ctx context.Context, pull deliver.Pull) error
 		return nil
 	}
 	err := resolver.Resolve(ctx, pull, resolved.Findings)
-	if source.IsPermanent(err) {
+	if final(err) {
 		resolved.Refusal = d.Describe(err)
 	} else if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (d *delivery) autoMerge(ctx context.Context, pull deliver.Pull, green bool)
 		return err
 	}
 	failure := merger.AutoMerge(ctx, pull, true)
-	if failure == nil || source.IsPermanent(failure) {
+	if failure == nil || final(failure) {
 		return d.mergeChanged(ctx, failure, life.MergeOn, "Turned auto-merge on.")
 	}
 	_, tookNoEffect := source.FaultOf(failure)
@@ -76,7 +76,7 @@ func (d *delivery) mergeChanged(ctx context.Context, failure error, to life.Merg
 	switch {
 	case failure == nil:
 		return d.step(ctx, life.MergeChanged{To: to, Note: note})
-	case source.IsPermanent(failure):
+	case final(failure):
 		return d.step(ctx, life.MergeChanged{To: life.MergeDeclined, Note: "Auto-merge could not be changed, so merging is left to people: " + d.Describe(failure)})
 	}
 	return failure

@@ -18,6 +18,7 @@ const longestOutagePause = 120
 type modelHealth struct {
 	// router is the error of the router's last call, if it had one.
 	router error
+	called time.Time
 	// nextTry is when the next of the tickets that wait for the model may try it.
 	nextTry time.Time
 }
@@ -78,6 +79,7 @@ func (e *Engine) noteRouter(failure error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.model.router = failure
+	e.model.called = time.Now()
 	e.showModel()
 }
 

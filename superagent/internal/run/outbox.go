@@ -8,6 +8,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
 )
@@ -129,17 +130,28 @@ func (x *tx) sent(m deliver.Message, failure error) {
 		m.Reason = stored.Reason
 	case !m.Kind.Notifies() && (source.IsPermanent(failure) || m.Attempts > maxUnclear/2):
 		m.State = deliver.Cancelled // a lost reaction is not worth anyone's attention
-	case source.IsPermanent(failure), m.Unclear && m.Attempts >= maxUnclear:
+	case final(failure), m.Unclear && m.Attempts >= maxUnclear && !auth.IsRefused(failure):
 		m.State = deliver.Stuck
 		e.cfg.Logger.Error("a message was not delivered", "thread", m.Thread.Key(), "reason", m.Reason)
 		x.inform(x.ticket(m.Ticket), life.Remarked{Text: fmt.Sprintf("A message to %s was not delivered: %s", m.Thread.Key(), m.Reason)})
 	default:
 		m.Due = x.now.Add(e.backoff(m.Attempts-1, failure))
 	}
-	if subject := m.Thread.Source + " channel"; m.State != deliver.Pending {
+	if subject := channelSubject(m.Thread.Source); m.State != deliver.Pending {
 		e.setProblem(subject, nil)
-	} else if m.Attempts > life.MaxRetries {
+	} else if m.Attempts > life.MaxRetries || auth.IsRefused(failure) {
 		e.setProblem(subject, failure)
 	}
 	x.change.Messages = append(x.change.Messages, m)
+}
+
+// hurryMessages ends the pauses that follow failed sends, since a new process
+// may have a new credential.
+func (x *tx) hurryMessages() {
+	for _, m := range read(x, x.e.cfg.Store.Messages, store.MessageQuery{State: deliver.Pending}) {
+		if m.Attempts > 0 && m.Due.After(x.now) {
+			m.Due = x.now
+			x.change.Messages = append(x.change.Messages, m)
+		}
+	}
 }

@@ -126,7 +126,7 @@ func (d *delivery) pushBranch(ctx context.Context, pull deliver.Pull) error {
 		switch err := d.cfg.Mirror.Push(ctx, remote, push); {
 		case errors.Is(err, ticket.ErrMoved):
 			return d.moved(ctx, pull, err)
-		case b.Foreign && source.IsPermanent(err):
+		case b.Foreign && final(err):
 			return d.patch(ctx)
 		case err != nil:
 			return err
@@ -156,7 +156,7 @@ func (d *delivery) mayPush(ctx context.Context, pull deliver.Pull, remote ticket
 		return false, nil
 	}
 	protected, err := surveyor.Protected(ctx, pull)
-	if source.IsPermanent(err) {
+	if final(err) {
 		return false, nil
 	}
 	return !protected, err

@@ -47,7 +47,7 @@ func (e *Engine) Apply(ctx context.Context, p policy.Policy, set prompts.Set) er
 		return err
 	}
 	for _, s := range e.cfg.Sources {
-		e.setProblem(listSubject(s), e.resolve(ctx, s, false))
+		e.showLists(s, e.resolve(ctx, s, false))
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (e *Engine) SyncMembers(ctx context.Context) error {
 	var errs []error
 	for _, s := range e.cfg.Sources {
 		err := e.resolve(ctx, s, true)
-		e.setProblem(listSubject(s), err)
+		e.showLists(s, err)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
@@ -123,14 +123,6 @@ func (e *Engine) resolve(ctx context.Context, s source.Source, again bool) error
 		}))
 	}
 	return errors.Join(errs...)
-}
-
-// keepResolving tries a Source's lists again for as long as the failure may pass.
-func (e *Engine) keepResolving(ctx context.Context, s source.Source, err error) {
-	for failures := 0; err != nil && !source.IsPermanent(err) && sleep(ctx, e.backoff(failures, err)); failures++ {
-		err = e.resolve(ctx, s, true)
-		e.setProblem(listSubject(s), err)
-	}
 }
 
 // pin binds a listed login that could not be resolved to the first account

@@ -61,6 +61,7 @@ func (e *Engine) schedule() time.Time {
 	if _, err := e.settleDoubt(e.ctx); err != nil {
 		return p.now.Add(e.cfg.Timing.RetryDelay)
 	}
+	p.clearProblems()
 	e.showModel()
 	p.soundAlarms()
 	if !e.agenda.state.Paused {
@@ -105,7 +106,6 @@ func (p *pass) evaluateThreads() {
 			fmt.Sprintf("Work goes on as the day's use falls; to go on now, raise the %s and restart.", hold)))
 		return
 	}
-	p.setProblem("budget", nil)
 	free := p.cfg.Assessments - p.count(func(j job) bool { return j.kind == evaluating })
 	for t := range p.agenda.evaluations.due(p) {
 		// Inferred candidates leave a quarter free, so that a request never waits behind them.
@@ -137,7 +137,7 @@ func (p *pass) startTurns() {
 		id := t.ID()
 		r := p.turns[id]
 		free := r == nil && !p.busy(job{working, id}) && !p.awaitsDirectory(t.State) || r != nil && r.parked && !r.halted
-		if free && !p.busy(job{delivering, id}) && p.mayTryModel(t.State) {
+		if free && !p.busy(job{delivering, id}) && !p.restored.holds(id) && p.mayTryModel(t.State) {
 			used++
 			p.grantSlot(id)
 		}
@@ -167,7 +167,7 @@ func (p *pass) deliverWork() {
 		case p.busy(job{delivering, t.ID()}):
 			continue
 		case task == life.WithdrawMerge: // it waits for nothing
-		case p.agenda.state.Paused, r != nil && !r.parked:
+		case p.agenda.state.Paused, r != nil && !r.parked, p.restored.holds(t.ID()):
 			continue
 		case task == life.Look && !p.pullPolls.AllowN(p.now, 1):
 			p.reached(p.now.Add(p.cfg.Timing.PullPoll/pollsPerPause + 1))

@@ -38,8 +38,9 @@ type tx struct {
 	inputs   map[inputKey]int   // index into change.Inputs
 	loaded   map[string]*loadedTicket
 	stepped  []*life.State
-	id       string   // identifies the Change, if there is one
-	after    []func() // run under mu once the commit is durable
+	restored *restoration // nil unless it has changed
+	id       string       // identifies the Change, if there is one
+	after    []func()     // run under mu once the commit is durable
 }
 
 type loadedTicket struct {

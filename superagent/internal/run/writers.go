@@ -67,7 +67,7 @@ func (e *Engine) mayWrite(ctx context.Context, reader accessReader, t source.Tri
 		return err
 	})
 	subject := t.Thread.Source + " access to " + t.Thread.Repository
-	if source.IsPermanent(err) {
+	if final(err) {
 		fault, _ := source.FaultOf(err)
 		e.setProblem(subject, source.Permanent(err, fault.Fix+" Until then only the people in policy."+t.Thread.Source+".allow steer tickets there."))
 		return false, nil
