@@ -3,7 +3,7 @@ TEST_ENV  := $(CURDIR)/.cache/test.env
 LINT      := $(CURDIR)/.cache/bin/golangci-lint
 WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
 
-.PHONY: build install demo test check lint soak bench outside dist setup
+.PHONY: build install demo test check lint soak live bench outside dist setup
 
 # Builds the binaries into bin/.
 build:
@@ -39,6 +39,10 @@ lint:
 soak:
 	.ci/apt bwrap bubblewrap
 	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
+
+# Runs the forge conformance suite against github.com or a Gitea, and says what it needs for that.
+live:
+	go test -count=1 -v -timeout 30m -run TestLive ./deliver/forgetest -live
 
 # Measures the figures in docs/performance.md, in about ten minutes.
 bench:

@@ -14,10 +14,6 @@ import (
 	"github.com/superagent/superagent/source/github"
 )
 
-// botBranches start the branches of well-known bots. GitHub doesn't say who
-// pushed a branch, only that they had write access.
-var botBranches = []string{"dependabot/", "renovate/", "copilot/", "gh-readonly-queue/", "superagent/"}
-
 // Lines lists the open pull requests, then the branches that have none. Such a
 // branch counts as the team's unless a well-known bot's name starts it.
 func (f *Forge) Lines(ctx context.Context, repository string) ([]deliver.Line, error) {
@@ -59,11 +55,8 @@ func (f *Forge) Lines(ctx context.Context, repository string) ([]deliver.Line, e
 	}
 	for _, b := range branches {
 		if name := b.GetName(); !proposed[name] {
-			line := deliver.Line{Ref: "refs/heads/" + name, Head: b.GetCommit().GetSHA(), Branch: name, Team: true}
+			line := deliver.Line{Ref: "refs/heads/" + name, Head: b.GetCommit().GetSHA(), Branch: name, Team: !forge.BotBranch(name)}
 			line.URL = strings.TrimSuffix(remote.URL, ".git") + "/tree/" + (&url.URL{Path: name}).EscapedPath()
-			for _, prefix := range botBranches {
-				line.Team = line.Team && !strings.HasPrefix(name, prefix)
-			}
 			lines = append(lines, line)
 		}
 	}

@@ -3,6 +3,7 @@ package forge
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -102,4 +103,12 @@ func MarkedKey(body string) string {
 		return m[1]
 	}
 	return ""
+}
+
+var botBranches = []string{"dependabot/", "renovate/", "copilot/", "gh-readonly-queue/", "superagent/"}
+
+// BotBranch reports whether a well-known bot's name starts a branch's. A forge
+// doesn't say who pushed a branch, only that they had write access.
+func BotBranch(name string) bool {
+	return slices.ContainsFunc(botBranches, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -5,10 +5,12 @@
 package forge
 
 import (
+	"errors"
 	"net/url"
 	"path"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/superagent/superagent/source"
 )
@@ -62,4 +64,15 @@ func NumberOf(links ...string) int {
 		}
 	}
 	return 0
+}
+
+// Document returns a file's text as a reader sees it.
+func Document(name, content string) (string, error) {
+	if content = source.Clip(content, source.MaxText); !utf8.ValidString(content) || strings.Contains(content, "\x00") {
+		return "", source.Permanent(errors.New("it is not text"), "")
+	}
+	if lower := strings.ToLower(name); strings.HasSuffix(lower, ".md") || strings.HasSuffix(lower, ".markdown") {
+		return Readable(content), nil
+	}
+	return source.Visible(content), nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -104,6 +105,12 @@ func (w *Watcher) Configured(repo Repo) (Repo, bool) {
 		return repo, false
 	}
 	return w.repos[i], true
+}
+
+// Watches reports whether the repository that the engine calls so is one of this
+// Watcher's, rather than another forge's of the same name.
+func (w *Watcher) Watches(repository string) bool {
+	return slices.ContainsFunc(w.repos, func(r Repo) bool { return strings.EqualFold(r.Repository(), repository) })
 }
 
 // Run is a Source's Run: it polls until ctx ends, and then returns nil. A

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	gh "github.com/google/go-github/v66/github"
 
@@ -38,17 +37,10 @@ func (s *Source) Open(ctx context.Context, from source.Thread, link string) (sou
 // OpenBeside is Open for a link into the repository other, which needn't be
 // watched, on behalf of work in the watched repository home.
 func (s *Source) OpenBeside(ctx context.Context, home, other, link string) (source.Linked, error) {
-	if !s.watches(home) {
+	if !s.watcher.Watches(home) {
 		return source.Linked{}, source.ErrUnknownLink
 	}
 	return s.openWithin(ctx, home, other, link)
-}
-
-// watches tells this forge's repository from another's of the same name.
-func (s *Source) watches(repository string) bool {
-	repo, err := ParseRepo(repository)
-	_, watched := s.watcher.Configured(repo)
-	return err == nil && watched
 }
 
 func (s *Source) openWithin(ctx context.Context, home, within, link string) (source.Linked, error) {
@@ -77,7 +69,7 @@ func (s *Source) open(ctx context.Context, home, within string, parts []string) 
 	}
 	repo, err := ParseRepo(within)
 	repo, _ = s.watcher.Configured(repo)
-	if err != nil || !s.watches(home) || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], within) {
+	if err != nil || !s.watcher.Watches(home) || len(parts) < 2 || !strings.EqualFold(parts[0]+"/"+parts[1], within) {
 		return source.Linked{}, unreadable("it is outside the repository of this work, and those that the operator names in repositories[].read")
 	}
 	if len(parts) < 4 || slices.ContainsFunc(parts, func(p string) bool { return p == "" || p == "." || p == ".." }) {
@@ -142,20 +134,9 @@ func (c *Client) file(ctx context.Context, repo Repo, parts []string) (string, e
 		if err != nil {
 			return "", err
 		}
-		return document(name, content)
+		return forge.Document(name, content)
 	}
 	return "", err
-}
-
-// document returns a file's text as a reader on GitHub sees it.
-func document(name, content string) (string, error) {
-	if content = source.Clip(content, source.MaxText); !utf8.ValidString(content) || strings.Contains(content, "\x00") {
-		return "", unreadable("it is not text")
-	}
-	if lower := strings.ToLower(name); strings.HasSuffix(lower, ".md") || strings.HasSuffix(lower, ".markdown") {
-		return forge.Readable(content), nil
-	}
-	return source.Visible(content), nil
 }
 
 // attachment fetches a file attached to a post. The site takes no token, so
@@ -179,7 +160,7 @@ func (c *Client) attachment(ctx context.Context, parts []string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return document(link.Path, string(content))
+	return forge.Document(link.Path, string(content))
 }
 
 // RunLog returns the ends of the logs of an Actions run's failed jobs.

@@ -165,10 +165,15 @@ func (s *setup) Note(format string, args ...any) {
 	fmt.Fprintln(s.Stdout, " ", oneLine(fmt.Sprintf(format, args...), maxCell))
 }
 
-// askServices puts the questions of each service that is no chat.
+// askServices puts the questions of each service that is no chat. A forge's flag
+// chooses that forge, and spares the questions of the others.
 func (s *setup) askServices(ctx context.Context) error {
+	chosen := func(service integration.Integration) bool {
+		return service.Forge != "" && slices.ContainsFunc(service.Flags, func(flag integration.Flag) bool { return s.Flag(flag.Name) != "" })
+	}
+	anyChosen := slices.ContainsFunc(s.flags.integrations, chosen)
 	for _, service := range s.flags.integrations {
-		if service.Init == nil || len(service.ChatChoices) > 0 {
+		if service.Init == nil || len(service.ChatChoices) > 0 || anyChosen && service.Forge != "" && !chosen(service) {
 			continue
 		}
 		s.service = service.Name

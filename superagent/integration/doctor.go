@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/superagent/superagent/source"
 )
@@ -56,4 +59,25 @@ func ExamineChats(ctx context.Context, service string, d Directory, ids []string
 		findings = append(findings, found)
 	}
 	return findings
+}
+
+// ExamineLogins looks up each login in the named service's lists.
+func ExamineLogins(ctx context.Context, env Env, service string, d source.Directory) []Finding {
+	const parallel = 10
+	lists := env.Policy().Sources[service]
+	logins := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists.Allow, lists.Bots, lists.ReviewBots))))
+	if len(logins) == 0 {
+		return nil
+	}
+	errs := make([]error, len(logins))
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for i, login := range logins {
+		group.Go(func() error {
+			_, errs[i] = d.Resolve(ctx, login)
+			return nil
+		})
+	}
+	_ = group.Wait() // every error is in errs
+	return []Finding{{Check: service + " logins", Detail: "found " + source.Clip(strings.Join(logins, ", "), 200), Err: errors.Join(errs...)}}
 }

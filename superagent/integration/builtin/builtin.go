@@ -4,6 +4,7 @@ package builtin
 import (
 	"github.com/superagent/superagent/superagent/integration"
 	"github.com/superagent/superagent/superagent/integration/feishu"
+	"github.com/superagent/superagent/superagent/integration/gitea"
 	"github.com/superagent/superagent/superagent/integration/github"
 	"github.com/superagent/superagent/superagent/integration/inbox"
 	"github.com/superagent/superagent/superagent/integration/slack"
@@ -13,6 +14,7 @@ import (
 func All() []integration.Integration {
 	return []integration.Integration{
 		github.Integration(),
+		gitea.Integration(),
 		feishu.Integration(),
 		slack.Integration(),
 		inbox.Integration(),

@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
@@ -25,7 +21,7 @@ func (s *Section) Examine(ctx context.Context, env integration.Env) []integratio
 		found.Then = append(found.Then, func(ctx context.Context) []integration.Finding { return examineRepository(ctx, hub.Client(), repo) })
 	}
 	found.Then = append(found.Then,
-		func(ctx context.Context) []integration.Finding { return examineLogins(ctx, env, hub) },
+		func(ctx context.Context) []integration.Finding { return integration.ExamineLogins(ctx, env, Name, hub) },
 		func(ctx context.Context) []integration.Finding { return s.examineMerger(ctx, env, self) },
 	)
 	return []integration.Finding{found}
@@ -68,26 +64,6 @@ func examineRepository(ctx context.Context, client *github.Client, name string) 
 		kind = "private"
 	}
 	return []integration.Finding{{Check: check, Detail: kind + "; the token can read and push, open pull requests and see CI"}}
-}
-
-func examineLogins(ctx context.Context, env integration.Env, hub *github.Source) []integration.Finding {
-	const check, parallel = "github logins", 10
-	lists := env.Policy().Sources[Name]
-	logins := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists.Allow, lists.Bots, lists.ReviewBots))))
-	if len(logins) == 0 {
-		return nil
-	}
-	errs := make([]error, len(logins))
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i, login := range logins {
-		group.Go(func() error {
-			_, errs[i] = hub.Resolve(ctx, login)
-			return nil
-		})
-	}
-	_ = group.Wait() // every error is in errs
-	return []integration.Finding{{Check: check, Detail: "found " + source.Clip(strings.Join(logins, ", "), 200), Err: errors.Join(errs...)}}
 }
 
 func (s *Section) examineMerger(ctx context.Context, env integration.Env, agent source.Actor) []integration.Finding {

@@ -59,14 +59,15 @@ type Section struct {
 	// Label asks the agent to take an issue. It defaults to "superagent".
 	Label string `yaml:"label"`
 	// App, when it has an ID, is used in place of TokenEnv.
-	App     App     `yaml:"app"`
-	Webhook Webhook `yaml:"webhook"`
+	App     App                 `yaml:"app"`
+	Webhook integration.Webhook `yaml:"webhook"`
 }
 
 const defaultAPI = "https://api.github.com"
 
 var (
 	agentToken = integration.Secret{Key: "token_env", Variable: "GITHUB_TOKEN", Holds: "a GitHub token with the scope repo, or with the permissions in docs/github.md"}
+	hooks      = integration.Hooks{Name: Name, Forge: "GitHub", Listen: "127.0.0.1:8788", Variable: "GITHUB_WEBHOOK_SECRET"}
 	mergeToken = integration.Secret{Key: "merge_token_env", Holds: "the merge account's token", Secondary: true}
 )
 
@@ -85,13 +86,13 @@ func (s *Section) Check(c integration.Checker) integration.Description {
 	if s.MergeTokenEnv != "" && s.MergeTokenEnv == s.TokenEnv {
 		c.Fail(mergeToken.Key, "it names the agent's own token", "Use a separate account's token, or remove the key.")
 	}
-	s.Webhook.check(c)
+	hooks.Check(c, &s.Webhook)
 	s.checkRepositories(c)
 	return integration.Description{
 		Off:          len(s.Repositories) == 0, // a flag gave only the API's address
 		Repositories: s.Repositories,
 		Private:      []string{s.App.PrivateKeyFile},
-		Listen:       map[string]string{listenKey: s.Webhook.Listen},
+		Listen:       s.Webhook.Listens(),
 		HowToAsk:     "mention the agent's account, or start a line with /superagent",
 		FirstRequest: "comment on an issue: /superagent fix this",
 	}
@@ -162,7 +163,9 @@ func (s *Section) Build(env integration.Env) (integration.Adapter, error) {
 		return integration.Adapter{}, err
 	}
 	channel, channelErr := delivergithub.NewChannel(delivergithub.ChannelConfig{Client: src.Client()})
-	services, webhookErr := s.Webhook.services(env, src)
+	services, webhookErr := hooks.Services(env, s.Webhook, func(secret string) (*github.Webhook, error) {
+		return github.NewWebhook(github.WebhookConfig{Source: src, Secret: secret})
+	})
 	forge, forgeErr := s.forge(env, src.Client())
 	return integration.Adapter{Source: src, Channel: channel, Forge: forge, Services: services}, cmp.Or(channelErr, webhookErr, forgeErr)
 }
