@@ -111,7 +111,8 @@ func TestEachRepositoryHasItsOwnForge(t *testing.T) {
 	if kiln.Forge == nil || kiln.Forge == glaze.Forge || glaze.Forge != (hubForge{}) || cfg.Forge != nil {
 		t.Errorf("got %+v, and the default %v", cfg.Repositories, cfg.Forge)
 	}
-	if _, err := loader.Parse([]byte("github: {repositories: [acme/kiln]}\nhub: {repositories: [Acme/Kiln]}")); err == nil || !strings.Contains(err.Error(), "line 2: hub.repositories: another repository is named") {
+	f, err = loader.Parse([]byte("github: {repositories: [acme/kiln]}\nhub: {repositories: [Acme/Kiln]}\nrepositories: [{name: 'hub:acme/kiln', base: develop}]"))
+	if err != nil || f.Integration("hub").Section.(*hub).Repositories[0] != "hub:Acme/Kiln" {
 		t.Errorf("one name on two forges gave %v", err)
 	}
 }
