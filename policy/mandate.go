@@ -22,6 +22,8 @@ type Mandate struct {
 	Rules  []Rule        `json:"rules,omitempty"`
 	Sender source.Actor  `json:"sender"`
 	Thread source.Thread `json:"thread"`
+	// Schedule names the schedule that asked, if no person or event did.
+	Schedule string `json:"schedule,omitempty"`
 	// Scope and Addressed are how the request met the gate.
 	Scope     string `json:"scope"`
 	Addressed bool   `json:"addressed,omitempty"`
@@ -60,9 +62,14 @@ func (p Policy) Grant(triggers []source.Trigger, strength Strength, matched []Ru
 // Revalidate reports why the Mandate would not be granted today, or nil if it
 // would: the Source is still listened to, the sender is still admitted at that
 // strength, and for inferred work the mode is auto and a matched rule enabled.
+// A schedule's Mandate stands for as long as the schedule does.
 func (p Policy) Revalidate(m Mandate) error {
 	v := p.Gate(source.Trigger{Actor: m.Sender, Thread: m.Thread, Scope: m.Scope, Addressed: m.Addressed})
 	switch {
+	case m.Schedule != "" && slices.Contains(p.Schedules, m.Schedule):
+		return nil
+	case m.Schedule != "":
+		return fmt.Errorf("the schedule %s is no longer configured", m.Schedule)
 	case m.Strength != Explicit && m.Strength != Inferred:
 		return fmt.Errorf("%q is not a strength that grants work", m.Strength)
 	case !v.Admitted(), m.Strength == Explicit && v.Strength != Explicit:

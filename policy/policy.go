@@ -97,6 +97,8 @@ type Policy struct {
 	Followups Followups `json:"followups"`
 	// Sources has an entry for each Source that is listened to, by name.
 	Sources map[string]Access `json:"sources,omitempty"`
+	// Schedules names those that may ask, in any mode. The engine adds its own.
+	Schedules []string `json:"schedules,omitempty"`
 }
 
 // EffectiveMode returns the mode with its default applied.
@@ -177,6 +179,7 @@ func (r Row) withDefaults() Row {
 func (p Policy) Canonical() string {
 	list := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 	c := Policy{Mode: p.EffectiveMode(), Rules: p.Rules, Followups: cmp.Or(p.Followups, Team), Sources: map[string]Access{}}
+	c.Schedules = list(p.Schedules)
 	for name, a := range p.Sources {
 		table := map[string]Row{}
 		for scope, row := range a.Admission {

@@ -18,6 +18,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
+	"github.com/superagent/superagent/superagent/schedule"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -58,6 +59,9 @@ type Config struct {
 	Mirror       ticket.Mirror
 	// Forge hosts the Repositories that have no URL of their own.
 	Forge deliver.Forge
+
+	// Schedules are the requests that recur.
+	Schedules []schedule.Schedule
 
 	// Policy and Prompts are those in force at start; see [Engine.Apply]. A
 	// Source with no entry in Policy.Sources is recorded, and admits nobody.
@@ -245,5 +249,5 @@ func (c Config) validate() error {
 	for name, ch := range c.Channels {
 		need(ch != nil && slices.Contains(names, name), "channel %q is nil, or no source has that name", name)
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, c.validateSchedules())...)
 }

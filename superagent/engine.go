@@ -44,7 +44,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	parts := run.Config{
 		Store: cfg.Store, Evaluator: cfg.Evaluator, Executor: cfg.Executor, Sources: cfg.Sources, Channels: cfg.Channels,
-		Mirror: cfg.Mirror, Policy: cfg.Policy, Prompts: cfg.Prompts, Secrets: cfg.Secrets,
+		Mirror: cfg.Mirror, Policy: cfg.Policy, Prompts: cfg.Prompts, Secrets: cfg.Secrets, Schedules: cfg.Schedules,
 		Slots: cfg.Slots, Assessments: cfg.Assessments, AcknowledgeInWords: cfg.Acknowledge == Sentence, Words: sentences[cfg.Language],
 		Budgets: life.Budgets(cfg.Budgets), Timing: life.Timing(cfg.Timing), KeepTriggers: cfg.Retention.Triggers, KeepTickets: cfg.Retention.Tickets,
 		Logger: cfg.Logger, SetProblem: e.SetProblem, Committed: e.feed.announce,

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -109,7 +110,10 @@ func (a Assignment) Brief() string {
 	if lines := append(a.repositoryLines(), a.Place.lines()...); len(lines) > 0 {
 		fmt.Fprintf(&b, "\n- %s\n", strings.Join(lines, "\n- "))
 	}
-	if m.Strength == policy.Explicit {
+	if m.Schedule != "" {
+		fmt.Fprintf(&b, "\nYour Mandate is this standing request, which the team's schedule made at %s. If there is nothing to do or to tell, report `dropped`, and nobody is disturbed.\n\n%s\n",
+			m.Time.Format(time.RFC1123), m.Request)
+	} else if m.Strength == policy.Explicit {
 		fmt.Fprintf(&b, "\nYour Mandate is this request from %q on %s:\n\n%s\n", m.Sender.String(), m.Thread.Key(), m.Request)
 	} else {
 		fmt.Fprintf(&b, "\nNobody asked for this ticket. Your Mandate is to apply the team rules below to this event on %s:\n\n%s\n", m.Thread.Key(), source.Quote(m.Request))

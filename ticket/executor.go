@@ -122,6 +122,8 @@ type Report struct {
 	Reviewers []string `json:"reviewers,omitempty"`
 	// Findings belong to Reviewed, whose summary is the Message.
 	Findings []Finding `json:"findings,omitempty"`
+	// After, with Waiting, has the worker woken that much later, such as "2h" or "3d".
+	After string `json:"after,omitempty"`
 	// Bundle is the path, on the host, of a git bundle whose HEAD is the work.
 	// The workspace sets it for Ready when there are new commits; a model can't.
 	Bundle string `json:"-"`

@@ -118,6 +118,7 @@ type reportArguments struct {
 	Title   string `json:"title,omitempty" jsonschema:"the pull request's title"`
 	Body    string `json:"body,omitempty" jsonschema:"the pull request's description, in Markdown"`
 	Notes   string `json:"notes,omitempty" jsonschema:"kept for the operator, never sent"`
+	After   string `json:"after,omitempty" jsonschema:"with waiting: wake me this much later, from 5m to 7d"`
 
 	Reviewers []string `json:"reviewers,omitempty" jsonschema:"logins to ask for a review, when a person wants that"`
 }
@@ -137,7 +138,7 @@ func Tools(h Host, ended func(Report)) []Tool {
 		NewTool("report", "Say where the ticket stands. Any status but progress ends your turn.",
 			func(ctx context.Context, a reportArguments) (string, error) {
 				status := Status(strings.ToLower(strings.TrimSpace(string(a.Status))))
-				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes, Reviewers: a.Reviewers}
+				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes, After: a.After, Reviewers: a.Reviewers}
 				switch {
 				case status != Progress:
 					return endTurn(ctx, h, r, ended)

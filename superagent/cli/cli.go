@@ -148,7 +148,7 @@ func (a *App) root() *cobra.Command {
 		}
 	}
 	group("Set up and run", a.demoCommand(), a.initCommand(), a.doctorCommand(), a.runCommand(), a.backupCommand())
-	group("Look", a.statusCommand(), a.panelCommand(), a.ticketsCommand(), a.decisionsCommand(), a.explainCommand(), a.memoryCommand())
+	group("Look", a.statusCommand(), a.panelCommand(), a.ticketsCommand(), a.decisionsCommand(), a.explainCommand(), a.memoryCommand(), a.schedulesCommand())
 	group("Steer", a.steerCommands()...)
 	group("Test a policy", a.evalCommand(), a.replayCommand())
 	root.AddCommand(a.versionCommand())

@@ -40,6 +40,7 @@ type File struct {
 	Eval         Eval                   `yaml:"eval"`
 	Repositories Repositories           `yaml:"repositories"`
 	PullRequests PullRequests           `yaml:"pull_requests"`
+	Schedules    Schedules              `yaml:"schedules"`
 	Workers      Workers                `yaml:"workers"`
 	Fleet        Fleet                  `yaml:"fleet"`
 	Budgets      Budgets                `yaml:"budgets"`
@@ -66,6 +67,7 @@ type section interface {
 // follows whatever reads a secret.
 func (f *File) sections() []section {
 	return []section{
+		&f.Schedules,
 		&f.Repositories,
 		&f.PullRequests,
 		&f.Eval,

@@ -143,6 +143,7 @@ func (f *File) checkSources(sources []source.Source) error {
 			names = append(names, s.Name())
 		}
 	}
+	f.checkReportTo(c, names)
 	for name, access := range f.Policy.Sources {
 		hasSection := f.Integration(name) != nil
 		switch present := slices.Contains(names, name); {

@@ -13,6 +13,7 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/schedule"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -34,6 +35,9 @@ func (p *Panel) routeAPI() {
 	}))
 	p.handle("GET", "/api/explain", api(p, func(r *http.Request, c Cursor) (Explanation, error) {
 		return p.read.Explain(r.Context(), r.FormValue("url"), c)
+	}))
+	p.handle("GET", "/api/schedules", api(p, func(r *http.Request, _ Cursor) ([]schedule.Status, error) {
+		return p.read.Schedules(r.Context())
 	}))
 	p.handle("POST", "/api/commands/{name}", api(p, func(r *http.Request, _ Cursor) (done struct{}, _ error) {
 		var c command

@@ -14,6 +14,7 @@ import (
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/memory"
+	"github.com/superagent/superagent/superagent/schedule"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -38,6 +39,7 @@ type Queries interface {
 	Messages(ctx context.Context, f MessageFilter) (List[deliver.Message], error)
 	Explain(ctx context.Context, url string, c Cursor) (Explanation, error)
 	Memory(ctx context.Context, repository string) ([]memory.Lesson, error)
+	Schedules(ctx context.Context) ([]schedule.Status, error)
 }
 
 var _, _ Queries = (*Reader)(nil), (*Client)(nil)

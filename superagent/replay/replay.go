@@ -21,6 +21,7 @@ import (
 	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent/schedule"
 )
 
 // DefaultParallel is how many assessments [Plan.Run] makes at once.
@@ -89,6 +90,7 @@ func FromStore(ctx context.Context, records store.Reader, p policy.Policy, set p
 			switch {
 			case t.Pruned:
 				plan.Pruned++
+			case t.Thread.Source == schedule.Source: // it met neither gate nor router
 			case t.Fate != store.Delivered && t.Fate != store.Noted && t.Fate != store.Stopped:
 				if it := plan.add(t.Trigger, t.Fate); it != nil && it.admitted {
 					if err := past.recall(ctx, t, &it.candidate); err != nil {

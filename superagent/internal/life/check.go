@@ -26,7 +26,7 @@ func Check(s *State) error {
 	must(w.Phase != idle || !r.live() || !r.woken(), "an Input that wakes the worker has it queued")
 	must(w.Phase != running || b.Pull.Merge != MergeOn, "auto-merge is never on during a turn")
 	must(len(r.owed()) == 0 || r.live() && (phase.Name != ticket.InReview || !r.resting()), "nobody waits for a result that isn't coming")
-	must(r.live() || w == worker{} && r.Parked.IsZero() && r.Question == "", "an ended ticket has no worker")
+	must(r.live() || w == worker{} && r.Parked.IsZero() && r.Timer.IsZero() && r.Question == "", "an ended ticket has no worker")
 	must(r.Lineage.Successor == "" || !r.live(), "a directory has one live ticket")
 
 	must(w.Phase == queued == (w.Queue != queue{}), "only a queued worker has a place in the queue")

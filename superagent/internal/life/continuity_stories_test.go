@@ -2,7 +2,10 @@ package life
 
 import (
 	"testing"
+	"time"
 
+	"github.com/superagent/superagent/policy"
+	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/memory"
 	"github.com/superagent/superagent/ticket"
 )
@@ -37,5 +40,43 @@ func TestLessons(t *testing.T) {
 		answered.shows("An ended ticket only notes what was forgotten", Forgotten{rule.Draft.Lesson, "mira"}),
 		theirs.shows("A person's pull request teaches no fact", fact),
 		working.then(most...).shows("A ticket's lessons have a limit", fact),
+	)
+}
+
+func sleeps(after string) Reported {
+	e := reports(ticket.Waiting, "")
+	e.After = after
+	return e
+}
+
+func TestTimers(t *testing.T) {
+	returns := Returned{Reported: true}
+	asleep := working.then(sleeps("2h"), returns)
+	round := scene{sleeps("5m"), returns, after(5 * time.Minute), Alarmed{}, begin}
+	misplaced := reports(ticket.Ready, "Done.")
+	misplaced.After = "2h"
+	tellStories(t,
+		working.shows("A timer wakes the worker, and not early", sleeps("2h"), returns, after(time.Hour), Alarmed{}, after(time.Hour), Alarmed{}, begin),
+		working.shows("A timer is from five minutes to seven days", sleeps("4m59s"), sleeps("7d1s"), sleeps("-2h"), sleeps("2"), sleeps("soon"), sleeps("9999999w"), misplaced, sleeps("1 Week")),
+		working.shows("A time is read as it is meant", sleeps("1.5 hours"), sleeps("1d, 30 mins"), sleeps("0s")),
+		asleep.shows("A person wakes the worker early, which may go on waiting", says(mira, issue), begin, sleeps(""), returns),
+		asleep.then(says(mira, issue), begin).shows("Another report cancels the timer", reports(ticket.Question, "How warm?")),
+		asleep.shows("A stop cancels the timer", Stopped{By: "mira"}),
+		working.then(times(5, round...)...).shows("The sixth in a row is refused, until a person speaks", sleeps("5m"), says(mira, issue), sleeps("5m")),
+		revising.shows("Whoever waits for a timer is still owed an answer after the merge", sleeps("2h"), returns, merged),
+	)
+}
+
+func TestScheduledRuns(t *testing.T) {
+	own := source.Thread{Source: "schedule", ID: "acme/kiln/deps", Repository: "acme/kiln", Mute: true}
+	r := request(own, policy.Inferred)
+	r.Mandate.Schedule = "deps"
+	run := scene{Opened{Request: r}, Directed{issue}, begin}
+	tellStories(t,
+		run[:1].shows("A run answers on the Thread that it is directed to", Directed{issue}, begin, reports(ticket.Ready, "Two advisories.")),
+		run.shows("A run with nothing to do says nothing", reports(ticket.Dropped, "All is current.")),
+		run.shows("Neither does one with nothing to say", reports(ticket.Ready, "")),
+		run.shows("Commits need no message to be delivered", refused(commits("c1", "")), commits("c1", "")),
+		run.then(reports(ticket.Ready, "Two advisories.")).shows("An outdated run no longer hears that Thread", Outdated{}, says(mira, issue)),
 	)
 }

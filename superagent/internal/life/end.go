@@ -18,6 +18,7 @@ func (s *step) end(how ticket.End) {
 	s.Ended = s.Now
 	s.Worker = worker{}
 	s.Parked = time.Time{}
+	s.Timer = time.Time{}
 	s.Outage = outage{}
 	s.Inbox.Askers = nil
 	s.Directory = handedIn

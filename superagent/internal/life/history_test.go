@@ -238,6 +238,9 @@ func (h *history) report(unheeded Unheeded) {
 		e.Status = ticket.Ready
 		e.Commit = fmt.Sprint("c", h.commits)
 	}
+	if e.Status == ticket.Waiting && h.state.record.Tries.Timers < maxTimers {
+		e.After = pick(h, "", "5m")
+	}
 	waits := h.state.Branch().Proposed()
 	h.invited[pullThread.Key()] = h.invited[pullThread.Key()] || len(h.state.Branch().Pull.Findings) > 0
 	if !h.step(e) && e.Status == ticket.Reviewed {

@@ -65,7 +65,7 @@ func (d Due) Any() bool { return d != Due{} }
 // Next derives the ticket's next jobs.
 func Next(s *State, t Timing) Due {
 	r := &s.record
-	due := Due{Task: r.task(), Alarm: Earliest(r.jobsDeadline(t), r.outageDeadline())}
+	due := Due{Task: r.task(), Alarm: Earliest(Earliest(r.jobsDeadline(t), r.outageDeadline()), r.Timer)}
 	if due.Task != "" {
 		due.Delivery = r.deliveryTime(due.Task, t)
 	}

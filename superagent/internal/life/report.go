@@ -43,6 +43,14 @@ func (e Reported) apply(s *step) error {
 	if guarded, err := s.guardLoss(e); guarded {
 		return err
 	}
+	pause, err := s.timerFor(e)
+	if err != nil {
+		return err
+	}
+	if s.emptyRun(e) {
+		e.Status = ticket.Dropped
+	}
+	reported := e.Status
 	m := deliver.Message{Kind: deliver.KindOf(e.Status), Text: e.Message}
 	var use purpose
 	var to []*thread
@@ -96,6 +104,7 @@ func (e Reported) apply(s *step) error {
 		return nil
 	}
 	s.takeAll()
+	s.keepTimer(reported, pause)
 	switch e.Status {
 	case ticket.Waiting:
 		s.Reported = ticket.Waiting

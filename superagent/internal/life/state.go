@@ -53,6 +53,8 @@ type record struct {
 	// Parked is when the Executor began to wait for its background jobs. They
 	// outlive the turn, so a parked worker may also be queued or stuck.
 	Parked time.Time `json:"parked,omitzero"`
+	// Timer is when the worker has asked to be woken.
+	Timer  time.Time `json:"timer,omitzero"`
 	Tries  tries     `json:"tries,omitzero"`
 	Outage outage    `json:"outage,omitzero"`
 	// Directory says whether it may hold work that the host lacks.
@@ -156,6 +158,8 @@ type tries struct {
 	// failed attempts to get the repository for a turn.
 	Crashes int `json:"crashes,omitzero"`
 	Fetches int `json:"fetches,omitzero"`
+	// Timers counts those that the worker has set with no other report between.
+	Timers int `json:"timers,omitzero"`
 }
 
 // outage lasts from a turn that found the model away until a model call succeeds.

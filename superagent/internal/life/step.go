@@ -101,7 +101,7 @@ type step struct {
 func Step(state *State, env Env, event Event) ([]Effect, error) {
 	s := &step{record: &state.record, Env: env}
 	switch event.(type) {
-	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Succeeded, Spent, Recorded, Remarked, Forgotten, PullOpened, MergeChanged, DeliveryFailed:
+	case Heard, Overspoke, Stopped, Retried, Answered, HandedBack, Succeeded, Spent, Recorded, Remarked, Forgotten, Outdated, PullOpened, MergeChanged, DeliveryFailed:
 	default:
 		if !s.live() {
 			return nil, ErrEnded
@@ -137,7 +137,7 @@ func (r *record) resting() bool {
 
 // busy reports whether the worker is in a turn, or has another one coming.
 func (r *record) busy() bool {
-	return r.Worker.Phase == queued || r.Worker.Phase == running || !r.Parked.IsZero() || r.Worker.Phase == idle && r.woken()
+	return r.Worker.Phase == queued || r.Worker.Phase == running || !r.Parked.IsZero() || !r.Timer.IsZero() || r.Worker.Phase == idle && r.woken()
 }
 
 func (r *record) live() bool { return r.End == "" }

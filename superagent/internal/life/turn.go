@@ -81,6 +81,7 @@ func (e Begun) apply(s *step) error {
 	if !s.Parked.IsZero() { // its directory is open already
 		s.Directory = cmp.Or(s.Directory, inUse)
 	}
+	s.recallTimer()
 	s.Turns++
 	s.Worker = worker{Phase: running}
 	s.Parked = time.Time{}
@@ -311,6 +312,7 @@ func (ModelBack) apply(s *step) error {
 type Alarmed struct{}
 
 func (Alarmed) apply(s *step) error {
+	s.ringTimer()
 	if s.reachedTime(s.jobsDeadline(s.Timing)) {
 		s.Parked = time.Time{}
 		s.emit(KillJobs{})

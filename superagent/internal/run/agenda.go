@@ -12,6 +12,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
+	"github.com/superagent/superagent/superagent/schedule"
 )
 
 // agenda is an index of unfinished work. It is read from the Store once, and
@@ -24,6 +25,8 @@ type agenda struct {
 	messages map[string]*waitingMessage // by Key
 	tallies  []store.Tally              // the last day's
 	arrivals int64
+	// schedules holds the configured ones by name, once the engine runs.
+	schedules map[string]schedule.Record
 
 	// The same records, in the orders that they are needed in.
 	lanes    map[lane][]*waitingTrigger
@@ -101,7 +104,7 @@ const day = 24 * time.Hour
 
 func (x *tx) loadAgenda() *agenda {
 	a := &agenda{
-		state: x.state(), settings: map[string]string{},
+		state: x.state(), settings: map[string]string{}, schedules: map[string]schedule.Record{},
 		triggers: map[triggerKey]*waitingTrigger{}, tickets: map[string]*life.State{}, messages: map[string]*waitingMessage{},
 		lanes: map[lane][]*waitingTrigger{}, queues: map[queue][]*waitingMessage{},
 		byPull: map[string][]*life.State{}, stranded: map[string]*life.State{}, postponed: map[triggerKey]bool{},

@@ -25,6 +25,7 @@ import (
 	"github.com/superagent/superagent/source/auth"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
+	"github.com/superagent/superagent/superagent/schedule"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -36,6 +37,7 @@ type Config struct {
 	Sources      []source.Source
 	Channels     map[string]deliver.Channel
 	Repositories []Repository
+	Schedules    []schedule.Schedule
 	Mirror       ticket.Mirror
 	Policy       policy.Policy
 	Prompts      prompts.Set
@@ -178,7 +180,7 @@ func (x *tx) resume() error {
 	}
 	x.hurryMessages()
 	x.keepSalt()
-	return nil
+	return x.resumeSchedules()
 }
 
 // supervise calls run until ctx ends, showing each failure and pausing longer

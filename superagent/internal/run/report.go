@@ -41,6 +41,7 @@ func (r *turn) takeReport(ctx context.Context, report ticket.Report) (sent bool,
 		Title:   text(strings.Join(strings.Fields(report.Title), " "), maxPullTitle),
 		Body:    text(report.Body, deliver.MaxText),
 		Notes:   text(report.Notes, life.MaxContext),
+		After:   text(report.After, 100),
 	}}
 	known, err := r.ticket()
 	if err == nil && report.Status == ticket.Ready && report.Bundle != "" && known.Request().Repository != "" {

@@ -26,7 +26,7 @@ type rules struct {
 }
 
 func (e *Engine) newRules(given policy.Policy, set prompts.Set, state store.State) *rules {
-	p := state.Resolve(given)
+	p := e.withSchedules(state.Resolve(given))
 	maps.DeleteFunc(p.Sources, func(name string, _ policy.Access) bool { return e.sources[name] == nil })
 	return &rules{given: given, policy: p, version: p.Version(), prompts: set}
 }

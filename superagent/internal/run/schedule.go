@@ -27,6 +27,7 @@ const (
 	sending                   // a Thread's messages
 	reacting                  // one reaction
 	fetching                  // a repository
+	recurring                 // a Schedule
 )
 
 const (
@@ -64,6 +65,7 @@ func (e *Engine) schedule() time.Time {
 	p.clearProblems()
 	e.showModel()
 	p.soundAlarms()
+	p.keepSchedules()
 	if !e.agenda.state.Paused {
 		p.sendMessages()
 		p.evaluateThreads()
