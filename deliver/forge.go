@@ -10,7 +10,7 @@ import (
 // Forge hosts repositories and their pull requests. Every method is safe to
 // repeat and for concurrent use, and reads are expected to be cheap while
 // nothing changes. A Forge may also implement [LogReader], [Resolver],
-// [Surveyor] and [Merger].
+// [Surveyor], [Merger] and the interfaces of package pulls.
 type Forge interface {
 	// Remote says how to reach a repository, with a token that is good now.
 	Remote(ctx context.Context, repository string) (ticket.Remote, error)
@@ -87,6 +87,8 @@ const (
 	CheckSkipped  CheckState = "skipped"
 	CheckFailed   CheckState = "failed"
 	CheckApproval CheckState = "needs approval"
+	// CheckUnseen stands for checks that may exist, and that can't be read.
+	CheckUnseen CheckState = "unseen"
 )
 
 // Check is a check run or a commit status.

@@ -27,7 +27,8 @@ type Batch struct {
 	// Position is where to continue after a restart. Empty leaves it as it is.
 	Position string
 	// Changed lists the ids of Threads whose state moved without a Trigger,
-	// such as a pull request that was merged. It is only a hint to look now.
+	// such as a pull request that was merged or an issue that was closed. It is
+	// only a hint to look now.
 	Changed []string
 }
 

@@ -121,6 +121,7 @@ func TestCase52_AutoMergeIsWithdrawnBeforeATurn(t *testing.T) {
 					t.Fatal("it was merged during the turn")
 				}
 				w.do(commit("heat.txt", "hot"), ready("It is hot now."))
+				w.sleep(deliver.ChecksAppear) // for the required check
 				w.rest(2, ticket.StageReview)
 				w.looks()
 				w.has("heat.txt", "hot")

@@ -59,6 +59,11 @@ type Config struct {
 	Mirror       ticket.Mirror
 	// Forge hosts the Repositories that have no URL of their own.
 	Forge deliver.Forge
+	// IgnoreChecks names the checks that neither hold an announcement nor go to
+	// the worker. "*" stands for any text.
+	IgnoreChecks []string
+	// BranchPrefix starts the name of the agent's branches. The default is "superagent/".
+	BranchPrefix string
 
 	// Schedules are the requests that recur.
 	Schedules []schedule.Schedule
@@ -191,6 +196,7 @@ func (c Config) withDefaults() Config {
 	c.Assessments = cmp.Or(c.Assessments, DefaultAssessments)
 	c.Acknowledge = cmp.Or(c.Acknowledge, Reaction)
 	c.Language = cmp.Or(c.Language, English)
+	c.BranchPrefix = cmp.Or(c.BranchPrefix, life.DefaultBranchPrefix)
 	c.Secrets = cmp.Or(c.Secrets, &policy.Secrets{})
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	b, t := c.Budgets, c.Timing

@@ -47,6 +47,7 @@ func New(cfg Config) (*Engine, error) {
 		Mirror: cfg.Mirror, Policy: cfg.Policy, Prompts: cfg.Prompts, Secrets: cfg.Secrets, Schedules: cfg.Schedules,
 		Slots: cfg.Slots, Assessments: cfg.Assessments, AcknowledgeInWords: cfg.Acknowledge == Sentence, Words: sentences[cfg.Language],
 		Budgets: life.Budgets(cfg.Budgets), Timing: life.Timing(cfg.Timing), KeepTriggers: cfg.Retention.Triggers, KeepTickets: cfg.Retention.Tickets,
+		IgnoreChecks: cfg.IgnoreChecks, BranchPrefix: cfg.BranchPrefix,
 		Logger: cfg.Logger, SetProblem: e.SetProblem, Committed: e.feed.announce,
 	}
 	for _, r := range cfg.Repositories {

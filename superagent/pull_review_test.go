@@ -14,6 +14,7 @@ import (
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -145,15 +146,15 @@ func TestPullRecordsWhoWentUncredited(t *testing.T) {
 	}
 }
 
-func TestPullCreditThatIsRefusedStopsAndIsReported(t *testing.T) {
+func TestPullCreditThatIsRefusedHoldsNothingUp(t *testing.T) {
 	w := pullStart(t, pullOptions{})
 	_, pull := w.announced()
 	w.repo.BeforePush(func(githubtest.Push) error { return fmt.Errorf("no force pushes") })
 	pull.Review(w.oskar, githubtest.Commented, "", pullInline("Hm."))
 	w.do(llmtest.Report("waiting", ""))
-	w.rest(2, ticket.StageBlocked)
+	w.rest(2, ticket.StageReview)
 	w.looks()
-	if w.said(pull.Issue, "no force pushes"); !slices.Equal(w.uncredited(), []string{"oskar9"}) {
+	if w.said(pull.Issue); !slices.Equal(w.uncredited(), []string{"oskar9"}) {
 		t.Errorf("uncredited: %+v", w.uncredited())
 	}
 }
@@ -177,9 +178,9 @@ func TestCase12_ReviewDraftedEarlyIsDeliveredOnceSubmitted(t *testing.T) {
 }
 
 func TestPullAutoMergeIsGuardedAndWithdrawn(t *testing.T) {
-	w := pullStart(t, pullOptions{merger: true})
-	w.repo.Protect("main", githubtest.Protection{RequiredApprovals: 1, RequiredChecks: []string{"signoff"}})
+	w := pullStart(t, pullOptions{merger: true, config: func(c *superagent.Config) { c.Timing.ChecksAppear = time.Millisecond }})
 	_, pull := w.announced()
+	w.repo.Protect("main", githubtest.Protection{RequiredApprovals: 1, RequiredChecks: []string{"signoff"}})
 	off := func(when string) {
 		t.Helper()
 		if w.looks(); pull.AutoMergeBy() != nil || pull.Merged() {

@@ -20,6 +20,7 @@ import (
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/source/github/githubtest/contract"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/superagenttest"
@@ -81,6 +82,7 @@ func pullStart(t *testing.T, o pullOptions) *pullWorld {
 	dir, web := t.TempDir(), &http.Client{Transport: &http.Transport{}}
 	w.hub = pullMust(githubtest.New(githubtest.Config{}))(t)
 	t.Cleanup(func() { web.CloseIdleConnections(); _ = w.hub.Close() })
+	contract.Watch(t, w.hub)
 	w.tern, w.mira, w.oskar, w.drifter = w.hub.User("tern"), w.hub.User("mira-k"), w.hub.User("oskar9"), w.hub.User("drifter77")
 	files := map[string]string{"README.md": "kiln\n"}
 	if maps.Copy(files, o.files); o.ci {

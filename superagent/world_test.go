@@ -307,8 +307,8 @@ func (w *world) announced() (issue, pull source.Thread) {
 // "signoff".
 func (w *world) autoMerging() (issue, pull source.Thread) {
 	w.t.Helper()
-	w.forge.Require("signoff")
 	issue, pull = w.announced()
+	w.forge.Require("signoff")
 	pullOK(w.t, w.forge.Approve(pull, oskar))
 	w.until("auto-merge", func() bool { return w.pull().AutoMerge })
 	return issue, pull

@@ -115,6 +115,9 @@ type Report struct {
 	// Title and Body are the pull request's.
 	Title string `json:"title,omitempty"`
 	Body  string `json:"body,omitempty"`
+	// Base is the branch that the commits are for, if not the Checkout's. It can
+	// change only until the first push.
+	Base string `json:"base,omitempty"`
 	// Notes stay internal.
 	Notes string `json:"notes,omitempty"`
 	// Reviewers are logins to ask for a review of the pull request. The Report is

@@ -172,7 +172,7 @@ type Mirror interface {
 	Push(ctx context.Context, r Remote, p Push) error
 	// Credit returns the head after the rewrite. Trees stay identical, the same
 	// input gives the same hashes, and nobody is credited twice or on a commit
-	// of their own.
+	// of their own. Every push goes through it, so a Mirror may sign commits here.
 	Credit(ctx context.Context, repository string, c Credit) (head string, err error)
 	// Ancestor reports whether commit is reachable from head.
 	Ancestor(ctx context.Context, repository, commit, head string) (bool, error)

@@ -36,8 +36,8 @@ type Logs struct {
 // Answer settles a review finding.
 type Answer struct {
 	Finding string  `json:"finding" jsonschema:"the finding's id"`
-	Verdict Verdict `json:"verdict" jsonschema:"fixed or declined"`
-	Reason  string  `json:"reason,omitempty" jsonschema:"when declined: one short reason for the reviewer"`
+	Verdict Verdict `json:"verdict" jsonschema:"fixed, declined, or answered if it only asks a question"`
+	Reason  string  `json:"reason,omitempty" jsonschema:"for the reviewer: one short reason if declined, or the answer"`
 }
 
 // Verdict is what became of a review finding.
@@ -47,6 +47,8 @@ type Verdict string
 const (
 	Fixed    Verdict = "fixed"
 	Declined Verdict = "declined"
+	// Explained is for a finding that only asked a question.
+	Explained Verdict = "answered"
 )
 
 // HandBack returns a follow-up for evaluation as a request of its own.
@@ -117,6 +119,7 @@ type reportArguments struct {
 	Message string `json:"message,omitempty" jsonschema:"what people read"`
 	Title   string `json:"title,omitempty" jsonschema:"the pull request's title"`
 	Body    string `json:"body,omitempty" jsonschema:"the pull request's description, in Markdown"`
+	Base    string `json:"base,omitempty" jsonschema:"only if the pull request is for another branch than your base, as a backport is; build your commits on origin/NAME"`
 	Notes   string `json:"notes,omitempty" jsonschema:"kept for the operator, never sent"`
 	After   string `json:"after,omitempty" jsonschema:"with waiting: wake me this much later, from 5m to 7d"`
 
@@ -139,6 +142,7 @@ func Tools(h Host, ended func(Report)) []Tool {
 			func(ctx context.Context, a reportArguments) (string, error) {
 				status := Status(strings.ToLower(strings.TrimSpace(string(a.Status))))
 				r := Report{Status: status, Message: a.Message, Title: a.Title, Body: a.Body, Notes: a.Notes, After: a.After, Reviewers: a.Reviewers}
+				r.Base = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(a.Base), "refs/heads/"), "origin/")
 				switch {
 				case status != Progress:
 					return endTurn(ctx, h, r, ended)
@@ -151,7 +155,7 @@ func Tools(h Host, ended func(Report)) []Tool {
 			func(ctx context.Context, a Read) (string, error) { return h.Do(ctx, Action{Read: &a}) }),
 		NewTool("read_ci_logs", "Read the end of each failing check's log.",
 			func(ctx context.Context, a Logs) (string, error) { return h.Do(ctx, Action{Logs: &a}) }),
-		NewTool("answer_finding", "Settle one review finding. A fixed one is resolved when your commit is pushed; a declined one gets your reason.",
+		NewTool("answer_finding", "Settle one review finding. A fixed one is resolved when your commit is pushed; any other gets your reason.",
 			func(ctx context.Context, a Answer) (string, error) { return h.Do(ctx, Action{Answer: &a}) }),
 		NewTool("hand_back", "Give back a follow-up that is outside your Mandate, such as a yes to something that you offered. It becomes its own ticket, with no new mention.",
 			func(ctx context.Context, a HandBack) (string, error) { return h.Do(ctx, Action{HandBack: &a}) }),

@@ -60,6 +60,9 @@ func Proposal(p deliver.Proposal, d dialect.Dialect) (title, body string, err er
 		if p.Origin.Pull == 0 {
 			allow.Closes = []string{fmt.Sprintf("#%d", number), p.Origin.ID}
 		}
+		if closesAny(p.Body, allow.Closes) {
+			origin = ""
+		}
 	}
 	// Cutting "#12" to "#1" must not close another issue, so the cut comes first.
 	for size := maxTitle; ; size /= 2 {
@@ -69,6 +72,12 @@ func Proposal(p deliver.Proposal, d dialect.Dialect) (title, body string, err er
 	}
 	body, err = assemble(p.Disclosure, p.Body, allow, origin, nil, p.Key)
 	return cmp.Or(title, p.Branch), body, err
+}
+
+func closesAny(text string, issues []string) bool {
+	return slices.ContainsFunc(deliver.Closes(forge.Readable(text)), func(closed string) bool {
+		return slices.ContainsFunc(issues, func(issue string) bool { return strings.EqualFold(issue, closed) })
+	})
 }
 
 // assemble puts a body together within the limit. Only the model's text and

@@ -3,7 +3,6 @@ package github
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/forge"
 	"github.com/superagent/superagent/source/github"
@@ -21,6 +21,8 @@ import (
 const (
 	maxSummary = 2000
 	checkRuns  = "check runs"
+	// awaitsReviewers is the Summary of a job that an environment's reviewers hold.
+	awaitsReviewers = "Waiting for approval of a deployment."
 	// A Check's ID is one of these, a colon and GitHub's own id.
 	jobID, checkID, statusID, runID, hiddenID = "job", "check", "status", "run", "hidden"
 )
@@ -85,19 +87,31 @@ func (f *Forge) Checks(ctx context.Context, repository, commit string) (_ []deli
 			Summary: summary(s.GetDescription()), URL: s.GetTargetURL(),
 		})
 	}
-	if !github.ChecksHidden(noRuns) || slices.ContainsFunc(checks, unsettled) {
+	if !github.ChecksHidden(noRuns) {
 		return checks, nil
+	}
+	// The overall result says something of the others only where these leave it open.
+	if slices.ContainsFunc(checks, func(c deliver.Check) bool {
+		return unsettled(c) && (c.State != deliver.CheckPending || !pulls.IsGate(c))
+	}) {
+		return append(checks, unseenChecks), nil
 	}
 	hidden, err := f.hiddenChecks(ctx, repo, commit, workflows)
 	if err != nil {
 		return nil, err
 	}
+	if hidden.State == deliver.CheckPending && slices.ContainsFunc(checks, unsettled) { // it may be only the gate
+		hidden = unseenChecks
+	}
 	// That all passed is news only where nothing else has run.
-	if unsettled(hidden) || hidden.State == deliver.CheckPassed && len(checks) == 0 {
+	if unsettled(hidden) || hidden == unseenChecks || hidden.State == deliver.CheckPassed && len(checks) == 0 {
 		checks = append(checks, hidden)
 	}
 	return checks, nil
 }
+
+// unseenChecks stands for the check runs that the token can't read.
+var unseenChecks = deliver.Check{ID: hiddenID + ":0", Name: "other Apps' checks", State: deliver.CheckUnseen}
 
 func unsettled(c deliver.Check) bool {
 	return c.State == deliver.CheckPending || c.State == deliver.CheckFailed || c.State == deliver.CheckApproval
@@ -117,10 +131,9 @@ func (f *Forge) hiddenChecks(ctx context.Context, repo github.Repo, commit strin
 	}
 	err := f.client.GraphQL(github.WithRepo(ctx, repo), overallState, github.Variables{"owner": repo.Owner, "name": repo.Name, "commit": commit}, &data)
 	err = github.Classify(fmt.Sprintf("read the overall result of %.12s in %s", commit, repo), err)
-	_, answered := errors.AsType[*github.GraphQLError](err)
-	if source.IsPermanent(err) || answered && !strings.Contains(err.Error(), "Something went wrong") { // its words for a time-out
-		f.client.Warn(ctx, "GitHub gives no overall result, so other Apps' check runs are not waited for", err)
-		return deliver.Check{}, nil
+	if unanswerable(err) {
+		f.client.Warn(ctx, "GitHub gives no overall result, so other Apps' check runs go unseen", err)
+		return unseenChecks, nil
 	}
 	state := strings.ToLower(data.Repository.Object.StatusCheckRollup.State)
 	if err != nil || state == "" {
@@ -129,10 +142,10 @@ func (f *Forge) hiddenChecks(ctx context.Context, repo github.Repo, commit strin
 	// A run that a later one replaced may still count against the whole.
 	spoilt := slices.ContainsFunc(workflows, func(w *gh.WorkflowRun) bool { return checkState(w.GetConclusion()) == deliver.CheckFailed })
 	if spoilt && checkState(state) == deliver.CheckFailed {
-		return deliver.Check{}, nil
+		return unseenChecks, nil
 	}
 	return deliver.Check{
-		ID: hiddenID + ":0", Name: "other Apps' checks", State: checkState(state),
+		ID: unseenChecks.ID, Name: unseenChecks.Name, State: checkState(state),
 		Summary: "A fine-grained token sees only the overall result of these checks, and neither their names nor their logs.",
 	}, nil
 }
@@ -150,6 +163,8 @@ func onCommit[T any](ctx context.Context, f *Forge, repo github.Repo, commit, ki
 	switch err = github.Classify(operation, err); {
 	case kind == checkRuns && github.ChecksHidden(err):
 		f.client.Warn(ctx, "the token can't read check runs, so of other Apps' only the overall result is seen", err)
+	case refusedFor(err, "no commit found"): // it was pushed a moment ago
+		return nil, nil, source.Temporary(err, 0)
 	case github.Absent(err):
 		remote, failure := f.readRemote(ctx, repo.String())
 		if failure != nil {
@@ -193,10 +208,16 @@ func runChecks(runs []*gh.CheckRun, workflows []*gh.WorkflowRun, jobless bool) [
 			kind = jobID
 		}
 		state := checkState(cmp.Or(r.GetConclusion(), r.GetStatus()))
+		text := summary(r.GetOutput().GetTitle() + "\n\n" + r.GetOutput().GetSummary())
+		switch {
+		case r.GetStatus() == "waiting":
+			text = awaitsReviewers
+		case state == deliver.CheckApproval && (text != "" || r.GetOutput().GetText() != ""):
+			state = deliver.CheckFailed // it has run, and says what to do
+		}
 		hasJobs[suite], running[suite] = true, running[suite] || state == deliver.CheckPending || state == deliver.CheckApproval
 		checks = append(checks, deliver.Check{
-			ID: fmt.Sprint(kind, ":", r.GetID()), Name: r.GetName(), State: state, URL: r.GetHTMLURL(),
-			Summary: summary(r.GetOutput().GetTitle() + "\n\n" + r.GetOutput().GetSummary()),
+			ID: fmt.Sprint(kind, ":", r.GetID()), Name: r.GetName(), State: state, URL: r.GetHTMLURL(), Summary: text,
 		})
 	}
 	for _, w := range workflows {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/compose"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/source/github"
@@ -54,6 +55,7 @@ var (
 	_ deliver.LogReader = (*Forge)(nil)
 	_ deliver.Resolver  = (*Forge)(nil)
 	_ deliver.Surveyor  = (*Forge)(nil)
+	_ pulls.Refresher   = (*Forge)(nil)
 )
 
 // NewForge returns a Forge. It makes no request.
@@ -90,6 +92,13 @@ func (f *Forge) Remote(ctx context.Context, repository string) (ticket.Remote, e
 	}
 	known.Token = token
 	return known.Remote, nil
+}
+
+// Refresh implements [pulls.Refresher].
+func (f *Forge) Refresh(repository string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.remotes, repository)
 }
 
 // refusal is GitHub's 403, 404 or 501 for a read that work can go on without.
@@ -166,9 +175,9 @@ func (f *Forge) Open(ctx context.Context, p deliver.Proposal) (deliver.Pull, err
 	if err != nil {
 		return deliver.Pull{}, fmt.Errorf("%s: %w", operation, err)
 	}
-	pulls := f.client.REST().PullRequests
+	service := f.client.REST().PullRequests
 	create := func(draft bool) (*gh.PullRequest, error) {
-		pull, _, err := pulls.Create(ctx, repo.Owner, repo.Name, &gh.NewPullRequest{Title: &title, Body: &body, Head: &p.Branch, Base: &p.Base, Draft: &draft})
+		pull, _, err := service.Create(ctx, repo.Owner, repo.Name, &gh.NewPullRequest{Title: &title, Body: &body, Head: &p.Branch, Base: &p.Base, Draft: &draft})
 		return pull, github.Classify(operation, err)
 	}
 	pull, err := create(true)
@@ -180,7 +189,7 @@ func (f *Forge) Open(ctx context.Context, p deliver.Proposal) (deliver.Pull, err
 		r, _, lookErr := f.client.REST().Repositories.Get(ctx, repo.Owner, repo.Name)
 		var open []*gh.PullRequest
 		if lookErr == nil {
-			open, _, lookErr = pulls.List(ctx, repo.Owner, repo.Name, &gh.PullRequestListOptions{State: "open", Head: r.GetOwner().GetLogin() + ":" + p.Branch})
+			open, _, lookErr = service.List(ctx, repo.Owner, repo.Name, &gh.PullRequestListOptions{State: "open", Head: r.GetOwner().GetLogin() + ":" + p.Branch})
 		}
 		if lookErr != nil {
 			return deliver.Pull{}, github.Classify(operation, lookErr)
@@ -193,7 +202,7 @@ func (f *Forge) Open(ctx context.Context, p deliver.Proposal) (deliver.Pull, err
 		switch {
 		case pull != nil:
 			err = nil
-		case refusedFor(err, "already exists"): // the list lags
+		case refusedFor(err, "already exists"), refusedFor(err, "head invalid"): // the list lags, or the branch does
 			err = source.Temporary(err, 0)
 		}
 	}

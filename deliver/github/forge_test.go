@@ -34,8 +34,8 @@ func (w *world) reread(p deliver.Pull) deliver.Pull {
 
 func TestCase16_ExistingPullIsAdopted(t *testing.T) {
 	w := newWorld(t, githubtest.RepoConfig{})
-	if _, err := w.forge.Open(t.Context(), proposal); !source.IsPermanent(err) {
-		t.Errorf("Open with no branch = %v", err)
+	if _, err := w.forge.Open(t.Context(), proposal); err == nil || source.IsPermanent(err) {
+		t.Errorf("Open before the branch shows = %v", err)
 	}
 	w.commit(w.repo, proposal.Branch)
 	w.Inject(githubtest.Fault{After: true}.On(http.MethodPost, "", 1))
@@ -50,7 +50,7 @@ func TestCase16_ExistingPullIsAdopted(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" || len(w.repo.Pulls()) != 1 {
 		t.Errorf("%d pull requests:\n%s", len(w.repo.Pulls()), diff)
 	}
-	if want := "A bot.\n\nFixes #1, closes issue #9.\n\nRefs #1\n\n<!-- superagent:p1 -->"; pull.Body() != want {
+	if want := "A bot.\n\nFixes #1, closes issue #9.\n\n<!-- superagent:p1 -->"; pull.Body() != want {
 		t.Errorf("body = %q", pull.Body())
 	}
 }

@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
 )
@@ -21,6 +24,9 @@ import (
 type MergingForge struct {
 	*Forge
 	merger *github.Client
+	// unqueued holds the ids of the open pull requests that are known not to be
+	// in a merge queue by auto-merge.
+	unqueued sync.Map
 }
 
 var _ deliver.Merger = (*MergingForge)(nil)
@@ -35,7 +41,7 @@ func NewMergingForge(cfg ForgeConfig, merger *github.Client) (*MergingForge, err
 	if merger == nil || merger == cfg.Client {
 		return nil, errors.New("github: merging needs the Client of a separate account")
 	}
-	return &MergingForge{forge, merger}, nil
+	return &MergingForge{Forge: forge, merger: merger}, nil
 }
 
 // Reviews returns each reviewer's latest verdict that stands, and how many
@@ -79,28 +85,22 @@ func (f *MergingForge) Reviews(ctx context.Context, p deliver.Pull) ([]deliver.R
 }
 
 func (f *MergingForge) required(ctx context.Context, repo github.Repo, base string) (int, error) {
-	// go-github fails on the kinds of rule that are newer than it.
-	type count struct {
-		N int `json:"required_approving_review_count"`
+	rules, err := f.ruleset(ctx, repo.String(), base)
+	if err != nil {
+		return 0, err
 	}
-	var rules []struct{ Parameters count }
-	var classic count
-	for path, out := range map[string]any{
-		"rules/branches/" + url.PathEscape(base) + "?per_page=100":                       &rules,
-		"branches/" + url.PathEscape(base) + "/protection/required_pull_request_reviews": &classic,
-	} {
-		path = fmt.Sprintf("repos/%s/%s", repo, path)
-		_, err := f.optional(path, func() error {
-			return github.Classify("read the rules of "+base, call(ctx, f.merger, http.MethodGet, path, nil, out))
-		})
-		if err != nil {
-			return 0, err
-		}
+	var classic struct {
+		Approvals int `json:"required_approving_review_count"`
 	}
-	for _, rule := range rules {
-		classic.N = max(classic.N, rule.Parameters.N)
+	path := fmt.Sprintf("repos/%s/branches/%s/protection/required_pull_request_reviews", repo, url.PathEscape(base))
+	_, err = f.optional(path, func() error {
+		return github.Classify("read the protection of "+base, call(ctx, f.merger, http.MethodGet, path, nil, &classic))
+	})
+	required := classic.Approvals
+	for _, r := range rules {
+		required = max(required, r.Parameters.Approvals)
 	}
-	return classic.N, nil
+	return required, err
 }
 
 const (
@@ -112,16 +112,18 @@ const (
 }`
 )
 
-// AutoMerge turns auto-merge on, for p.Head only, or off. GitHub refuses
-// auto-merge when nothing is left to wait for; p.Head is then merged at once,
-// which is what auto-merge would have done.
+// AutoMerge turns auto-merge on, for p.Head only, or off. When nothing is left to
+// wait for, p.Head is merged at once, or joins the base's merge queue; off takes
+// it out of that. Where the repository doesn't allow auto-merge, a pull request
+// that still waits gives [pulls.ErrNotYet].
 func (f *MergingForge) AutoMerge(ctx context.Context, p deliver.Pull, on bool) error {
 	repo, pull, err := f.read(ctx, p.Thread.Repository, p.Thread.Pull)
-	if err != nil || pull.GetState() == "closed" || !on && pull.AutoMerge == nil {
+	if err != nil || pull.GetState() == "closed" {
 		return err
 	}
+	f.unqueued.Delete(p.Thread.ID)
 	if !on {
-		return github.Classify("withdraw auto-merge of "+p.Thread.ID, f.merger.GraphQL(ctx, disableAutoMerge, github.Variables{"pull": pull.GetNodeID()}, nil))
+		return github.Classify("withdraw auto-merge of "+p.Thread.ID, f.withdraw(ctx, repo, pull))
 	}
 	operation := "enable auto-merge of " + p.Thread.ID
 	if pull.GetHead().GetSHA() != p.Head {
@@ -133,16 +135,55 @@ func (f *MergingForge) AutoMerge(ctx context.Context, p deliver.Pull, on bool) e
 	if err := f.separate(ctx); err != nil {
 		return fmt.Errorf("%s: %w", operation, err)
 	}
+	return github.Classify(operation, f.merge(ctx, repo, pull))
+}
+
+func (f *MergingForge) withdraw(ctx context.Context, repo github.Repo, pull *gh.PullRequest) error {
+	variables := github.Variables{"pull": pull.GetNodeID()}
+	if pull.AutoMerge != nil {
+		if err := f.merger.GraphQL(ctx, disableAutoMerge, variables, nil); err != nil {
+			return err
+		}
+	}
+	queued, err := f.queued(ctx, repo.String(), pull.GetBase().GetRef(), pull.GetNodeID())
+	if err != nil || !queued {
+		return err
+	}
+	return f.merger.GraphQL(ctx, dequeue, variables, nil)
+}
+
+func (f *MergingForge) merge(ctx context.Context, repo github.Repo, pull *gh.PullRequest) error {
 	settings, _, err := f.merger.REST().Repositories.Get(ctx, repo.Owner, repo.Name)
 	if err != nil {
-		return github.Classify(operation, err)
+		return err
 	}
-	method := mergeMethod(settings)
-	err = f.merger.GraphQL(ctx, enableAutoMerge, github.Variables{"pull": pull.GetNodeID(), "head": p.Head, "method": strings.ToUpper(method)}, nil)
-	if e, ok := errors.AsType[*github.GraphQLError](err); ok && strings.Contains(e.Message, "clean status") {
-		_, _, err = f.merger.REST().PullRequests.Merge(ctx, repo.Owner, repo.Name, pull.GetNumber(), "", &gh.PullRequestOptions{SHA: p.Head, MergeMethod: method})
+	rules, err := f.ruleset(ctx, repo.String(), pull.GetBase().GetRef())
+	if err != nil {
+		return err
 	}
-	return github.Classify(operation, err)
+	head, method := pull.GetHead().GetSHA(), mergeMethod(settings, rules)
+	ready := slices.Contains([]string{"clean", "unstable", "has_hooks"}, pull.GetMergeableState())
+	allowed := settings.AllowAutoMerge == nil || settings.GetAllowAutoMerge()
+	if !ready && allowed {
+		err = f.merger.GraphQL(ctx, enableAutoMerge, github.Variables{"pull": pull.GetNodeID(), "head": head, "method": strings.ToUpper(method)}, nil)
+		ready = answeredWith(err, "clean status")
+		if !ready && !answeredWith(err, "merge is not allowed") {
+			return err
+		}
+	}
+	switch {
+	case !ready:
+		return pulls.ErrNotYet
+	case summarize(rules).Queue:
+		return f.merger.GraphQL(ctx, enqueue, github.Variables{"pull": pull.GetNodeID(), "head": head}, nil)
+	}
+	_, _, err = f.merger.REST().PullRequests.Merge(ctx, repo.Owner, repo.Name, pull.GetNumber(), "", &gh.PullRequestOptions{SHA: head, MergeMethod: method})
+	return err
+}
+
+func answeredWith(err error, words string) bool {
+	e, ok := errors.AsType[*github.GraphQLError](err)
+	return ok && strings.Contains(strings.ToLower(e.Message), words)
 }
 
 // separate checks that the two tokens aren't one account's.
@@ -159,11 +200,23 @@ func (f *MergingForge) separate(ctx context.Context) error {
 }
 
 // mergeMethod prefers the methods that keep each commit, with its trailers.
-func mergeMethod(r *gh.Repository) string {
+func mergeMethod(r *gh.Repository, rules []rule) string {
+	allowed := map[string]bool{"merge": r.AllowMergeCommit == nil || r.GetAllowMergeCommit(), "rebase": r.GetAllowRebaseMerge()}
+	for _, rule := range rules {
+		switch rule.Type {
+		case "required_linear_history":
+			allowed["merge"] = false
+		case "required_signatures": // GitHub can't sign the commits that it rebases
+			allowed["rebase"] = false
+		}
+		if methods := rule.Parameters.Methods; len(methods) > 0 {
+			maps.DeleteFunc(allowed, func(method string, _ bool) bool { return !slices.Contains(methods, method) })
+		}
+	}
 	switch {
-	case r.AllowMergeCommit == nil, r.GetAllowMergeCommit():
+	case allowed["merge"]:
 		return "merge"
-	case r.GetAllowRebaseMerge():
+	case allowed["rebase"]:
 		return "rebase"
 	}
 	return "squash"

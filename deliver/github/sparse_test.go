@@ -20,7 +20,7 @@ func TestTokenThatCannotReadCheckRuns(t *testing.T) {
 	w.Inject(githubtest.Forbidden().On("", checkRuns, 0))
 	w.ok(w.repo.SetCheck(p.Head, githubtest.Check{Conclusion: "failure", Log: "FAIL TestKiln"}))
 	checks := must(w.forge.Checks(t.Context(), "acme/kiln", p.Head))
-	if len(checks) != 1 || checks[0].State != deliver.CheckFailed || !strings.Contains(must(w.forge.Log(t.Context(), "acme/kiln", checks[0], 999)), "FAIL TestKiln") {
+	if len(checks) != 2 || checks[0].State != deliver.CheckFailed || !strings.Contains(must(w.forge.Log(t.Context(), "acme/kiln", checks[0], 999)), "FAIL TestKiln") {
 		t.Errorf("got %+v", checks)
 	}
 	w.ok(w.repo.SetCheck(p.Head, githubtest.Check{Conclusion: "success"}))
@@ -84,7 +84,7 @@ func TestCase35_GrantedPermissionWorksAtOnce(t *testing.T) {
 				}
 				w.ok(token.Grant(githubtest.Grants{permission: githubtest.Read}))
 			}
-			if checks := must(forge.Checks(t.Context(), "acme/kiln", head)); len(checks) != 1 || checks[0].State != deliver.CheckFailed {
+			if checks := must(forge.Checks(t.Context(), "acme/kiln", head)); len(checks) != 2 || checks[0].State != deliver.CheckFailed {
 				t.Errorf("got %+v", checks)
 			}
 		})

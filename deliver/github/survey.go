@@ -2,7 +2,6 @@ package github
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -63,9 +62,9 @@ func (f *Forge) Lines(ctx context.Context, repository string) ([]deliver.Line, e
 	return lines, nil
 }
 
-// Protected reports whether a pull request's own branch is the default or a
-// protected one of the repository that holds it. One that is gone counts as
-// protected, since nothing may be pushed there.
+// Protected reports whether a pull request's own branch is the default one of the
+// repository that holds it, is gone, has a branch protection rule, or has a
+// ruleset that lets nothing be pushed to it.
 func (f *Forge) Protected(ctx context.Context, p deliver.Pull) (bool, error) {
 	_, pull, err := f.read(ctx, p.Thread.Repository, p.Thread.Pull)
 	if err != nil {
@@ -75,10 +74,16 @@ func (f *Forge) Protected(ctx context.Context, p deliver.Pull) (bool, error) {
 	if home == nil || home.GetDefaultBranch() == name {
 		return true, nil
 	}
-	var branch gh.Branch
-	err = call(ctx, f.client, http.MethodGet, "repos/"+home.GetFullName()+"/branches/"+url.PathEscape(name), nil, &branch)
-	if err = github.Classify("read the branch of "+p.Thread.ID, err); github.Gone(err) {
+	var state branchState
+	err = f.readBranch(ctx, home.GetFullName(), name, &state)
+	switch {
+	case github.Gone(err):
 		return true, nil
+	case err != nil, state.Protection.Enabled:
+		return true, err
+	case !state.Protected:
+		return false, nil
 	}
-	return err != nil || branch.GetProtected(), err
+	rules, err := f.ruleset(ctx, home.GetFullName(), name)
+	return len(rules) == 0 || summarize(rules).NoPush, err
 }

@@ -61,12 +61,16 @@ func (r *round) readIssues(ctx context.Context) {
 		if fresh, done := p.news(&p.issues, sightingKey{ref: opening.ref}, opening.updated, opening.title, opening.body); fresh {
 			r.draftMessage(t, opening, floor, done, hold)
 		}
-		if r.readAssignments(ctx, t, issue, floor, hold); t.Pull == 0 {
+		r.readAssignments(ctx, t, issue, floor, hold)
+		if t.Pull == 0 && issue.GetState() != "closed" {
 			continue
 		}
 		moved, done := p.news(&p.issues, sightingKey{opening.ref, "state"}, opening.updated, fmt.Sprint(opening.updated.Unix(), issue.GetState(), issue.GetDraft()))
 		if moved {
 			h.changed, h.onStored = append(h.changed, t.ID), append(h.onStored, done)
+		}
+		if t.Pull == 0 {
+			continue
 		}
 		// Reviews count as read only once they were read after the time to settle.
 		settled := p.client.Now().Sub(opening.updated) > settle

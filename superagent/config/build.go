@@ -66,6 +66,8 @@ type builder struct {
 	*Parts
 	Options
 	clients map[string]*llm.Client
+	// signingKey is read only where pushes are made, so never on a fleet's node.
+	signingKey []byte
 	// manager keeps the directories of the Executor that was built.
 	manager *workspace.Manager
 }

@@ -101,16 +101,3 @@ func (s *Retention) build(_ context.Context, b *builder) error {
 	b.Config.Retention = superagent.Retention{Triggers: time.Duration(s.Triggers), Tickets: time.Duration(s.Tickets)}
 	return nil
 }
-
-// PullRequests is the pull_requests section.
-type PullRequests struct {
-	// ChecksWait is how long CI gets to show up on a pushed commit.
-	ChecksWait Duration `yaml:"checks_wait"`
-}
-
-func (*PullRequests) check(*checker) {}
-
-func (s *PullRequests) build(_ context.Context, b *builder) error {
-	b.Config.Timing.ChecksAppear = time.Duration(s.ChecksWait)
-	return nil
-}

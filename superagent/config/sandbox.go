@@ -72,7 +72,7 @@ func (s *Workers) runner(b *builder, env []string, key string, own Network) (wor
 		ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
 	}
-	private := []string{b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile}
+	private := []string{b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile, b.file.PullRequests.SigningKeyFile}
 	for _, service := range b.file.Integrations() {
 		private = append(private, service.Private...)
 	}

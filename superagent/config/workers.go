@@ -76,7 +76,7 @@ func (s *Workers) build(_ context.Context, b *builder) error {
 
 func (s *Workers) mirror(b *builder) (*workspace.Mirror, error) {
 	return workspace.NewMirror(workspace.MirrorConfig{
-		Dir: b.file.dirs().Mirrors, Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows,
+		Dir: b.file.dirs().Mirrors, Secrets: b.Config.Secrets, AllowWorkflows: s.AllowWorkflows, SigningKey: b.signingKey,
 	})
 }
 

@@ -11,8 +11,9 @@ func (x *exam) integrations(ctx context.Context) []Result {
 	var checks []check
 	for _, s := range x.file.Integrations() {
 		checks = append(checks, func(ctx context.Context) []Result { return x.service(ctx, s) })
+		checks = append(checks, func(ctx context.Context) []Result { return x.rules(ctx, s) })
 	}
-	return x.all(ctx, checks...)
+	return x.all(ctx, append(checks, x.signingKey)...)
 }
 
 func (x *exam) service(ctx context.Context, s *config.Configured) []Result {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent"
@@ -45,6 +46,8 @@ type Forge struct {
 	checks   map[string][]deliver.Check // by commit
 	logs     map[string]string          // by the ID of a check
 	required []string
+	rules    pulls.Rules
+	closures map[string]pulls.Closure // by the ID of an issue
 }
 
 var _ interface {
@@ -70,6 +73,7 @@ type PullRequest struct {
 // NewForge returns a Forge whose default branch holds files.
 func NewForge(files Files) *Forge {
 	f := &Forge{Threads: NewChat(ForgeName), commits: history{}, checks: map[string][]deliver.Check{}, logs: map[string]string{}}
+	f.closures = map[string]pulls.Closure{}
 	f.branches = map[string]string{DefaultBranch: f.commits.add(commit{files: Files{}.with(files)})}
 	f.Mirror = &Mirror{forge: f, commits: history{}, branches: map[string]string{}}
 	return f

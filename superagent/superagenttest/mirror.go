@@ -127,6 +127,9 @@ func (m *Mirror) Push(_ context.Context, _ ticket.Remote, p ticket.Push) error {
 	if head != p.Lease && head != p.Commit {
 		return ticket.ErrMoved
 	}
+	if err := m.forge.vet(p); err != nil {
+		return err
+	}
 	m.branches[p.Branch] = p.Commit
 	m.forge.move(p.Branch, p.Commit)
 	return nil

@@ -123,7 +123,7 @@ func (f *Forge) SetCheck(commit, name string, state deliver.CheckState, log stri
 	f.mergeWhatIsDue()
 }
 
-// Require names the checks that auto-merge waits for.
+// Require names the checks that the rules require, and that auto-merge waits for.
 func (f *Forge) Require(checks ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -40,7 +40,7 @@ func (h host) Report(ctx context.Context, r ticket.Report) error {
 	defer h.w.mu.Unlock()
 	defer os.Remove(h.w.file(bundleFile))
 	var err error
-	if r.Bundle, err = h.w.bundle(ctx); err != nil {
+	if r.Bundle, err = h.w.bundle(ctx, r.Base); err != nil {
 		err = asRefusal(err)
 		git.Annotate(&err, "bundle the work of ticket", h.w.layout.Ticket)
 		return err
@@ -49,7 +49,8 @@ func (h host) Report(ctx context.Context, r ticket.Report) error {
 }
 
 // bundle returns the path of a bundle of the new commits, or none without any.
-func (w *Workspace) bundle(ctx context.Context) (string, error) {
+// base is the Report's.
+func (w *Workspace) bundle(ctx context.Context, base string) (string, error) {
 	c := w.checkout
 	g, err := w.repairedGit(ctx)
 	if err != nil {
@@ -67,14 +68,23 @@ func (w *Workspace) bundle(ctx context.Context) (string, error) {
 	if err := w.checkSubmodules(ctx); err != nil {
 		return "", err
 	}
-	span := git.Range([]string{"HEAD"}, []string{c.Head, c.BaseCommit})
+	other, err := w.otherBase(ctx, g, base)
+	if err != nil {
+		return "", err
+	}
+	span := git.Range([]string{"HEAD"}, []string{c.Head, c.BaseCommit, cmp.Or(other, c.BaseCommit)})
 	newest, err := g.Newest(ctx, span)
 	if err != nil || newest == c.From {
 		return "", err
 	} else if newest == "" {
 		return "", w.checkNothingLeft(ctx, g)
 	}
-	if err := w.checkFork(ctx, g); err != nil {
+	if other == "" {
+		err = w.checkFork(ctx, g)
+	} else {
+		err = w.checkBelongs(ctx, g, base, other)
+	}
+	if err != nil {
 		return "", err
 	}
 	if err := w.checkNested(ctx); err != nil {

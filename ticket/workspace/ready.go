@@ -83,7 +83,7 @@ func (w *Workspace) checkFork(ctx context.Context, g git.Client) (err error) {
 	}
 	kept, err := g.Ancestor(ctx, fork, "HEAD")
 	if err == nil && !kept {
-		return ticket.Refuse("Your history lacks commit %.12s of %s, and only your own commits may be rewritten. Keep your files with `git reset --soft %s`, then check what is staged, and commit it.", fork, c.Base, c.Head)
+		return ticket.Refuse("Your history lacks commit %.12s of %s, and only your own commits may be rewritten. If the change is for another branch, report that as your base. Otherwise keep your files with `git reset --soft %s`, then check what is staged, and commit it.", fork, c.Base, c.Head)
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
+	"github.com/superagent/superagent/source/github/githubtest/contract"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/store/sqlite"
 	"github.com/superagent/superagent/ticket"
@@ -94,6 +95,7 @@ func New(t testing.TB, o Options) *World {
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+w", w.Dir).Run() }) // Go's module cache is read-only
 	w.GitHub = Must(githubtest.New(o.GitHub))(t)
 	t.Cleanup(func() { _ = w.GitHub.Close() })
+	contract.Watch(t, w.GitHub)
 	w.Mira = Must(w.GitHub.AddUser(githubtest.UserConfig{Login: "mira-k", ID: 501}))(t)
 	w.Tern, w.Oskar, w.Drifter = w.GitHub.User("tern"), w.GitHub.User("oskar9"), w.GitHub.User("drifter77")
 	o.Repo.Name, o.Repo.Writers = cmp.Or(o.Repo.Name, "acme/kiln"), []*githubtest.User{w.Tern, w.Mira, w.Oskar}

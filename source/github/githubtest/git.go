@@ -247,7 +247,7 @@ const (
 	// The server decides on a push; the hook has git deliver the refusal. Only
 	// the hook can see whether new commits change a workflow.
 	preReceiveHook = `#!/bin/sh
-while read -r old new ref; do
+while read -r old new ref; do` + rulesHook + `
 	[ -n "$GITHUBTEST_NO_WORKFLOWS" ] || continue
 	[ -n "$(git rev-list --no-merges -1 "$new" --not --all -- .github/workflows 2>/dev/null)" ] || continue
 	GITHUBTEST_REFUSAL="refusing to allow a token to create or update a workflow without the workflow permission"

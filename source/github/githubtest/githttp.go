@@ -55,6 +55,7 @@ func (s *Server) serveGit(req *http.Request, x *Exchange) {
 		if err := r.vet(cred, updates); err != nil {
 			env = append(env, "GITHUBTEST_REFUSAL=error: "+err.Error())
 		}
+		env = append(env, r.rulesEnv(updates[0])...)
 		if !r.mayChangeWorkflows(cred) {
 			env = append(env, "GITHUBTEST_NO_WORKFLOWS=1")
 		}
@@ -82,6 +83,9 @@ func (s *Server) admitGit(req *http.Request, x *Exchange, name string, pushing b
 	x.User = cred.user
 	r := s.repoNamed(name)
 	switch {
+	case s.formerly(name) != nil:
+		x.ResponseHeader.Set("Location", s.url+strings.Replace(x.URL.RequestURI(), name, s.formerly(name).fullName(), 1))
+		x.text(http.StatusMovedPermanently, "Moved Permanently")
 	case !valid && (token != "" || pushing || r == nil || r.private):
 		x.ResponseHeader.Set("WWW-Authenticate", `Basic realm="GitHub"`)
 		x.text(http.StatusUnauthorized, "Invalid username or token.")
@@ -132,6 +136,9 @@ func (r *Repo) vet(cred credential, updates []RefUpdate) error {
 		branch := strings.TrimPrefix(u.Ref, "refs/heads/")
 		if r.protected(branch) {
 			return fmt.Errorf("GH006: Protected branch update failed for %s", u.Ref)
+		}
+		if p := r.openPull(r, branch); p != nil && p.queued() {
+			return fmt.Errorf("GH006: Protected branch update failed for %s.\n- A pull request for this branch has been added to a merge queue", u.Ref)
 		}
 		if !r.mayPush(cred, branch) {
 			return fmt.Errorf("permission denied for %s", u.Ref)

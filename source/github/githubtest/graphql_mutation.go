@@ -21,6 +21,8 @@ func (c *call) mutations() object {
 			p.setAutoMerge(c.user, nil)
 			return nil
 		}),
+		"enqueuePullRequest":    c.pullMutation("EnqueuePullRequest", c.enqueue),
+		"dequeuePullRequest":    c.pullMutation("DequeuePullRequest", c.dequeue),
 		"resolveReviewThread":   c.threadMutation("ResolveReviewThread", c.user),
 		"unresolveReviewThread": c.threadMutation("UnresolveReviewThread", nil),
 		"addReaction":           mutation("AddReaction", c.addReaction),
@@ -55,7 +57,7 @@ func mutation(name string, apply func(input arguments) (object, error)) resolver
 
 func (c *call) pullMutation(name string, apply func(*Pull, arguments) error) resolver {
 	return mutation(name, func(input arguments) (object, error) {
-		id := input.text("pullRequestId")
+		id := cmp.Or(input.text("pullRequestId"), input.text("id")) // the latter is dequeuePullRequest's
 		i, found := c.node(id).(*Issue)
 		switch {
 		case !found || i.pull == nil:
@@ -76,6 +78,8 @@ func (c *call) enableAutoMerge(p *Pull, input arguments) error {
 		return c.forbiddenField()
 	case cmp.Or(input.text("expectedHeadOid"), p.headSHA) != p.headSHA:
 		return unprocessable("Head branch was modified. Review and try the merge again.")
+	case p.repo.noAutoMerge:
+		return unprocessable("Pull request Auto merge is not allowed for this repository")
 	case p.draft:
 		return unprocessable("Pull request is in draft status")
 	case p.unblocked():

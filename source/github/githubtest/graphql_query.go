@@ -1,6 +1,7 @@
 package githubtest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -65,7 +66,7 @@ func (c *call) queries() object {
 		}),
 		"repository": resolver(func(a arguments) (any, error) {
 			name := a.text("owner") + "/" + a.text("name")
-			if r := c.s.repoNamed(name); r != nil && c.sees(r) {
+			if r := cmp.Or(c.s.repoNamed(name), c.s.formerly(name)); r != nil && c.sees(r) {
 				return r.graph(), nil
 			}
 			return nil, unresolved("a Repository with the name '%s'", name)
@@ -96,7 +97,7 @@ func (r *Repo) graph() object {
 	}
 	return object{
 		typename: "Repository", "id": nodeID("R", r.id), "databaseId": r.id, "name": r.name, "nameWithOwner": r.fullName(),
-		"owner": r.owner.graph(), "url": r.htmlURL(), "isPrivate": r.private, "isFork": r.parent != nil, "autoMergeAllowed": true,
+		"owner": r.owner.graph(), "url": r.htmlURL(), "isPrivate": r.private, "isFork": r.parent != nil, "autoMergeAllowed": !r.noAutoMerge,
 		"mergeCommitAllowed": true, "squashMergeAllowed": true, "rebaseMergeAllowed": true,
 		"object":             resolver(func(a arguments) (any, error) { return r.commitGraph(a.text("oid")), nil }),
 		"issue":              numbered("an Issue", func(i *Issue) bool { return i.pull == nil }),
@@ -231,7 +232,7 @@ func (p *Pull) pullGraph() object {
 		"baseRefName": p.base, "baseRefOid": p.baseSHA, "maintainerCanModify": p.maintainerCanModify,
 		"additions": p.comparison.additions, "deletions": p.comparison.deletions, "changedFiles": p.comparison.files,
 		"mergeable": "MERGEABLE", "mergeStateStatus": strings.ToUpper(p.mergeableState()),
-		"reviewDecision": orNull(p.reviewDecision()), "autoMergeRequest": nil,
+		"reviewDecision": orNull(p.reviewDecision()), "autoMergeRequest": nil, "isInMergeQueue": p.queued(),
 		"reviewThreads": connection("PullRequestReviewThread", all(filter(p.threads, (*ReviewThread).visible)), (*ReviewThread).graph),
 		"reviews": connection("PullRequestReview", func(a arguments) []*Review {
 			return filter(reviews, func(v *Review) bool { return a.allows("states", string(v.state)) })

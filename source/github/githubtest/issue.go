@@ -9,14 +9,16 @@ import (
 // Issue is an issue, or the conversation of a pull request.
 type Issue struct {
 	Post
-	number    int
-	title     string
-	closed    time.Time
-	locked    bool
-	labels    []string
-	assignees []*User
-	comments  []*Comment
-	pull      *Pull
+	number      int
+	title       string
+	closed      time.Time
+	closedBy    *User
+	closeReason string
+	locked      bool
+	labels      []string
+	assignees   []*User
+	comments    []*Comment
+	pull        *Pull
 }
 
 // Comment is a comment in a conversation.
@@ -97,6 +99,12 @@ func (i *Issue) Retitle(by *User, title string) {
 func (i *Issue) Close(by *User) {
 	defer i.repo.s.write()()
 	i.close(by)
+}
+
+// CloseAsNotPlanned is Close with that reason.
+func (i *Issue) CloseAsNotPlanned(by *User) {
+	defer i.repo.s.write()()
+	i.closeAs(by, "not_planned")
 }
 
 // Reopen undoes Close. It fails for a pull request that was merged or has lost a branch.
@@ -245,8 +253,14 @@ func (i *Issue) retitle(by *User, title string) {
 	}
 }
 
-func (i *Issue) close(by *User) {
+func (i *Issue) close(by *User) { i.closeAs(by, "completed") }
+
+func (i *Issue) closeAs(by *User, reason string) {
 	if i.open() {
+		i.closedBy = by
+		if i.pull == nil {
+			i.closeReason = reason
+		}
 		i.closed = i.repo.s.now()
 		i.record(event{kind: "closed", actor: by})
 		i.announce("closed", by, nil)

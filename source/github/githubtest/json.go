@@ -84,7 +84,7 @@ func (r *Repo) json() object {
 		"clone_url": remote, "git_url": remote, "ssh_url": remote, "svn_url": r.htmlURL(), "mirror_url": nil,
 		"has_issues": true, "has_projects": false, "has_wiki": false, "has_pages": false, "has_downloads": false, "has_discussions": false,
 		"archived": false, "disabled": false, "homepage": nil, "language": nil, "license": nil,
-		"allow_auto_merge": true, "allow_merge_commit": true, "allow_squash_merge": true, "allow_rebase_merge": true,
+		"allow_auto_merge": !r.noAutoMerge, "allow_merge_commit": true, "allow_squash_merge": true, "allow_rebase_merge": true,
 		"forks": 0, "forks_count": 0, "size": 0, "stargazers_count": 0, "watchers": 0, "watchers_count": 0,
 		"open_issues": open, "open_issues_count": open, "created_at": r.created, "updated_at": r.created, "pushed_at": r.created,
 	})
@@ -161,6 +161,10 @@ func (i *Issue) json() object {
 		"url": i.issueURL(), "repository_url": i.repo.apiURL(""), "reactions": i.reactionsJSON(i.issueURL()),
 		"comments": len(filter(i.comments, (*Comment).visible)),
 	})
+	o["state_reason"], o["closed_by"] = nil, nil
+	if !i.open() {
+		o["state_reason"], o["closed_by"] = orNull(i.closeReason), i.closedBy.json()
+	}
 	if p := i.pull; p != nil {
 		o["draft"], o["pull_request"] = p.draft, p.linksJSON()
 	}

@@ -83,6 +83,9 @@ func (p *Pull) merge(by *User, method string) error {
 // settleAutoMerges merges what auto-merge was waiting for.
 func (r *Repo) settleAutoMerges() {
 	for _, p := range r.pulls() {
+		if p.autoMerge != nil && p.unblocked() && r.demands(p.base).MergeQueue {
+			p.enqueue(p.autoMerge.by)
+		}
 		if p.autoMerge != nil && p.unblocked() && p.merge(p.autoMerge.by, p.autoMerge.method) != nil {
 			p.autoMerge = nil // GitHub too withdraws an auto-merge that failed
 		}
@@ -103,7 +106,7 @@ func (p *Pull) mergeableState() string {
 	case p.draft:
 		return "draft"
 	case decision != "" && decision != "APPROVED",
-		slices.ContainsFunc(p.repo.protections[p.base].RequiredChecks, func(name string) bool { return !passed[name] }):
+		slices.ContainsFunc(p.repo.demands(p.base).RequiredChecks, func(name string) bool { return !passed[name] }):
 		return "blocked"
 	}
 	for _, good := range passed {
@@ -116,7 +119,7 @@ func (p *Pull) mergeableState() string {
 
 // reviewDecision is "" unless the base branch requires approvals.
 func (p *Pull) reviewDecision() string {
-	required := p.repo.protections[p.base].RequiredApprovals
+	required := p.repo.demands(p.base).RequiredApprovals
 	if required == 0 {
 		return ""
 	}

@@ -34,6 +34,7 @@ type Pull struct {
 	reviews             []*Review
 	threads             []*ReviewThread
 	autoMerge           *autoMerge
+	queuedBy            *User
 	mergeSHA            string
 	mergedBy            *User
 }

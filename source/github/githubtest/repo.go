@@ -65,6 +65,9 @@ type Repo struct {
 	access       map[*User]Permission
 	associations map[*User]string
 	protections  map[string]Protection
+	rulesets     []Ruleset
+	queue        []*Pull
+	noAutoMerge  bool
 	branches     map[string]string // name to commit, as of the last sync
 	labels       map[string]int64
 	issues       []*Issue // issue n is at n-1

@@ -60,6 +60,9 @@ func on(pattern string, h handler) endpoint {
 }
 
 func route(c *call) reply {
+	if moved := c.redirect(); moved.status != 0 {
+		return moved
+	}
 	for _, e := range endpoints {
 		match := e.matcher.FindStringSubmatch(c.x.Method + " " + c.x.Path)
 		if match == nil {

@@ -63,6 +63,8 @@ func mergePull(c *call, in struct {
 		return forbidden()
 	case cmp.Or(in.SHA, p.headSHA) != p.headSHA:
 		return failure(http.StatusConflict, "Head branch was modified. Review and try the merge again.")
+	case p.repo.demands(p.base).MergeQueue:
+		return failure(http.StatusMethodNotAllowed, "Repository rule violations found\n\nChanges must be made through the merge queue")
 	case !p.unblocked():
 		return failure(http.StatusMethodNotAllowed, "Pull Request is not mergeable")
 	}

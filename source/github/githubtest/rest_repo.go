@@ -59,10 +59,10 @@ func getPermission(c *call) reply {
 func listBranches(c *call) reply {
 	r := c.repo
 	names := filter(slices.Sorted(maps.Keys(r.branches)), func(name string) bool {
-		return c.matches("protected", strconv.FormatBool(r.protected(name)))
+		return c.matches("protected", strconv.FormatBool(r.ruled(name)))
 	})
 	return ok(page(c, names, func(name string) object {
-		return object{"name": name, "protected": r.protected(name), "commit": r.commitRef(r.branches[name])}
+		return object{"name": name, "protected": r.ruled(name), "commit": r.commitRef(r.branches[name])}
 	}))
 }
 
@@ -77,32 +77,13 @@ func getBranch(c *call) reply {
 	}
 	self, required := r.apiURL("/branches/%s", c.name), r.protections[c.name].RequiredChecks
 	return ok(object{
-		"name": c.name, "commit": r.commitJSON(commit), "protected": r.protected(c.name), "protection_url": self + "/protection",
+		"name": c.name, "commit": r.commitJSON(commit), "protected": r.ruled(c.name), "protection_url": self + "/protection",
 		"_links": object{"self": self, "html": r.htmlURL() + "/tree/" + c.name},
 		"protection": object{"enabled": r.protected(c.name), "required_status_checks": object{
 			"contexts": append([]string{}, required...),
 			"checks":   each(required, func(name string) object { return object{"context": name, "app_id": nil} }),
 		}},
 	})
-}
-
-func listRules(c *call) reply {
-	var rules []object
-	if p, found := c.repo.protections[c.name]; found {
-		rules = append(rules, object{"type": "pull_request", "parameters": object{
-			"required_approving_review_count": p.RequiredApprovals, "dismiss_stale_reviews_on_push": false,
-			"require_code_owner_review": false, "require_last_push_approval": false, "required_review_thread_resolution": false,
-		}})
-		if len(p.RequiredChecks) > 0 {
-			rules = append(rules, object{"type": "required_status_checks", "parameters": object{
-				"strict_required_status_checks_policy": false,
-				"required_status_checks":               each(p.RequiredChecks, func(name string) object { return object{"context": name} }),
-			}})
-		}
-	}
-	return ok(page(c, rules, func(rule object) object {
-		return with(rule, object{"ruleset_source_type": "Repository", "ruleset_source": c.repo.fullName(), "ruleset_id": c.repo.id})
-	}))
 }
 
 func getContents(c *call) reply {

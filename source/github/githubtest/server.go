@@ -66,6 +66,8 @@ type Server struct {
 	tokens    map[string]credential
 	apps      []*App
 	repos     []*Repo
+	renamed   map[string]*Repo // by a former name, in lower case
+	signers   string           // the accounts' signing keys, as an allowed signers file
 	nodes     map[string]node
 	logs      map[string]logLink
 	faults    []*Injection
@@ -92,7 +94,7 @@ func New(cfg Config) (*Server, error) {
 	s := &Server{
 		cfg: cfg, url: "http://" + listener.Addr().String(), dir: dir,
 		changed: make(chan struct{}), lastID: 1_000_000,
-		tokens: map[string]credential{}, nodes: map[string]node{}, logs: map[string]logLink{},
+		tokens: map[string]credential{}, nodes: map[string]node{}, logs: map[string]logLink{}, renamed: map[string]*Repo{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}

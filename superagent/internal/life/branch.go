@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
 
-// BranchPrefix starts the name of every branch that the agent makes.
-const BranchPrefix = "superagent/"
+// DefaultBranchPrefix is the default of [Env.BranchPrefix].
+const DefaultBranchPrefix = "superagent/"
 
 // maxFormer is how many of a branch's earlier heads are remembered.
 const maxFormer = 64
@@ -27,6 +28,8 @@ type Survey struct {
 	// Rewritten reports that the branch was never pushed, and that Base has
 	// dropped the commit at which it starts.
 	Rewritten bool
+	// Edited is what people have made their own of Pull's description.
+	Edited pulls.Edited
 	// Others are the other tickets on Pull's Thread, oldest first.
 	Others []*State
 	Recap  Recap
@@ -68,16 +71,38 @@ func (s *step) checkOut(found Survey) {
 	b.Base = found.Base.Branch
 	b.BaseCommit = found.Base.Commit
 	b.Public = found.Public
+	if b.Open() {
+		s.noteEdits(found.Edited)
+	}
+}
+
+// branchName returns the name of the branch that follows so many earlier ones.
+func (s *step) branchName(series int) string {
+	name := cmp.Or(s.BranchPrefix, DefaultBranchPrefix) + s.ID
+	if series > 0 {
+		name += fmt.Sprintf("-%d", series+1)
+	}
+	return name
+}
+
+// retarget starts a branch that was never pushed at another base, if there is one.
+func (s *step) retarget(base ticket.Snapshot) {
+	if base.Branch == "" {
+		return
+	}
+	b := &s.Branch
+	b.Base = base.Branch
+	b.BaseCommit = base.Commit
+	b.Head = base.Commit
+	b.From = base.Commit
+	s.note("The base is now %s.", b.Base)
 }
 
 // startBranch gives the ticket the branch of the pull request that it was asked
 // on, or else a new one from the base.
 func (s *step) startBranch(found Survey) {
 	before := s.Branch
-	b := Branch{Name: BranchPrefix + s.ID, Series: before.Series, Head: found.Base.Commit}
-	if b.Series > 0 {
-		b.Name += fmt.Sprintf("-%d", b.Series+1)
-	}
+	b := Branch{Name: s.branchName(before.Series), Series: before.Series, Head: found.Base.Commit}
 	if pull := found.Pull; pull != nil && pull.State == deliver.PullOpen && found.Tip != "" {
 		b = Branch{Name: pull.Branch, Series: before.Series, Head: found.Tip, Kept: found.Tip, Foreign: true, Pushed: true, Pull: Pull{Thread: pull.Thread}}
 	} else if before.Pushed {
@@ -106,6 +131,7 @@ func (s *step) inherit(before Branch, found Survey) {
 		}
 		if !opened(before) {
 			last = theirs
+			last.Pull.Origin = cmp.Or(theirs.Pull.Origin, other.Request().Origin())
 		}
 	}
 	if !opened(last) {
@@ -119,6 +145,7 @@ func (s *step) inherit(before Branch, found Survey) {
 	ready := !found.Pull.Draft
 	b.Pull = Pull{
 		Thread: b.Pull.Thread, Inherited: true, Readied: ready, Announced: ready,
+		Key: last.Pull.Key, Origin: last.Pull.Origin, Title: last.Pull.Title, Body: last.Pull.Body,
 		Reviewers: slices.Clone(last.Pull.Reviewers), Credited: last.Pull.Credited,
 	}
 	s.enter(Phase{Name: ticket.Checking})

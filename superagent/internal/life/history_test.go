@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -241,6 +242,10 @@ func (h *history) report(unheeded Unheeded) {
 	if e.Status == ticket.Waiting && h.state.record.Tries.Timers < maxTimers {
 		e.After = pick(h, "", "5m")
 	}
+	e.Title = pick(h, "", "", e.Message)
+	if e.Commit != "" && !h.state.Branch().Pushed && h.state.Branch().Attempt.Commit == "" && h.oneIn(8) {
+		e.Onto = ticket.Snapshot{Branch: "stable", Commit: "old"}
+	}
 	waits := h.state.Branch().Proposed()
 	h.invited[pullThread.Key()] = h.invited[pullThread.Key()] || len(h.state.Branch().Pull.Findings) > 0
 	if !h.step(e) && e.Status == ticket.Reviewed {
@@ -290,6 +295,13 @@ func (h *history) look() {
 	b := h.state.Branch()
 	seen := Looked{Hints: b.Poll.Hints, Conflicts: h.oneIn(10), Habit: pick(h, deliver.Untried, deliver.WaitsForReady)}
 	seen.Outlook = pick(h, deliver.Green, deliver.Green, deliver.Green, deliver.Red, deliver.Red, deliver.Wait, deliver.NeedsApproval, deliver.Hung)
+	if seen.Outlook == deliver.Red {
+		seen.CI.Checks = []deliver.Check{{Name: "links", State: deliver.CheckFailed}}
+		seen.OnBase = pick(h, nil, nil, []string{"links"})
+	}
+	if b.Pull.Next != (Description{}) && b.Phase.Name != ticket.Pushing {
+		h.step(Described{Edited: pulls.Edited{Title: h.oneIn(3)}, Refusal: pick(h, "", "", "no")})
+	}
 	switch {
 	case b.Phase.Name == ticket.Closing:
 		h.pull = deliver.PullClosed
@@ -334,6 +346,8 @@ func (h *history) meddle() {
 	case n == 35:
 		h.env.Today = eval.Usage{Input: pick[int64](h, 0, 0, 9000)}
 		h.env.ProactiveToday = h.IntN(2)
+	case n == 37:
+		h.step(IssueClosed{pulls.Closure{Time: h.env.Now, By: pick(h, mira, drifter), NotPlanned: h.oneIn(4)}})
 	case n == 36 && h.oneIn(2):
 		h.step(pick[Event](h, Stopped{By: "mira"}, Succeeded{By: "t2"}))
 	default:

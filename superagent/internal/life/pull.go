@@ -3,11 +3,10 @@ package life
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"time"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/policy"
-	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -34,8 +33,7 @@ type Looked struct {
 	// Hints is Poll.Hints as the look began. Any later one asks for another.
 	Hints     int
 	Conflicts bool
-	CI        deliver.CI
-	Outlook   deliver.Outlook
+	Judgement
 	// Logs are those of the failing checks, if [State.MayFix].
 	Logs string
 	// StaysDraft reports that the Forge has no way to mark it ready.
@@ -47,14 +45,6 @@ type Looked struct {
 // Green reports whether nothing stands in the pull request's way.
 func (e Looked) Green() bool { return e.Outlook == deliver.Green && !e.Conflicts }
 
-func (e Looked) names(state deliver.CheckState) string {
-	var names []string
-	for _, c := range e.CI.In(state) {
-		names = append(names, c.Name)
-	}
-	return source.Clip(strings.Join(names, ", "), 200)
-}
-
 func (e Looked) apply(s *step) error {
 	b := &s.Branch
 	b.Poll = Poll{At: s.Now, Hints: max(b.Poll.Hints-e.Hints, 0)}
@@ -64,6 +54,11 @@ func (e Looked) apply(s *step) error {
 		return nil
 	}
 	s.learnHabit(e)
+	if !e.Straggling {
+		b.Phase.Straggling = time.Time{}
+	} else if b.Phase.Straggling.IsZero() {
+		b.Phase.Straggling = s.Now
+	}
 	red := e.Outlook == deliver.Red
 	if red || e.Outlook == deliver.Green && b.Phase.Name != ticket.InReview {
 		b.Pull.Checks = e.CI.Finished()
@@ -87,9 +82,7 @@ func (e Looked) apply(s *step) error {
 	case e.Conflicts:
 		s.stall(block{}, s.Words.Conflicts)
 	case red && s.mayFix():
-		b.Repair.Fixes++
-		s.note("Checks failed (%s): fix %d of %d.", e.names(deliver.CheckFailed), b.Repair.Fixes, deliver.MaxFixes)
-		s.askForFix("Checks fail on your pull request. Fix them, commit and report ready, or report blocked if the cause is not your change. read_ci_logs has more of each log.\n\n" + e.Logs)
+		s.fixChecks(e)
 	case red:
 		s.stall(block{}, fmt.Sprintf(s.Words.Red, e.names(deliver.CheckFailed)))
 	case b.Phase.Name == ticket.InReview: // people are looking at it already
@@ -142,13 +135,13 @@ func (s *step) passed(e Looked) {
 		}
 	}
 	if marked && e.CI.SkipsDrafts(e.Habit) {
-		s.enter(Phase{Name: ticket.Confirming, Marked: true})
+		s.enter(Phase{Name: ticket.Confirming, Marked: true, Straggling: b.Phase.Straggling})
 		return
 	}
 	s.enter(Phase{Name: ticket.InReview, Marked: marked})
 	b.Repair = repair{}
 	if b.Result.Text != "" || !b.Pull.Announced { // a push that only added credit has nothing to say
-		s.answer(deliver.Message{Text: cmp.Or(b.Result.Text, s.Words.Ready), Link: b.link()})
+		s.announce(deliver.Message{Text: cmp.Or(b.Result.Text, s.Words.Ready), Link: b.link()}, e.caveat(s.Words))
 		b.Pull.Announced = true
 		b.Result = result{}
 		s.oweUnread(func(p pending) bool { return p.Kind == ticket.FollowUp }) // that did not answer these
@@ -161,6 +154,7 @@ func (s *step) passed(e Looked) {
 // askForFix sends the branch back to the worker, telling nobody else.
 func (s *step) askForFix(why string) {
 	s.enter(Phase{Name: ticket.Fixing})
+	s.Branch.Repair.Optional = false
 	s.Tries.Nudged = false
 	s.prompt(theHost, why)
 }

@@ -104,19 +104,19 @@ func TestChecks(t *testing.T) {
 		thirdFix = thirdFix.then(red, begin, commits(commit, "")).then(push...)
 	}
 	confirming := checking.then(firstGreen)
-	redConflict := sees(Looked{Outlook: deliver.Red, Conflicts: true})
+	redConflict := sees(Looked{Conflicts: true, Judgement: Judgement{Outlook: deliver.Red}})
 	giveUp := scene{red, begin}.then(drops("It can't work.")...)
 	tellStories(t,
 		checking.shows("Looks slow down while nothing changes", unfinished, after(58*time.Second), unfinished, unfinished, after(time.Hour), unfinished, Hinted{"hub2"}),
-		checking.shows("A hint during a look asks for another", Hinted{"hub"}, Looked{Hints: 1, Outlook: deliver.Wait}),
+		checking.shows("A hint during a look asks for another", Hinted{"hub"}, Looked{Hints: 1, Judgement: Judgement{Outlook: deliver.Wait}}),
 		checking.shows("Green checks mark it ready, and announce it once", green, green, after(time.Hour), green),
-		checking.shows("A server may have no way to mark it ready", sees(Looked{Outlook: deliver.Green, StaysDraft: true, CI: deliver.CI{OnReady: true}})),
+		checking.shows("A server may have no way to mark it ready", sees(Looked{StaysDraft: true, Judgement: Judgement{Outlook: deliver.Green, CI: deliver.CI{OnReady: true}}})),
 		working.then(refused(commits("c1", "")), commits("c1", "")).then(push...).then(PullOpened{pullThread}).shows("The host announces it if the worker didn't", green),
-		checking.shows("Unknown CI gets a minute after the draft is marked, and is then known", firstGreen, sees(Looked{Outlook: deliver.Wait}), after(59*time.Second), firstGreen),
+		checking.shows("Unknown CI gets a minute after the draft is marked, and is then known", firstGreen, sees(Looked{Judgement: Judgement{Outlook: deliver.Wait}}), after(59*time.Second), firstGreen),
 		confirming.shows("Checks that start then are remembered", unfinished),
 		confirming.shows("Unless a push may have started them", Moved{"tip"}, unfinished),
-		checking.then(sees(Looked{Outlook: deliver.Green}), after(time.Minute)).shows("Without checks there is nothing to learn", sees(Looked{Outlook: deliver.Green})),
-		inReview.shows("New checks in review are not expected on the next push", sees(Looked{Outlook: deliver.Green, CI: deliver.CI{Checks: []deliver.Check{{Name: "bot", State: deliver.CheckPassed}}}})),
+		checking.then(sees(Looked{Judgement: Judgement{Outlook: deliver.Green}}), after(time.Minute)).shows("Without checks there is nothing to learn", sees(Looked{Judgement: Judgement{Outlook: deliver.Green}})),
+		inReview.shows("New checks in review are not expected on the next push", sees(Looked{Judgement: Judgement{Outlook: deliver.Green, CI: deliver.CI{Checks: []deliver.Check{{Name: "bot", State: deliver.CheckPassed}}}}})),
 		checking.then(says(mira, issue), says(drifter, pullThread)).shows("The announcement doesn't answer an unread follow-up", green),
 		checking.shows("Red checks go to the worker in silence", red, red),
 		checking.then(says(mira, issue), begin, Returned{}, says(mira, issue), begin, Returned{}, green, says(mira, issue), begin, Returned{}, begin, Returned{}).shows("A new fix may be nudged again", red),

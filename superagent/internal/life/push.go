@@ -33,6 +33,7 @@ func (s *step) withdraw() {
 	}
 	s.note("The worker withdrew %.12s, which was not pushed.", p.Commit)
 	b.Result.Text = p.Result
+	b.Pull.Next = Description{}
 	if p.Before == ticket.Confirming || p.Before == ticket.Closing {
 		p.Before = ticket.Checking
 	}
@@ -52,6 +53,10 @@ func (e PushBegun) apply(s *step) error {
 	b := &s.Branch
 	p := &b.Phase.Proposal
 	opens := b.Pull.Key == "" && !b.Foreign
+	if !b.Pushed && b.Name != s.branchName(b.Series) { // the prefix was changed, as a repository's rules may ask
+		b.Name = s.branchName(b.Series)
+		b.Attempt = Attempt{}
+	}
 	var hold ticket.Hold
 	switch {
 	case p.Released:
@@ -97,11 +102,12 @@ func (s *step) landed() {
 	if p := &b.Phase.Proposal; p.Commit == a.Proposed {
 		*p = Proposal{Released: p.Released}
 	}
+	unchanged := b.Head == a.Commit
 	b.Head = a.Commit
 	b.Pushed = true
 	b.Attempt = Attempt{}
 	s.pollAfresh()
-	s.credited(a.Credited)
+	s.credited(a.Credited, unchanged)
 	if b.Foreign {
 		b.Kept = b.Head // a person's branch only ever moves forward
 	}
@@ -169,6 +175,9 @@ func (e PullOpened) apply(s *step) error {
 	return nil
 }
 
+// patientPushes is how often a push may fail before the asker is told: about an hour's worth.
+const patientPushes = 21
+
 // DeliveryFailed says that a call to the remote or the Forge failed.
 type DeliveryFailed struct {
 	Task    Task
@@ -183,7 +192,11 @@ func (e DeliveryFailed) apply(s *step) error {
 		b.Phase.Proposal.Delayed = true
 	}
 	switch {
-	case !f.Permanent || !s.live():
+	case !s.live():
+	case !f.Permanent:
+		if e.Task == Push && b.Poll.Failures == patientPushes && s.asker().Owed != nothing {
+			s.tell(s.asker(), deliver.Message{Kind: deliver.Notice, Text: fmt.Sprintf(s.Words.Delayed, f.cause())})
+		}
 	case e.Task == Push && b.Phase.Proposal.Hold == "":
 		s.note("The change was not delivered: %s", f.Error)
 		s.blockPush(block{Message: f.Explanation}, fmt.Sprintf(s.Words.Rejected, f.cause()))

@@ -18,9 +18,11 @@ type Reported struct {
 	// Commit is the change that came with it, if any. Undone is set in its place
 	// if that only reverts the proposal that waits to be pushed.
 	Commit, Undone string
-	Private        Private
-	Unheeded       Unheeded
-	Review         CodeReview
+	// Onto is the base that Commit is for, if that is not the branch's.
+	Onto     ticket.Snapshot
+	Private  Private
+	Unheeded Unheeded
+	Review   CodeReview
 }
 
 // Unheeded lists the Threads whose last follow-up is an explicit request that
@@ -54,6 +56,9 @@ func (e Reported) apply(s *step) error {
 	m := deliver.Message{Kind: deliver.KindOf(e.Status), Text: e.Message}
 	var use purpose
 	var to []*thread
+	if s.mayLeaveFix() && (e.Status == ticket.Blocked || e.Status == ticket.Failed) {
+		e.Status = ticket.Waiting // the announcement will name the checks
+	}
 	switch e.Status {
 	case ticket.Reviewed:
 		return s.postReview(e)
@@ -176,7 +181,7 @@ func (s *step) vet(e Reported, m deliver.Message, to []*thread, use purpose) *de
 			return objection
 		}
 	}
-	if e.Status == ticket.Ready && use != answers && s.Branch.Pull.Thread.ID == "" {
+	if e.Status == ticket.Ready && !s.Branch.Foreign && (use != answers || s.Branch.Open()) {
 		return e.Private.Leak(e.Title + "\n" + e.Body)
 	}
 	return nil
@@ -186,11 +191,15 @@ func (s *step) vet(e Reported, m deliver.Message, to []*thread, use purpose) *de
 func (s *step) ready(e Reported, use purpose, to []*thread) {
 	b := &s.Branch
 	inFlight := s.inFlight(e)
+	if b.Open() && !b.Foreign {
+		s.redescribe(e)
+	}
 	if !s.aside() {
 		s.Question = ""
 		s.Reported = ticket.Ready
 	}
 	if e.Commit != "" || b.Phase.Name == ticket.Fixing {
+		s.retarget(e.Onto)
 		s.propose(e.Commit)
 	}
 	unanswered := s.coverFindings()
@@ -261,7 +270,9 @@ func (s *step) giveUp(e Reported) {
 // whether the fix is still needed.
 func (s *step) giveUpFix(why string) {
 	s.enter(Phase{Name: ticket.Checking})
-	s.Branch.Repair.GaveUp = s.reason(why)
+	if !s.Branch.Repair.Optional {
+		s.Branch.Repair.GaveUp = s.reason(why)
+	}
 }
 
 // dropWithPull handles a dropped report while the ticket has a pull request,

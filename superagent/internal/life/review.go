@@ -48,11 +48,11 @@ func (b *Branch) raise(findings []source.Finding, bot bool) {
 }
 
 // Resolvable returns the ids of the findings whose threads should now be
-// resolved: those fixed and pushed, and a bot's that were declined.
+// resolved: those fixed and pushed, and a bot's that were declined or answered.
 func (b Branch) Resolvable() []string {
 	var ids []string
 	for _, f := range b.Pull.Findings {
-		if !f.Resolved && (f.Verdict == ticket.Fixed && b.Pushes > f.Pushes || f.Verdict == ticket.Declined && f.Bot) {
+		if !f.Resolved && (f.Verdict == ticket.Fixed && b.Pushes > f.Pushes || f.Bot && (f.Verdict == ticket.Declined || f.Verdict == ticket.Explained)) {
 			ids = append(ids, f.ID)
 		}
 	}
@@ -88,7 +88,7 @@ func (e Judged) apply(s *step) error {
 	verdict := ticket.Verdict(strings.ToLower(string(e.Verdict)))
 	switch verdict {
 	case ticket.Fixed:
-	case ticket.Declined:
+	case ticket.Declined, ticket.Explained:
 		m := deliver.Message{Ticket: s.ID, Kind: deliver.Finding, Thread: s.Branch.Pull.Thread, ReplyTo: f.ID, Text: e.Reason}
 		draft := deliver.Draft{Kind: m.Kind, Text: m.Text}
 		if objection := e.Private.Object(draft); objection != nil {
@@ -97,11 +97,11 @@ func (e Judged) apply(s *step) error {
 		if f.Replied {
 			s.emit(Withhold{m, deliver.Objection{Rule: deliver.RuleRepeat, Reason: "This finding already has its reason."}})
 		} else {
-			s.emit(Say{m, draft})
+			s.emit(Say{Message: m, Draft: draft})
 		}
 		f.Replied = true
 	default:
-		return ticket.Refuse("The verdict is fixed or declined.")
+		return ticket.Refuse("The verdict is fixed, declined or answered.")
 	}
 	f.Verdict = verdict
 	s.note("Finding %s: %s.", f.ID, f.Verdict)
@@ -135,11 +135,11 @@ func (b *Branch) addReviewer(who source.Actor) {
 }
 
 // credited records that the branch was pushed with trailers for the first n
-// reviewers. With someone else's commit on top, none could be written.
-func (s *step) credited(n int) {
+// reviewers. If that left it unchanged, none could be written.
+func (s *step) credited(n int, unchanged bool) {
 	pull := &s.Branch.Pull
 	n = min(n, len(pull.Reviewers))
-	if s.Branch.Head == s.Branch.Kept {
+	if unchanged {
 		s.noteUncredited(pull.Reviewers[min(pull.Credited, n):n])
 	}
 	pull.Credited = n

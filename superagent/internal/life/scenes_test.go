@@ -118,7 +118,7 @@ func sees(e Looked) cue {
 }
 
 func checks(outlook deliver.Outlook, state deliver.CheckState, habit deliver.Habit) cue {
-	return sees(Looked{Outlook: outlook, Habit: habit, Logs: "log", CI: deliver.CI{Checks: []deliver.Check{{Name: "test", State: state}}}})
+	return sees(Looked{Habit: habit, Logs: "log", Judgement: Judgement{Outlook: outlook, CI: deliver.CI{Checks: []deliver.Check{{Name: "test", State: state}}}}})
 }
 
 var (
@@ -128,7 +128,7 @@ var (
 	unapproved  = checks(deliver.NeedsApproval, deliver.CheckApproval, deliver.RunsOnDrafts)
 	hung        = checks(deliver.Hung, deliver.CheckPending, deliver.RunsOnDrafts)
 	firstGreen  = checks(deliver.Green, deliver.CheckPassed, deliver.Untried)
-	conflicting = sees(Looked{Outlook: deliver.Green, Conflicts: true})
+	conflicting = sees(Looked{Judgement: Judgement{Outlook: deliver.Green}, Conflicts: true})
 
 	merged = PullEnded{deliver.Pull{State: deliver.PullMerged}}
 	closed = PullEnded{deliver.Pull{State: deliver.PullClosed}}

@@ -9,6 +9,7 @@ type Sentences struct {
 	Ready, Done, Pushed, Patch, Attached, Dropped, Closed            string
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
 	Red, Approval, Hung, Conflicts, Rejected, Lost, TooLarge, Rounds string
+	OnBase, Unfinished, Gates, Unseen, Unreachable, Delayed          string
 	Yielded, Untitled, GaveUp                                        string
 	AskThere, OutOfReach                                             string
 	Findings, NoFindings, MoreFindings, OldFindings                  string
@@ -49,6 +50,12 @@ var English = Sentences{
 	Hung:        "Checks have not finished in an hour (%s). A person needs to look.",
 	Conflicts:   "The pull request conflicts with its base branch, and I couldn't resolve that. A person needs to.",
 	Rejected:    "I couldn't deliver the change, which is kept: %s Reply here once that is fixed.",
+	OnBase:      "These checks fail, here and on the base branch: %s.",
+	Unfinished:  "These checks haven't finished: %s.",
+	Gates:       "These checks wait for a person: %s.",
+	Unseen:      "I couldn't see %s.",
+	Unreachable: "I couldn't get the repository: %s My work so far is kept; reply here once that is fixed.",
+	Delayed:     "I haven't been able to deliver the change: %s It is kept, and I'll keep trying.",
 	Lost:        "I can no longer follow the pull request: %s",
 	TooLarge:    "I can't push to this branch, and the change is too large for a patch. Allow edits by maintainers, then reply here.",
 	Rounds:      "%s still has findings after three rounds. I'm leaving those to a person.",
@@ -99,6 +106,12 @@ var Chinese = Sentences{
 	Hung:        "检查已运行一小时仍未结束（%s），需要有人查看。",
 	Conflicts:   "拉取请求与基础分支冲突，我没能解决，需要有人处理。",
 	Rejected:    "我无法交付改动，工作已保留：%s 解决后在此回复即可重试。",
+	OnBase:      "这些检查在此处和基础分支上都未通过：%s。",
+	Unfinished:  "这些检查尚未结束：%s。",
+	Gates:       "这些检查在等人处理：%s。",
+	Unseen:      "我看不到这些检查的结果：%s。",
+	Unreachable: "我无法获取代码仓库：%s 进度已保留，解决后在此回复即可重试。",
+	Delayed:     "我一直未能交付改动：%s 工作已保留，我会继续重试。",
 	Lost:        "我无法继续跟进拉取请求：%s",
 	TooLarge:    "我无法推送到这个分支，改动又太大，不能作为补丁发送。请允许维护者编辑后在此回复。",
 	Rounds:      "%s 在三轮之后仍有意见，剩下的留给人来判断。",

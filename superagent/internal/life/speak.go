@@ -105,7 +105,7 @@ func (s *step) tell(t *thread, m deliver.Message) {
 		return
 	}
 	draft := t.draft(m, announces)
-	s.emit(Say{s.withLessons(m, draft), draft})
+	s.emit(Say{Message: s.withLessons(m, draft), Draft: draft})
 	t.Said = m.Text
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver/privacy"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
@@ -72,6 +73,8 @@ type record struct {
 	Forked bool `json:"forked,omitzero"`
 	// Recapped is the Key of the last Recap that the worker was given.
 	Recapped string `json:"recapped,omitzero"`
+	// IssueClosed is when the issue that asked was last closed, as far as the ticket knows.
+	IssueClosed time.Time `json:"issue_closed,omitzero"`
 }
 
 // Request is the part of a ticket that never changes.
@@ -236,6 +239,10 @@ type Phase struct {
 	// Marked reports that Confirming or InReview began by marking the draft
 	// ready, and that the host has yet to see whether that starts checks.
 	Marked bool `json:"marked,omitzero"`
+	// Straggling is since when Checking or Confirming has waited only for stragglers.
+	Straggling time.Time `json:"straggling,omitzero"`
+	// Edited reports that the host changed the title or body at Since.
+	Edited bool `json:"edited,omitzero"`
 	// Bounced reports that Fixing began because the branch moved under a proposal.
 	Bounced bool `json:"bounced,omitzero"`
 	// Outcome is how the ticket ends after Closing.
@@ -270,6 +277,13 @@ type Pull struct {
 	Body      string        `json:"body,omitzero"`
 	Readied   bool          `json:"readied,omitzero"`
 	Announced bool          `json:"announced,omitzero"`
+	// Origin is the Thread that the body refers to, if another ticket opened it.
+	Origin source.Thread `json:"origin,omitzero"`
+	// Next waits to replace Title and Body, but for what people have Edited.
+	Next   Description  `json:"next,omitzero"`
+	Edited pulls.Edited `json:"edited,omitzero"`
+	// FailOnBase names the checks that the worker was told fail on the base too.
+	FailOnBase []string `json:"fail_on_base,omitzero"`
 	// Inherited reports that people reopened it or asked for more work on it
 	// after its ticket had ended, so the host never closes it.
 	Inherited bool `json:"inherited,omitzero"`
@@ -314,6 +328,8 @@ type repair struct {
 	// GaveUp is the worker's reason for leaving a fix undone. The host then asks
 	// for no other until a person speaks or the checks pass.
 	GaveUp string `json:"gave_up,omitzero"`
+	// Optional reports that the worker was last sent only checks that fail on the base too.
+	Optional bool `json:"optional,omitzero"`
 	// Conflict is the head at which the worker was last told of a conflict.
 	Conflict string `json:"conflict,omitzero"`
 }

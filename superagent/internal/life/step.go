@@ -25,6 +25,8 @@ type Env struct {
 	Words   *Sentences
 	Budgets Budgets
 	Timing  Timing
+	// BranchPrefix starts the name of every branch that the agent makes.
+	BranchPrefix string
 	// Retention is how long an ended ticket keeps its transcript, or negative for ever.
 	Retention time.Duration
 	// Today is what all tickets have used in the last day, and ProactiveToday
@@ -47,6 +49,8 @@ type (
 	Say struct {
 		Message deliver.Message
 		Draft   deliver.Draft
+		// Caveat is the host's own, and follows whatever the rules leave of the text.
+		Caveat string
 	}
 	// Withhold is a Message for the ledger alone.
 	Withhold struct {
@@ -121,6 +125,8 @@ func (s *step) settle() {
 		switch phase := s.Branch.Phase; {
 		case phase.Name == ticket.InReview:
 			s.settleDebts()
+		case s.mayLeaveFix():
+			s.awaitChecks()
 		case phase.Name == "", phase.Name == ticket.Fixing, phase.Proposal.Doubted:
 			s.nudge()
 		}

@@ -105,21 +105,20 @@ func (e FetchFailed) apply(s *step) error {
 	case s.Worker.Queue.Hold != "":
 		s.Worker.Queue.Since = s.Now // the hold is looked at again in its own time
 	case s.Worker.Phase == queued:
-		s.fail(e.Failure, &s.Tries.Fetches, maxFetchRetries)
+		s.fail(e.Failure, &s.Tries.Fetches, maxFetchRetries, fmt.Sprintf(s.Words.Unreachable, e.Failure.cause()))
 	}
 	return nil
 }
 
-// fail queues the worker again, until count is over the limit.
-func (s *step) fail(f Failure, count *int, limit int) {
+// fail queues the worker again, until count is over the limit. Then it says text.
+func (s *step) fail(f Failure, count *int, limit int, text string) {
 	s.note("The worker failed: %s", f.Explanation)
 	if *count < limit && !f.Permanent {
 		s.enqueue(s.Timing.Backoff(*count, f))
 		*count++
 		return
 	}
-	// The cause may name hosts and paths, so only the operator sees it.
-	s.halt(block{Status: ticket.Failed, Message: f.Explanation}, s.Words.Failed)
+	s.halt(block{Status: ticket.Failed, Message: f.Explanation}, text)
 }
 
 // Returned says that the Executor has returned.
@@ -141,7 +140,8 @@ func (e Returned) apply(s *step) error {
 		s.awaitModel(*e.Failure)
 	case s.Worker.Phase == running:
 		s.inform(interruptedNotice)
-		s.fail(*e.Failure, &s.Tries.Crashes, MaxRetries)
+		// The cause may name hosts and paths, so only the operator sees it.
+		s.fail(*e.Failure, &s.Tries.Crashes, MaxRetries, s.Words.Failed)
 	case e.Failure == nil:
 		s.remind(e.Reported, e.Unheeded)
 	case parked:

@@ -15,7 +15,7 @@ func (x *tx) step(t *life.State, event life.Event) error {
 	cfg := &x.e.cfg
 	tallies := slices.Concat(x.e.agenda.tallies, x.change.Tallies)
 	effects, err := life.Step(t, life.Env{
-		Now: x.now, Policy: x.rules.policy, Words: cfg.Words, Budgets: cfg.Budgets, Timing: cfg.Timing, Retention: cfg.KeepTickets,
+		Now: x.now, Policy: x.rules.policy, Words: cfg.Words, Budgets: cfg.Budgets, Timing: cfg.Timing, Retention: cfg.KeepTickets, BranchPrefix: cfg.BranchPrefix,
 		Today: usedToday(tallies, x.now), ProactiveToday: int(today(tallies, store.Proactive, x.now)),
 	}, event)
 	if x.loaded[t.ID()] == nil {

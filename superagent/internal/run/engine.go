@@ -47,6 +47,8 @@ type Config struct {
 	// AcknowledgeInWords confirms a request with a sentence, in place of a reaction.
 	AcknowledgeInWords bool
 	Words              *life.Sentences
+	IgnoreChecks       []string
+	BranchPrefix       string
 	Budgets            life.Budgets
 	Timing             life.Timing
 	// KeepTriggers and KeepTickets are the retention, or negative for ever.

@@ -95,6 +95,7 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 		for _, id := range b.Changed {
 			x.lookAgain(source.Thread{Source: k.name, ID: id})
 		}
+		x.readIssues(k.name, b.Changed)
 		if p := (store.Position{Source: k.name, Position: b.Position}); p.Position != "" && p.Position != e.agenda.position(k.name) {
 			x.change.Positions = []store.Position{p}
 		}

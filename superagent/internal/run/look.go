@@ -12,7 +12,7 @@ import (
 
 // look reads the ticket's pull request once, and acts on what it finds.
 func (d *delivery) look(ctx context.Context) error {
-	seen := life.Looked{Hints: d.t.Branch().Poll.Hints, Outlook: deliver.Wait}
+	seen := life.Looked{Hints: d.t.Branch().Poll.Hints, Judgement: life.Judgement{Outlook: deliver.Wait}}
 	pull, err := d.pull(ctx)
 	if err == nil && pull.State == deliver.PullOpen && d.t.Branch().Phase.Name == ticket.Closing {
 		err = d.Forge.Close(ctx, pull)
@@ -29,6 +29,9 @@ func (d *delivery) look(ctx context.Context) error {
 	if err := d.followBranch(ctx, pull); err != nil {
 		return err
 	}
+	if err := d.describe(ctx, pull); err != nil {
+		return err
+	}
 	if err := d.resolveFindings(ctx, pull); err != nil {
 		return err
 	}
@@ -43,7 +46,7 @@ func (d *delivery) look(ctx context.Context) error {
 		err = d.Forge.Ready(ctx, pull, append(d.t.Request().Mandate.Reviewers(), b.Pull.Wanted...))
 		seen.StaysDraft = errors.Is(err, errors.ErrUnsupported)
 	case b.Phase.Name == ticket.InReview:
-		err = d.autoMerge(ctx, pull, seen.Green())
+		err = d.autoMerge(ctx, pull, seen.Green() && seen.Spotless)
 	}
 	if err != nil && !seen.StaysDraft {
 		return err
@@ -95,23 +98,38 @@ func (d *delivery) readChecks(ctx context.Context, pull deliver.Pull, seen *life
 	if phase == ticket.Fixing || b.Repair.Conflict != "" && (pull.Computing || pull.Head != b.Head) {
 		return nil
 	}
-	var err error
-	seen.CI.Checks, err = d.checks(ctx, b.Head)
-	if err == nil && phase == ticket.Checking {
-		err = d.expectChecks(ctx, &seen.CI)
-	}
+	evidence, err := d.evidence(ctx, pull)
 	if err != nil {
 		return err
 	}
-	var grace time.Duration
-	if phase == ticket.Confirming || phase == ticket.Checking && seen.CI.Missing() {
-		grace = d.cfg.Timing.ChecksAppear
-	}
-	seen.Outlook = seen.CI.Judge(time.Since(b.Phase.Since), grace)
+	seen.Judgement = d.t.Judge(evidence, time.Now(), d.cfg.Timing)
 	if seen.Outlook == deliver.Red && d.t.MayFix() {
 		seen.Logs = d.logs(ctx, d.Repository, seen.CI.In(deliver.CheckFailed), maxLog/4)
 	}
 	return nil
+}
+
+// evidence reads the checks on the branch's head, and whatever else bears on them.
+func (d *delivery) evidence(ctx context.Context, pull deliver.Pull) (life.Evidence, error) {
+	b := d.t.Branch()
+	e := life.Evidence{Ignored: d.cfg.IgnoreChecks}
+	var err error
+	e.CI.Checks, err = d.checks(ctx, b.Head)
+	if err != nil || b.Phase.Name == ticket.InReview && len(e.CI.In(deliver.CheckFailed)) == 0 {
+		return e, err
+	}
+	if b.Phase.Name == ticket.Checking {
+		if err := d.expectChecks(ctx, &e.CI); err != nil {
+			return e, err
+		}
+	}
+	e.CI.Base, err = d.checks(ctx, b.BaseCommit)
+	if err != nil {
+		return e, err
+	}
+	rules, err := d.branchRules(ctx, pull.Base)
+	e.Required = rules.Checks
+	return e, err
 }
 
 // checks returns a commit's checks, under names that may be shown.
@@ -137,7 +155,5 @@ func (d *delivery) expectChecks(ctx context.Context, ci *deliver.CI) error {
 		ci.OnReady = ci.OnReady || files.OnReady
 	}
 	ci.Earlier = b.Pull.Checks
-	var err error
-	ci.Base, err = d.checks(ctx, b.BaseCommit)
-	return err
+	return nil
 }

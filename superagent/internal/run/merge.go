@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/internal/life"
 )
@@ -43,6 +44,9 @@ func (d *delivery) autoMerge(ctx context.Context, pull deliver.Pull, green bool)
 		return err
 	}
 	failure := merger.AutoMerge(ctx, pull, true)
+	if errors.Is(failure, pulls.ErrNotYet) {
+		return d.step(ctx, life.MergeChanged{To: life.MergeOff})
+	}
 	if failure == nil || final(failure) {
 		return d.mergeChanged(ctx, failure, life.MergeOn, "Turned auto-merge on.")
 	}

@@ -29,6 +29,9 @@ func (d *delivery) push(ctx context.Context) error {
 	case b.Open():
 		return d.pushToPull(ctx)
 	}
+	if err := d.checkIssue(ctx); err != nil {
+		return err
+	}
 	if err := d.checkBase(ctx); err != nil || !d.pushing() {
 		return err
 	}
@@ -109,50 +112,77 @@ func (d *delivery) pushBranch(ctx context.Context, pull deliver.Pull) error {
 		}
 		push.URL = pull.ForkURL
 	}
-	push.Commit, err = d.credit(ctx, cmp.Or(b.Proposed(), b.Head), remote.Agent)
+	commits, err := d.candidates(ctx, remote.Agent)
 	if err != nil {
 		return err
 	}
-	attempt := life.Attempt{Commit: push.Commit, Proposed: b.Proposed(), Credited: len(b.Pull.Reviewers)}
-	if err := d.step(ctx, life.Attempted{Attempt: attempt}); err != nil {
-		return err
+	for _, commit := range commits {
+		push.Commit = commit
+		err = d.attempt(ctx, remote, pull, push)
+		if !final(err) {
+			break
+		}
 	}
-	if push.Commit != push.Lease {
-		if merger, ok := d.Forge.(deliver.Merger); ok && pull.AutoMerge {
-			if err := merger.AutoMerge(ctx, pull, false); err != nil {
-				return err
-			}
-		}
-		switch err := d.cfg.Mirror.Push(ctx, remote, push); {
-		case errors.Is(err, ticket.ErrMoved):
-			return d.moved(ctx, pull, err)
-		case b.Foreign && final(err):
-			return d.patch(ctx)
-		case err != nil:
-			return err
-		}
+	switch {
+	case errors.Is(err, ticket.ErrMoved):
+		return d.moved(ctx, pull, err)
+	case b.Foreign && final(err):
+		return d.patch(ctx)
+	case err != nil:
+		return err
 	}
 	return d.step(ctx, life.Pushed{Plain: d.Forge == nil})
 }
 
-// credit returns head with a trailer for each reviewer on the agent's commits.
-func (d *delivery) credit(ctx context.Context, head string, agent ticket.Identity) (string, error) {
+// attempt records a push, and makes it.
+func (d *delivery) attempt(ctx context.Context, remote ticket.Remote, pull deliver.Pull, push ticket.Push) error {
 	b := d.t.Branch()
-	if len(b.Pull.Reviewers) == 0 {
-		return head, nil
+	attempt := life.Attempt{Commit: push.Commit, Proposed: b.Proposed(), Credited: len(b.Pull.Reviewers)}
+	if err := d.step(ctx, life.Attempted{Attempt: attempt}); err != nil || push.Commit == push.Lease {
+		return err
 	}
-	c := ticket.Credit{Ticket: d.t.ID(), Head: head, Base: cmp.Or(b.Kept, b.BaseCommit), Agent: agent}
+	if merger, ok := d.Forge.(deliver.Merger); ok && pull.AutoMerge {
+		if err := merger.AutoMerge(ctx, pull, false); err != nil {
+			return err
+		}
+	}
+	return d.withRemote(ctx, remote, func(now ticket.Remote) error { return d.cfg.Mirror.Push(ctx, now, push) })
+}
+
+// candidates returns the commits to try, in order. The first credits the reviewers
+// on all of the agent's commits. The last leaves what is pushed as it is, so that
+// credit never holds up a fix.
+func (d *delivery) candidates(ctx context.Context, agent ticket.Identity) ([]string, error) {
+	b := d.t.Branch()
+	c := ticket.Credit{Ticket: d.t.ID(), Head: cmp.Or(b.Proposed(), b.Head), Base: cmp.Or(b.Kept, b.BaseCommit), Agent: agent}
 	for _, who := range b.Pull.Reviewers {
 		c.People = append(c.People, ticket.Identity{Name: who.String(), Email: who.Email})
 	}
-	return d.cfg.Mirror.Credit(ctx, d.Name, c)
+	whole, err := d.cfg.Mirror.Credit(ctx, d.Name, c)
+	if err != nil || !b.Pushed || whole == c.Head {
+		return []string{whole}, err
+	}
+	if forward, err := d.cfg.Mirror.Ancestor(ctx, d.Name, b.Head, c.Head); err != nil || !forward {
+		return []string{whole}, err // the worker itself has rewritten the branch
+	}
+	c.Base = b.Head
+	added, err := d.cfg.Mirror.Credit(ctx, d.Name, c)
+	if err != nil || added == whole || added == b.Attempt.Commit {
+		return []string{added}, err
+	}
+	rules, err := d.branchRules(ctx, b.Name)
+	if rules.NoForce {
+		return []string{added}, err
+	}
+	return []string{whole, added}, err
 }
 
 // mayPush reports whether the agent may add commits to a person's branch.
 // Work that nobody asked for never may.
 func (d *delivery) mayPush(ctx context.Context, pull deliver.Pull, remote ticket.Remote) (bool, error) {
 	surveyor, ok := d.Forge.(deliver.Surveyor)
-	if !ok || d.t.Unasked() || pull.Fork == (pull.ForkURL == "") || pull.Branch != d.t.Branch().Name || !pull.Fork && pull.Branch == remote.Default {
+	shared := !pull.Fork && (pull.Branch == remote.Default || pull.Branch == d.Base)
+	if !ok || d.t.Unasked() || pull.Fork == (pull.ForkURL == "") || pull.Branch != d.t.Branch().Name || shared {
 		return false, nil
 	}
 	protected, err := surveyor.Protected(ctx, pull)
@@ -199,10 +229,7 @@ func (d *delivery) openPull(ctx context.Context) error {
 	}
 	patient, cancel := d.graceful(ctx)
 	defer cancel()
-	pull, err := d.Forge.Open(patient, deliver.Proposal{
-		Repository: d.Name, Branch: b.Name, Base: b.Base, Title: b.Pull.Title, Body: b.Pull.Body,
-		Key: b.Pull.Key, Disclosure: d.words.Disclosure, Origin: d.t.Request().Origin(),
-	})
+	pull, err := d.Forge.Open(patient, d.proposal(d.t, b.Pull.Written()))
 	if err != nil {
 		return err
 	}

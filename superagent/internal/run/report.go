@@ -1,12 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/dialect"
 	"github.com/superagent/superagent/superagent/internal/life"
@@ -45,7 +47,10 @@ func (r *turn) takeReport(ctx context.Context, report ticket.Report) (sent bool,
 	}}
 	known, err := r.ticket()
 	if err == nil && report.Status == ticket.Ready && report.Bundle != "" && known.Request().Repository != "" {
-		event.Commit, event.Undone, err = e.receiveCommits(ctx, known, report.Bundle)
+		event.Onto, err = e.otherBase(ctx, known, report.Base)
+		if err == nil {
+			event.Commit, event.Undone, err = e.receiveCommits(ctx, known, report.Bundle, event.Onto)
+		}
 		if err != nil {
 			return false, err
 		}
@@ -96,9 +101,15 @@ func (r *turn) takeReport(ctx context.Context, report ticket.Report) (sent bool,
 
 // receiveCommits checks a worker's bundle into the mirror. It returns its head as
 // the commit to deliver, as one that only undoes the waiting proposal, or as neither.
-func (e *Engine) receiveCommits(ctx context.Context, t *life.State, bundle string) (commit, undone string, err error) {
-	head, err := e.importBundle(ctx, t, bundle)
+func (e *Engine) receiveCommits(ctx context.Context, t *life.State, bundle string, onto ticket.Snapshot) (commit, undone string, err error) {
 	b := t.Branch()
+	if onto.Branch != "" {
+		b.Former = append(slices.Clone(b.Former), b.BaseCommit, b.Head) // what only the old base has doesn't belong
+		b.BaseCommit = onto.Commit
+		b.Head = onto.Commit
+	}
+	rules := e.workerRules(ctx, t)
+	head, err := e.importBundle(ctx, t, b, rules, bundle)
 	if err != nil || head == b.Head || head == b.Patched || head == b.Undone {
 		return "", "", err
 	}
@@ -111,6 +122,9 @@ func (e *Engine) receiveCommits(ctx context.Context, t *life.State, bundle strin
 		if !kept {
 			return "", "", ticket.Refuse("Your branch no longer contains %s, which someone else pushed. Put your commits on top of it.", b.Kept)
 		}
+	}
+	if err := e.checkForward(ctx, t, rules, head); err != nil {
+		return "", "", err
 	}
 	since := b.BaseCommit
 	if b.Pushed {
@@ -127,7 +141,7 @@ func (e *Engine) receiveCommits(ctx context.Context, t *life.State, bundle strin
 	return head, "", nil
 }
 
-func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string) (string, error) {
+func (e *Engine) importBundle(ctx context.Context, t *life.State, b life.Branch, rules pulls.Rules, bundle string) (string, error) {
 	var private life.Private
 	err := e.update(ctx, func(x *tx) error {
 		private = x.private(t)
@@ -137,7 +151,6 @@ func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string)
 		return "", err
 	}
 	request := t.Request()
-	b := t.Branch()
 	words := dialect.Of(e.repositories[request.Repository].Forge)
 	return e.cfg.Mirror.Import(ctx, request.Repository, ticket.Import{
 		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former, Dialect: words,
@@ -146,7 +159,7 @@ func (e *Engine) importBundle(ctx context.Context, t *life.State, bundle string)
 			if o := private.Leak(message); o != nil {
 				return ticket.Refuse("A commit message must change. %s", o.Reason)
 			}
-			return checkActs(words, message, request.Origin())
+			return cmp.Or(checkActs(words, message, request.Origin()), checkMessageForm(rules, message))
 		},
 	})
 }

@@ -73,7 +73,11 @@ func (e *Engine) fetch(ctx context.Context, name string, since time.Time, refs .
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	return remote, e.cfg.Mirror.Fetch(ctx, remote, since, others...)
+	err = e.withRemote(ctx, remote, func(now ticket.Remote) error {
+		remote = now
+		return e.cfg.Mirror.Fetch(ctx, remote, since, others...)
+	})
+	return remote, err
 }
 
 // prefetch warms a mirror while the request that may need it is assessed. mu

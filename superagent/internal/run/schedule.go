@@ -28,6 +28,7 @@ const (
 	reacting                  // one reaction
 	fetching                  // a repository
 	recurring                 // a Schedule
+	rereading                 // a ticket's issue
 )
 
 const (

@@ -83,7 +83,11 @@ func (x *tx) sayFor(t *life.State, say life.Say) {
 		x.withhold(m, &deliver.Objection{Rule: deliver.RuleRepeat, Reason: "Another ticket has said the same in answer to this message."})
 		return
 	}
+	queued := len(x.change.Messages)
 	x.sayWithin(m, x.private(t).On(m.Thread).Object(say.Draft))
+	if all := x.change.Messages; say.Caveat != "" && len(all) > queued {
+		all[len(all)-1].Text += "\n\n" + say.Caveat
+	}
 }
 
 // saidByAnother reports whether another part of the request has just failed in

@@ -40,6 +40,7 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 		return nil, err
 	}
 	s := &survey{Survey: life.Survey{Pull: pull, Public: remote.Public}, agent: remote.Agent, onDefault: baseRef == usual}
+	s.Edited = e.edited(ctx, t, pull)
 	s.Base, err = e.base(ctx, name, baseRef)
 	if err != nil {
 		return nil, err

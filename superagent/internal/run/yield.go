@@ -87,7 +87,7 @@ func (d *delivery) yield(ctx context.Context) (bool, error) {
 			return false
 		}
 		// There can be many bare branches, so they never delay the announcement.
-		return !l.Team || l.Pull == b.Pull.Thread.Pull || strings.HasPrefix(l.Branch, life.BranchPrefix) || l.Base == b.Name ||
+		return !l.Team || l.Pull == b.Pull.Thread.Pull || strings.HasPrefix(l.Branch, d.cfg.BranchPrefix) || l.Base == b.Name ||
 			l.Pull == 0 && b.Phase.Name != ticket.InReview
 	})
 	for _, line := range lines {

@@ -66,8 +66,8 @@ func (g Client) EachObject(ctx context.Context, names []string, visit func(Objec
 type Commit struct {
 	Hash    string
 	Parents []string
-	// Author is the author's address.
-	Author string
+	// Author and Committer are addresses.
+	Author, Committer string
 	// Headers are all of them, each with its continuation lines.
 	Headers []string
 	Message string
@@ -128,6 +128,9 @@ func parseCommit(hash, raw string) Commit {
 		case "author":
 			_, value, _ = strings.Cut(value, "<")
 			c.Author, _, _ = strings.Cut(value, ">")
+		case "committer":
+			_, value, _ = strings.Cut(value, "<")
+			c.Committer, _, _ = strings.Cut(value, ">")
 		}
 	}
 	return c

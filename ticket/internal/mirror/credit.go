@@ -13,9 +13,13 @@ import (
 var coAuthor = regexp.MustCompile(`(?im)^co-authored-by:.*<(.+)>\s*$`)
 
 // Credit implements [ticket.Mirror]. It follows first parents, so a merge keeps
-// its others. Dates and committers stay; a signature can't.
+// its others. Dates and committers stay. With a signing key, it also signs the
+// commits that the agent made of others' changes, as by a cherry-pick.
 func (m *Mirror) Credit(ctx context.Context, repository string, c ticket.Credit) (head string, err error) {
-	defer git.Annotate(&err, "credit reviewers in", repository)
+	defer git.Annotate(&err, "credit and sign commits in", repository)
+	if len(c.People) == 0 && m.signer == nil {
+		return c.Head, nil
+	}
 	r, err := m.existing(repository, c.Head, c.Base)
 	if err != nil {
 		return "", err
@@ -24,16 +28,28 @@ func (m *Mirror) Credit(ctx context.Context, repository string, c ticket.Credit)
 	if err != nil {
 		return "", err
 	}
+	wrote := func(commit git.Commit) bool { return strings.EqualFold(commit.Author, c.Agent.Email) }
+	signs := func(commit git.Commit) bool {
+		return m.signer != nil && strings.EqualFold(commit.Committer, c.Agent.Email)
+	}
+	own := func(commit git.Commit) bool { return wrote(commit) || signs(commit) }
 	var parent string // the last commit's replacement, once there is one
-	for _, old := range slices.Backward(rewritable(commits, c.Head, c.Agent)) {
-		message, err := addTrailers(ctx, r.Git, old, c.People)
+	for _, old := range slices.Backward(rewritable(commits, c.Head, own)) {
+		message := old.Message
+		if wrote(old) {
+			message, err = addTrailers(ctx, r.Git, old, c.People)
+		}
+		object := rewritten(old, parent, message)
+		if err == nil && signs(old) {
+			object, err = m.signer.sign(object)
+		}
 		if err != nil {
 			return "", err
 		}
-		if parent == "" && message == old.Message {
+		if parent == "" && message == old.Message && (!signs(old) || object == strings.Join(old.Headers, "\n")+"\n\n"+message) {
 			continue
 		}
-		parent, err = r.Git.Reading(strings.NewReader(rewritten(old, parent, message))).Run(ctx, "hash-object", "-t", "commit", "-w", "--stdin")
+		parent, err = r.Git.Reading(strings.NewReader(object)).Run(ctx, "hash-object", "-t", "commit", "-w", "--stdin")
 		if err != nil {
 			return "", err
 		}
@@ -46,13 +62,13 @@ func (m *Mirror) Credit(ctx context.Context, repository string, c ticket.Credit)
 
 // rewritable returns the agent's commits from head down, as far as nobody has
 // built on them. commits must list children first.
-func rewritable(commits []git.Commit, head string, agent ticket.Identity) []git.Commit {
+func rewritable(commits []git.Commit, head string, own func(git.Commit) bool) []git.Commit {
 	var chain []git.Commit
 	fixed := map[string]bool{} // reached by a commit that stays as it is
 	next := head
 	for _, c := range commits {
 		others := c.Parents
-		if c.Hash == next && !fixed[c.Hash] && strings.EqualFold(c.Author, agent.Email) {
+		if c.Hash == next && !fixed[c.Hash] && own(c) {
 			chain = append(chain, c)
 			if len(c.Parents) > 0 {
 				next, others = c.Parents[0], c.Parents[1:]

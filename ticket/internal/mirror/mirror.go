@@ -53,6 +53,9 @@ type Config struct {
 	MaxBundle int64
 	// AllowWorkflows lets workers change CI configuration and CODEOWNERS.
 	AllowWorkflows bool
+	// SigningKey, if set, is the private SSH key with which Credit signs the
+	// agent's commits. It is Ed25519 or RSA, and has no passphrase.
+	SigningKey []byte
 	// Resolver finds the addresses of submodules' servers. It defaults to
 	// net.DefaultResolver.
 	Resolver Resolver
@@ -70,6 +73,7 @@ type Resolver interface {
 type Mirror struct {
 	config Config
 	git    git.Client
+	signer *signer // nil without a key
 
 	mu    sync.Mutex
 	repos map[string]*Repo
@@ -100,10 +104,16 @@ func New(c Config) (*Mirror, error) {
 	if err := checkVersion(string(version), err); err != nil {
 		return nil, fmt.Errorf("mirror: %w", err)
 	}
+	var signing *signer
+	if c.SigningKey != nil {
+		if signing, err = newSigner(c.SigningKey); err != nil {
+			return nil, fmt.Errorf("mirror: %w", err)
+		}
+	}
 	g := git.OnHost().With("core.fsync", "objects,pack-metadata,reference")
 	g.Redact = c.Secrets.Redact
 	return &Mirror{
-		config: c, git: g, repos: map[string]*Repo{},
+		config: c, git: g, signer: signing, repos: map[string]*Repo{},
 		snapshots:  newMemo[[2]string, ticket.Snapshot](64),
 		contained:  newMemo[[4]string, bool](4096),
 		needs:      newMemo[string, needs](256),

@@ -220,9 +220,17 @@ var raced = regexp.MustCompile(`\(stale info\)|is at [0-9a-f]+ but expected|refe
 
 // Push implements [ticket.Mirror]. It refuses the Remote's default branch, and
 // sends the token to a fork only if that is on the Remote's own server.
-func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) (err error) {
-	defer git.Annotate(&err, "push "+p.Branch+" to", remote.Name)
-	defer markRefusedToken(&err, remote)
+func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) error {
+	err := m.push(ctx, remote, p)
+	if r, ok := errors.AsType[rejected](err); ok {
+		return rejection("push "+p.Branch+" to "+remote.Name, r.verdict, r.complaint)
+	}
+	markRefusedToken(&err, remote)
+	git.Annotate(&err, "push "+p.Branch+" to", remote.Name)
+	return err
+}
+
+func (m *Mirror) push(ctx context.Context, remote ticket.Remote, p ticket.Push) error {
 	r, err := m.existing(remote.Name, p.Commit, cmp.Or(p.Lease, p.Commit))
 	if err := cmp.Or(err, git.CheckRefs(p.Branch)); err != nil {
 		return err
@@ -250,7 +258,7 @@ func (m *Mirror) Push(ctx context.Context, remote ticket.Remote, p ticket.Push) 
 			return ticket.ErrMoved
 		case strings.Contains(verdict, "unpacker error") && damage.MatchString(failure.Text): // the fault is the mirror's
 		case strings.Contains(verdict, "rejected]"):
-			return source.Permanent(fmt.Errorf("%s: %w", verdict, err), "Change the work or the repository's rules, then retry the ticket.")
+			return rejected{verdict, failure.Text}
 		}
 	}
 	if err != nil || !own {

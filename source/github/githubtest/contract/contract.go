@@ -10,6 +10,7 @@ package contract
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -74,15 +75,17 @@ func Watch(t testing.TB, server *githubtest.Server) {
 
 // Check returns every way in which the exchanges depart from the descriptions.
 // It is stricter than GitHub: it also refuses an undocumented query parameter,
-// request field or success status. It passes over git, log downloads and the
-// responses of injected faults.
+// request field or success status. It passes over git, log downloads, the
+// redirects of a renamed repository and the responses of injected faults.
 func (s *Specs) Check(exchanges ...githubtest.Exchange) error {
 	var problems []error
 	for _, x := range exchanges {
 		var err error
 		switch x.Protocol {
 		case githubtest.REST:
-			err = s.checkREST(x)
+			if x.Status != http.StatusMovedPermanently && x.Status != http.StatusTemporaryRedirect {
+				err = s.checkREST(x)
+			}
 		case githubtest.GraphQL:
 			err = s.checkGraphQL(x)
 		}
