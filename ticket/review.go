@@ -27,7 +27,7 @@ const reviewDescription = "When asked to review this pull request, post the revi
 // the request was made on a pull request, review.
 func (a Assignment) Tools(h Host, ended func(Report)) []Tool {
 	tools := Tools(h, ended)
-	if a.Mandate.Thread.Pull == 0 || a.Checkout == nil {
+	if a.Mandate.Thread.Pull == 0 {
 		return tools
 	}
 	// Models add verdicts and severities of their own. Those have no effect, and

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,10 +17,11 @@ import (
 func TestConversation(t *testing.T) {
 	t.Parallel()
 	const offer = "The probe reads low. Shall I fix it?"
+	const where = `echo "I am in $PWD"`
 	answering := llmtest.Sequence(
-		llmtest.Shell(`echo "I was in $PWD" | tee .git/was`), llmtest.Report("ready", offer),
+		llmtest.Shell(where), llmtest.Report("ready", offer),
 		llmtest.Call("hand_back", llmtest.Args{}),
-		llmtest.Shell(`test "$(cat .git/was)" = "I was in $PWD" && echo true > probe.txt && git add . && git commit -qm 'Fix the probe'`),
+		llmtest.Shell(where+" && echo true > probe.txt && git add . && git commit -qm 'Fix the probe'"),
 		llmtest.Call("report", llmtest.Args{"status": "ready", "message": "The probe reads true.", "title": "Fix the probe", "reviewers": []string{"oskar9"}}),
 		llmtest.Call("shell", llmtest.Args{"command": "sleep 600", "background": true}), llmtest.Report("waiting", ""),
 		llmtest.Report("progress", "One test fails, and I'm fixing it."),
@@ -61,8 +64,12 @@ func TestConversation(t *testing.T) {
 	step := slices.IndexFunc(calls, func(r llmtest.Request) bool {
 		return r.IsWorker() && r.Contains("> "+offer) && r.Contains("is now your Mandate")
 	})
-	if step < 0 || step > 2 || !calls[step].Contains("I was in /") {
+	if step < 0 || step > 2 || !calls[step].Contains("I am in /") {
 		t.Fatalf("the successor's first step follows %d calls, or lacks what the worker knew", step)
+	}
+	places := regexp.MustCompile(`I am in /\S+`).FindAllString(fmt.Sprint(calls[step+1].Messages), -1)
+	if len(places) != 2 || places[0] != places[1] {
+		t.Errorf("the two tickets say %q", places)
 	}
 
 	e2e.Await(t, "the worker to wait for its job", func() bool {
@@ -86,10 +93,5 @@ func TestConversation(t *testing.T) {
 	reviews := theirs.Reviews()
 	if len(reviews) != 1 || len(theirs.CommentsBy(w.Tern)) != 0 || !strings.Contains(reviews[0].Comments()[0].Body(), "```suggestion\n1200\n```") {
 		t.Errorf("there are %d reviews, the first with %q", len(reviews), reviews[0].Body())
-	}
-	for _, r := range w.Model.Requests() {
-		if r.IsRouter() {
-			t.Logf("a router call of %d tokens; for a stop alone: %t", r.Tokens(), r.StopOnly())
-		}
 	}
 }

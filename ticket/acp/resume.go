@@ -32,6 +32,8 @@ type past struct {
 	// session is the one to load. It is empty unless this agent has done
 	// something in the newest, and so is known to have its opening prompt.
 	session sdk.SessionId
+	// ticket is the one for which the agent last spoke, which may be a predecessor.
+	ticket string
 	// unanswered is what was recorded since the agent last spoke, which it may
 	// never have had.
 	unanswered []string
@@ -51,6 +53,7 @@ func recall(entries []ticket.Entry, agent string) past {
 			p.unanswered = append(p.unanswered, e.Text)
 		case newest.Agent == agent:
 			p.session, p.unanswered = newest.Session, nil
+			p.ticket = e.Ticket
 		}
 	}
 	return p

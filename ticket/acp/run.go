@@ -117,6 +117,9 @@ func (r *run) turn(a ticket.Assignment) error {
 	if err != nil {
 		return err
 	}
+	if loaded && past.ticket != "" && past.ticket != a.Ticket { // the session knows only the last Mandate
+		return r.converse(append(past.unanswered, a.Brief()))
+	}
 	if loaded {
 		return r.converse(past.unanswered)
 	}

@@ -189,6 +189,9 @@ func (h *host) count(text string) int {
 
 func (h *host) Report(_ context.Context, r ticket.Report) error {
 	bundle, _ := os.ReadFile(r.Bundle)
+	for _, f := range r.Findings {
+		bundle = append(bundle, f.Problem...)
+	}
 	return h.note(fmt.Sprintf("report %s %s", r.Status, bundle))
 }
 

@@ -186,7 +186,7 @@ func (x *tx) decline(ev *evaluation) {
 	t := ev.candidate.Last()
 	d := ev.decision
 	stored := ev.triggers[len(ev.triggers)-1]
-	overheard := stored.Offer != "" && !stored.Addressed && !stored.HandedBack
+	overheard := stored.Offer != "" && !stored.Addressed
 	if d.Reply == "" && !d.Overruled && t.Kind != source.Assigned && (overheard || deliver.Courtesy(t.Body())) {
 		return
 	}
