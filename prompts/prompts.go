@@ -28,19 +28,20 @@ type Set struct {
 	Communication string `json:"communication,omitempty"`
 	Scope         string `json:"scope,omitempty"`
 	Delivery      string `json:"delivery,omitempty"`
-	// Router and Worker replace the built-in prompts themselves.
+	// Router, Stop and Worker replace the built-in prompts themselves.
 	Router string `json:"router,omitempty"`
+	Stop   string `json:"stop,omitempty"`
 	Worker string `json:"worker,omitempty"`
 }
 
-// Load reads communication.md, scope.md, delivery.md, router.md and worker.md,
-// each optional and in any letter case, from the top of dir. Any other
+// Load reads communication.md, scope.md, delivery.md, router.md, stop.md and
+// worker.md, each optional and in any letter case, from the top of dir. Any other
 // Markdown file but a README is an error, since it is probably a typo.
 func Load(dir fs.FS) (Set, error) {
 	var s Set
 	fields := map[string]*string{
 		"communication.md": &s.Communication, "scope.md": &s.Scope, "delivery.md": &s.Delivery,
-		"router.md": &s.Router, "worker.md": &s.Worker,
+		"router.md": &s.Router, "stop.md": &s.Stop, "worker.md": &s.Worker,
 	}
 	entries, err := fs.ReadDir(dir, ".")
 	if err != nil {
@@ -55,7 +56,7 @@ func Load(dir fs.FS) (Set, error) {
 		case !known && !disguised && (path.Ext(name) != ".md" || name == "readme.md" || name[0] == '.'):
 			continue
 		case !known:
-			return Set{}, fmt.Errorf("prompt file %s is not used: name it communication.md, scope.md, delivery.md, router.md or worker.md", e.Name())
+			return Set{}, fmt.Errorf("prompt file %s is not used: name it communication.md, scope.md, delivery.md, router.md, stop.md or worker.md", e.Name())
 		case seen[name] != "":
 			return Set{}, fmt.Errorf("prompt files %s and %s are the same section: remove one", seen[name], e.Name())
 		}
@@ -91,9 +92,9 @@ func (s Set) RouterPrompt() string {
 		section("Communication", s.Communication, "communication.md")
 }
 
-// Stop returns the whole system prompt for a follow-up of which the only question
-// is whether it calls the work off. It has no section of a team's.
-func Stop() string { return pick("", "stop.md") }
+// StopPrompt returns the router's whole system prompt for a follow-up, of which the
+// only question is whether it calls the work off.
+func (s Set) StopPrompt() string { return pick(s.Stop, "stop.md") }
 
 // WorkerPrompt returns the worker's whole system prompt.
 func (s Set) WorkerPrompt() string {
@@ -103,9 +104,9 @@ func (s Set) WorkerPrompt() string {
 		section("Communication", s.Communication, "communication.md")
 }
 
-// Version is a hash of both assembled prompts.
+// Version is a hash of the assembled prompts.
 func (s Set) Version() string {
-	sum := sha256.Sum256([]byte(s.RouterPrompt() + "\x00" + s.WorkerPrompt()))
+	sum := sha256.Sum256([]byte(s.RouterPrompt() + "\x00" + s.StopPrompt() + "\x00" + s.WorkerPrompt()))
 	return hex.EncodeToString(sum[:6])
 }
 

@@ -100,6 +100,53 @@ func TestYesToAnOfferOpensASuccessor(t *testing.T) {
 	})
 }
 
+// discarder is an Executor that only notes which directories it is asked to free.
+type discarder struct {
+	ticket.Executor
+	freed chan string
+}
+
+func (d discarder) Discard(_ context.Context, directory, _ string) error {
+	d.freed <- directory
+	return nil
+}
+
+func TestADirectoryIsKeptForASuccessorUntilThatEnds(t *testing.T) {
+	var freed chan string
+	config := func(cfg *superagent.Config) {
+		freed = make(chan string, 100)
+		cfg.Executor = discarder{cfg.Executor, freed}
+		cfg.Retention.Tickets = time.Second
+		cfg.Evaluator = eval.EvaluatorFunc(func(ctx context.Context, c eval.Candidate) (eval.Assessment, error) {
+			time.Sleep(10 * time.Second)
+			return pullRouter(ctx, c)
+		})
+	}
+	worldTest(t, worldOptions{config: config}, func(t *testing.T, w *world) {
+		prune := func() (directories []string) {
+			w.sleep(2 * time.Second)
+			pullOK(t, w.Prune(t.Context()))
+			for len(freed) > 0 {
+				directories = append(directories, <-freed)
+			}
+			return slices.Compact(directories)
+		}
+		issue := w.ask()
+		w.do(ready(offer))
+		first := w.rest(1, ticket.StageEnded)
+		prune()
+		w.forge.Comment(issue, mira, "Go ahead.")
+		w.do(giveBack)
+		undecided := prune()
+		w.until("the successor", func() bool { return len(w.Tickets()) == 2 })
+		working := prune()
+		w.do(ready("Done."))
+		if ended := prune(); len(undecided)+len(working) > 0 || !slices.Equal(ended, []string{first.ID}) {
+			t.Errorf("it freed %q, then %q, then %q", undecided, working, ended)
+		}
+	})
+}
+
 func TestOnlyAListedPersonsYesNeedsNoMention(t *testing.T) {
 	worldTest(t, worldOptions{}, func(t *testing.T, w *world) {
 		issue := w.ask()

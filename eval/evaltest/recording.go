@@ -181,7 +181,7 @@ func fileHashes(s prompts.Set) map[string]string {
 	short := func(text string) string { return hash(text)[:8] }
 	return map[string]string{
 		"communication.md": short(s.Communication), "scope.md": short(s.Scope), "delivery.md": short(s.Delivery),
-		"router.md": short(s.Router), "worker.md": short(s.Worker),
+		"router.md": short(s.Router), "stop.md": short(s.Stop), "worker.md": short(s.Worker),
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
-	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 )
 
@@ -94,7 +93,7 @@ func render(c eval.Candidate, limit int) Request {
 
 func systemPrompt(c eval.Candidate) string {
 	if c.StopOnly {
-		return prompts.Stop()
+		return c.Prompts.StopPrompt()
 	}
 	system := c.Prompts.RouterPrompt() + "\n\n## Team rules\n"
 	for _, r := range c.Rules {

@@ -12,7 +12,6 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
-	"github.com/superagent/superagent/prompts"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
@@ -212,7 +211,7 @@ func (e *Engine) ask(ctx context.Context, r *rules, c eval.Candidate) (d eval.De
 		shown, _ := json.Marshal(c) // plain values always encode
 		prompt := r.prompts.RouterPrompt()
 		if c.StopOnly {
-			prompt = prompts.Stop()
+			prompt = r.prompts.StopPrompt()
 		}
 		d.Usage = eval.Usage{Input: int64(len(shown)+len(prompt)) / 4, USD: d.Usage.USD, Estimated: true}
 	}

@@ -53,9 +53,9 @@ func (e *Engine) discard(ctx context.Context, cleaner ticket.Cleaner, id string)
 	j := job{working, id}
 	var free bool
 	var directory, pushed string
-	err := e.updateTicket(ctx, id, func(_ *tx, t *life.State) error {
+	err := e.updateTicket(ctx, id, func(x *tx, t *life.State) error {
 		directory = t.Directory()
-		free = !e.busy(j) && !t.Live() && directory != ""
+		free = !e.busy(j) && !t.Live() && directory != "" && !x.awaitsSuccessor(t)
 		pushed = t.Branch().From
 		if free {
 			e.jobs[j] = func() {}

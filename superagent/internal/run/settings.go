@@ -16,6 +16,7 @@ func (r Repository) prompts(team prompts.Set) prompts.Set {
 		Communication: cmp.Or(own.Communication, team.Communication),
 		Scope:         cmp.Or(own.Scope, team.Scope),
 		Delivery:      cmp.Or(own.Delivery, team.Delivery),
+		Stop:          cmp.Or(own.Stop, team.Stop),
 		Router:        cmp.Or(own.Router, team.Router),
 		Worker:        cmp.Or(own.Worker, team.Worker),
 	}

@@ -90,6 +90,13 @@ func (x *tx) predecessor(asked store.Trigger, next life.Request) *life.State {
 	return t
 }
 
+// awaitsSuccessor reports whether a request that the ticket handed back has yet to
+// be decided.
+func (x *tx) awaitsSuccessor(t *life.State) bool {
+	waiting := x.waiting(t.Request().Mandate.Thread.Key())
+	return slices.ContainsFunc(waiting, func(asked store.Trigger) bool { return asked.HandedBack && asked.Ticket == t.ID() })
+}
+
 // awaitsDirectory reports whether a ticket's predecessor has yet to leave the
 // directory. mu is held.
 func (e *Engine) awaitsDirectory(t *life.State) bool {
