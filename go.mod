@@ -47,6 +47,7 @@ require (
 	google.golang.org/grpc v1.85.0
 	gopkg.in/ini.v1 v1.67.3
 	pgregory.net/rapid v1.3.0
+	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
 require (

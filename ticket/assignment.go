@@ -43,7 +43,7 @@ type Place struct {
 	Tmp string `json:"tmp,omitempty"`
 	// Programs are the common toolchains that are on its PATH.
 	Programs []string `json:"programs,omitempty"`
-	// SetUp is the command that was run to prepare Dir, if any.
+	// SetUp is what prepares Dir before the first command, if anything.
 	SetUp string `json:"set_up,omitempty"`
 	// Readable holds, by name, the directories of other repositories that they can read.
 	Readable map[string]string `json:"readable,omitempty"`
@@ -182,7 +182,7 @@ func (p Place) lines() []string {
 	if p.SetUp == "" {
 		lines = append(lines, "No set-up ran, so install the dependencies that you need.")
 	} else {
-		lines = append(lines, fmt.Sprintf("Set-up has run: %q", source.Clip(p.SetUp, 500)))
+		lines = append(lines, fmt.Sprintf("Set-up, which your commands find done, and whose files can't be committed: %q", source.Clip(p.SetUp, 500)))
 	}
 	if len(p.Hosts) == 0 {
 		return append(lines, "Network: not limited.")

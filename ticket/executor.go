@@ -30,7 +30,8 @@ type ExecutorFunc func(ctx context.Context, a Assignment, h Host) error
 func (f ExecutorFunc) Run(ctx context.Context, a Assignment, h Host) error { return f(ctx, a, h) }
 
 // Checker is an Executor that can tell whether it is able to work at all.
-// While Check fails, tickets stay queued and the operator is shown the error.
+// It is asked at the start, and after a Run has failed. While Check fails, tickets
+// stay queued and the operator is shown the error.
 type Checker interface {
 	Check(ctx context.Context) error
 }
@@ -152,7 +153,9 @@ type Entry struct {
 	Seq    int64     `json:"seq,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
 	Role   Role      `json:"role"`
-	// Tool names the tool, for RoleTool.
+	// Tool names the tool, for RoleTool. A RoleNote with the Tool "set-up" says in its
+	// State, true or false, whether the repository's set-up works. While it doesn't,
+	// the operator has a problem.
 	Tool string `json:"tool,omitempty"`
 	// Call is, for RoleTool, the tool's name and arguments. The host looks for
 	// loops in calls and their results. Without Call, it goes by the Text of the

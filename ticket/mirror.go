@@ -93,6 +93,8 @@ type Checkout struct {
 	Protected []string `json:"protected,omitempty"`
 	// Supplies are the submodules and Git LFS objects.
 	Supplies Supplies `json:"supplies,omitzero"`
+	// Default is the default branch's head, whose set-up script is the one that counts.
+	Default string `json:"default,omitempty"`
 	// Trusted reports that Head is the default branch's, so that what its build
 	// leaves in caches may be given to later tickets.
 	Trusted bool `json:"trusted,omitempty"`

@@ -58,6 +58,7 @@ type Store struct {
 	writer *sqlx.DB // one connection; nil when read-only
 	reader *sqlx.DB // the writer itself, in memory
 	lock   *flock.Flock
+	spare  spare
 }
 
 var (
@@ -108,6 +109,7 @@ func (s *Store) start(ctx context.Context, path string, steps fs.FS, format int6
 	if err := dropStaleLog(path); err != nil {
 		return err
 	}
+	s.spare.keep(path)
 	s.writer = pool(uri(path, writerOptions), 1)
 	s.reader = pool(uri(path, readerOptions), readers)
 	if err := s.migrate(ctx, path, steps, format); err != nil || format < Format {
@@ -137,6 +139,10 @@ func (s *Store) startReading(ctx context.Context, path string) error {
 	}
 	s.reader = pool(uri(path, readerOptions), readers)
 	found, err := formatOf(ctx, s.reader, Format)
+	if errors.Is(explain(err), ErrFull) { // even a reader needs the log's index
+		s.spare.keep(path)
+		found, err = formatOf(ctx, s.reader, Format)
+	}
 	if err == nil && found < Format {
 		return source.Permanent(ErrOlder, "Start superagent once to migrate it.")
 	}

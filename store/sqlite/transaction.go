@@ -49,11 +49,13 @@ func (s *Store) write(ctx context.Context, operation string, f func(*writer)) er
 	if s.writer == nil {
 		return fmt.Errorf("%s: %w", operation, source.Permanent(ErrReadOnly, ""))
 	}
-	err := transact(ctx, s.writer, func(tx *sqlx.Tx) error {
-		w := &writer{tx: tx, words: map[int64]string{}}
-		f(w)
-		w.saveWords()
-		return w.err
+	err := s.withRoom(ctx, func() error {
+		return transact(ctx, s.writer, func(tx *sqlx.Tx) error {
+			w := &writer{tx: tx, words: map[int64]string{}}
+			f(w)
+			w.saveWords()
+			return w.err
+		})
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", operation, explain(err))

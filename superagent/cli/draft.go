@@ -65,8 +65,8 @@ policy:
     {{.Key}}: {{.Text}}
 {{- end}}
 
-# prepare runs once in each new checkout. What it downloads or builds seeds the
-# caches of later tickets, which otherwise start empty.
+# Each new checkout is set up from its lock files. prepare runs in place of that,
+# and what it downloads or builds seeds the caches of later tickets.
 {{- if .NoSandbox}}
 workers:
   # prepare: go mod download

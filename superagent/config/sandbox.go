@@ -71,6 +71,7 @@ func (s *Workers) runner(b *builder, env []string, key string, own Network) (wor
 	c := sandbox.Config{
 		ReadOnly: s.ReadOnly, Hide: []string{b.file.StateDir}, Env: env,
 		MaxMemory: int64(s.MemoryMB) << 20, MaxProcesses: s.Processes, Secrets: b.Config.Secrets, Logger: b.Logger,
+		MaxTotalMemory: int64(s.TotalMemoryMB) << 20, User: s.User,
 	}
 	private := []string{b.file.Fleet.KeyFile, b.file.Fleet.Temporal.KeyFile, b.file.PullRequests.SigningKeyFile}
 	for _, service := range b.file.Integrations() {

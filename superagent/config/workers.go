@@ -24,6 +24,11 @@ type Workers struct {
 	ReadOnly  []string `yaml:"read_only"`
 	MemoryMB  int      `yaml:"memory_mb"`
 	Processes int      `yaml:"processes"`
+	// TotalMemoryMB and TotalDiskMB cap all tickets together.
+	TotalMemoryMB int `yaml:"total_memory_mb"`
+	TotalDiskMB   int `yaml:"total_disk_mb"`
+	// User is who sandboxed commands run as when the daemon is root.
+	User string `yaml:"user"`
 	// Model is the workers'. It takes what it leaves out from File.Model.
 	Model Model `yaml:"model"`
 	// Agent replaces the built-in worker.
@@ -123,6 +128,7 @@ func (s *Workers) workspaces(b *builder) (*workspace.Manager, error) {
 	b.manager, err = workspace.NewManager(workspace.Config{
 		Dir: b.file.dirs().Tickets, Runner: b.Runner, Env: env, Logger: b.Logger,
 		Prepare: s.Prepare, PrepareTimeout: time.Duration(s.PrepareTimeout), Repositories: repositories,
+		MaxDisk: int64(s.TotalDiskMB) << 20,
 	})
 	return b.manager, err
 }

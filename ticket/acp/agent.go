@@ -19,6 +19,7 @@ import (
 
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/ticket/internal/disk"
 )
 
 // Agent says how to start a program that speaks the protocol on its standard
@@ -227,6 +228,9 @@ func (a Agent) prepare(s settings) (args, env []string, err error) {
 		err := cmp.Or(home.MkdirAll(filepath.Dir(name), 0o700), home.RemoveAll(name))
 		if err == nil {
 			err = home.WriteFile(name, []byte(s.expand(text)), 0o600)
+		}
+		if err == nil {
+			err = disk.Adopt(home, name)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("write the agent's file %s: %w", name, err)

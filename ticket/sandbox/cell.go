@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
@@ -26,9 +28,6 @@ const (
 	// homeAlias is the private home again, at a path that every ticket shares.
 	// Compilers key their caches by where dependencies are.
 	homeAlias = "/sandbox/home"
-	// trustFile holds the certificates that commands trust, when the proxy's own
-	// must be among them.
-	trustFile = "/sandbox/certificates.pem"
 )
 
 // anyPort is where the host listens in a workspace's network.
@@ -44,6 +43,8 @@ type cell struct {
 	files map[string]string
 	// env overrides each command's environment.
 	env []string
+	// note tells the worker why something was killed.
+	note func(string)
 
 	mu sync.Mutex
 	// anchors are the names in Tmp that every command has a mount on.
@@ -52,7 +53,7 @@ type cell struct {
 
 func (s *Sandbox) newCell() (*cell, error) {
 	keepDescriptors()
-	p, err := findPrograms()
+	p, err := findPrograms(s.changesUser())
 	return &cell{sandbox: s, programs: p, files: map[string]string{}}, err
 }
 
@@ -74,17 +75,21 @@ func (s *Sandbox) Attach(ctx context.Context, l workspace.Layout, note func(stri
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := s.giveDirectories(l); err != nil {
+		return nil, nil, err
+	}
+	c.note = note
 	forwards := s.proxy.Forwards()
-	if c.space, err = newSpace(ctx, c.bwrap, len(forwards)+2); err != nil {
+	c.space, err = newSpace(ctx, c.bwrap, len(forwards)+2, s.user, l.Layers)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, nil, err
+	} else if err != nil {
 		return nil, nil, cmp.Or(context.Cause(ctx), unavailable(err, namespaceFix()))
 	}
 	session := s.proxy.Session(note)
-	patrolling, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var patrol sync.WaitGroup
-	patrol.Go(func() { c.patrol(patrolling, note) })
+	machine.admit(c)
 	detach := func() error {
-		stop()
-		patrol.Wait()
+		machine.release(c)
 		c.space.killAll()
 		session.Close()
 		return c.space.close()
@@ -111,6 +116,17 @@ func (s *Sandbox) Attach(ctx context.Context, l workspace.Layout, note func(stri
 // Listen implements [workspace.Listener].
 func (c *cell) Listen() (net.Listener, error) { return c.space.listen(anyPort) }
 
+// MountsLayers implements [workspace.Layerer].
+func (s *Sandbox) MountsLayers() bool { return true }
+
+// HostPath implements [workspace.Viewer].
+func (c *cell) HostPath(path string) string {
+	if !c.space.layered {
+		return path
+	}
+	return c.space.path(rootDirectory) + path
+}
+
 // Hosts implements [workspace.NetworkLimiter].
 func (c *cell) Hosts() []string {
 	s := c.sandbox
@@ -131,23 +147,32 @@ func (c *cell) Encloses() bool { return true }
 // writeFiles makes the files that differ from the host's, where commands can't
 // change them.
 func (c *cell) writeFiles(root string) error {
-	files := map[string][]byte{
-		"/etc/hosts": []byte("127.0.0.1 localhost " + hostname + "\n::1 localhost\n"),
-		// Java and ssh look for the home here, not in the environment.
-		"/etc/passwd": fmt.Appendf(nil, "worker:x:%d:%d::%s:%s\n", os.Getuid(), os.Getgid(), homeAlias, shell),
+	trusted, err := c.sandbox.trust()
+	if err != nil {
+		return err
 	}
+	files := maps.Clone(trusted)
+	c.env = append(c.env, trustEnv()...)
+	files["/etc/hosts"] = []byte("127.0.0.1 localhost " + hostname + "\n::1 localhost\n")
+	// Java and ssh look for the home here, not in the environment.
+	user := c.sandbox.user
+	files["/etc/passwd"] = fmt.Appendf(nil, "%s:x:%d:%d::%s:%s\n", userName, user.UID, user.GID, homeAlias, shell)
+	c.env = append(c.env, "USER="+userName, "LOGNAME="+userName)
 	if config := c.sandbox.settings.cargo; len(config) > 0 {
 		files["/.cargo/config.toml"] = config // cargo looks in every directory above its own
 	}
-	if authority := c.sandbox.proxy.Authority(); authority != nil {
-		files[trustFile] = slices.Concat(authority, c.sandbox.settings.trusted())
-		for _, name := range certificateVariables {
-			c.env = append(c.env, name+"="+trustFile)
-		}
-	}
 	for inside, content := range files {
 		c.files[inside] = filepath.Join(root, "sandbox-"+filepath.Base(inside))
+		old, _ := os.ReadFile(c.files[inside]) // one that is there needs no room on a full disk
+		if bytes.Equal(old, content) {
+			continue
+		}
 		if err := os.WriteFile(c.files[inside], content, 0o600); err != nil {
+			return err
+		}
+	}
+	for _, file := range c.files {
+		if err := os.Chmod(file, 0o644); err != nil { //nolint:gosec // commands may be another user's
 			return err
 		}
 	}
@@ -160,14 +185,17 @@ func proxyEnv(address string) []string {
 		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
 	}
 	host, port, _ := net.SplitHostPort(address) // a listener's is well formed
-	java := fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s", host, port)
+	java := fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s %[3]s", host, port, javaTrust)
 	return append(env, "NODE_USE_ENV_PROXY=1", "YARN_HTTP_PROXY=http://"+address, "YARN_HTTPS_PROXY=http://"+address, "MAVEN_OPTS="+java, "GRADLE_OPTS="+java)
 }
 
-const hostname = "sandbox"
+const (
+	hostname = "sandbox"
+	userName = "worker"
+)
 
-// loaderVariable matches those that make a program load code. They are set only
-// inside, since they may name a worker's files.
+// loaderVariable matches those that make a program load code. They are set last,
+// since they may name a worker's files.
 var loaderVariable = regexp.MustCompile(`^(LD_.*|GCONV_PATH|LOCPATH|NLSPATH)$`)
 
 // Command implements [workspace.Runner].
@@ -183,23 +211,23 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 	if v["/tmp"].from == env["TMPDIR"] && env["TMPDIR"] != "" {
 		env["TMPDIR"] = "/tmp" // the same folder, by a path that is short enough for a socket's
 	}
-	args := []string{c.bwrap, "--unshare-net"}
-	if c.space != nil {
-		processes := "--nproc=" + strconv.FormatUint(processLimit(c.sandbox.config.MaxProcesses), 10)
-		args = slices.Concat([]string{c.nsenter}, c.space.enter(), []string{"--", c.prlimit, processes, "--core=0", "--", c.bwrap})
-	}
+	identity, prefix := c.identity()
 	// The caller starts a new session, and its process group ends with the daemon.
 	// --new-session would leave that group, and --die-with-parent would end a
 	// server when the command that started it does.
-	args = append(args, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-		"--cap-drop", "ALL", "--hostname", hostname, "--chdir", spec.Work)
+	args := slices.Concat(c.launcher(spec), identity,
+		[]string{"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", hostname, "--chdir", spec.Work})
 	cmd := &exec.Cmd{Path: args[0], Dir: "/", Env: []string{}}
+	var loader []string
 	for name, value := range env {
 		if loaderVariable.MatchString(name) {
-			args = append(args, "--setenv", name, value)
+			loader = append(loader, name+"="+value)
 		} else {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
+	}
+	if len(loader) > 0 {
+		prefix = slices.Concat(prefix, []string{"/usr/bin/env"}, loader, []string{shell, "-c", `exec "$@"`, "sh"})
 	}
 	filter, err := syscallFilter()
 	if err != nil {
@@ -207,8 +235,20 @@ func (c *cell) Command(spec workspace.Spec) (*exec.Cmd, error) {
 	} else if filter != nil {
 		args = append(args, "--seccomp", pass(cmd, filter))
 	}
-	cmd.Args = slices.Concat(args, v.options(cmd, spec.Tmp), []string{"--"}, spec.Args)
+	cmd.Args = slices.Concat(args, v.options(cmd, spec.Tmp), []string{"--"}, prefix, spec.Args)
 	return cmd, nil
+}
+
+// launcher returns a command line's start, up to bubblewrap.
+func (c *cell) launcher(spec workspace.Spec) []string {
+	if c.space == nil {
+		return []string{c.bwrap, "--unshare-net"}
+	}
+	limits := []string{"--core=0", "--nproc=" + strconv.FormatUint(processLimit(c.sandbox.config.MaxProcesses), 10)}
+	if spec.MaxFile > 0 {
+		limits = append(limits, "--fsize="+strconv.FormatInt(spec.MaxFile, 10))
+	}
+	return slices.Concat([]string{c.nsenter}, c.space.enter(), []string{"--", c.prlimit}, limits, []string{"--", c.bwrap})
 }
 
 // environment returns a command's variables by name.
@@ -217,7 +257,7 @@ func (c *cell) environment(given []string) map[string]string {
 	env := byName(defaults, c.sandbox.settings.env, given)
 	for name, value := range byName(c.env) {
 		if strings.HasSuffix(name, "_OPTS") && env[name] != "" {
-			value = env[name] + " " + value
+			value += " " + env[name]
 		}
 		env[name] = value
 	}

@@ -81,12 +81,12 @@ func (w *world) with(c sandbox.Config, wc workspace.Config) *world {
 
 func plain(t testing.TB) *world { return newWorld(t).with(sandbox.Config{}, workspace.Config{}) }
 
-// write makes a file that only its owner can read, and returns its path.
+// write makes a file that every user could read and run, and returns its path.
 func (w *world) write(name, content string) string {
 	w.Helper()
 	path := filepath.Join(w.dir, name)
-	check(w, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(w, os.WriteFile(path, []byte(content), 0o700))
+	check(w, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(w, os.WriteFile(path, []byte(content), 0o755))
 	return path
 }
 
@@ -123,6 +123,7 @@ type worker struct {
 	mu       sync.Mutex
 	timeline []string
 	bundled  bool
+	report   ticket.Report
 }
 
 func (w *world) open(id string) *worker {
@@ -147,6 +148,7 @@ func (k *worker) Notify(_ context.Context, text string) error {
 
 func (k *worker) Report(_ context.Context, r ticket.Report) error {
 	k.bundled = r.Bundle != ""
+	k.report = r
 	return nil
 }
 

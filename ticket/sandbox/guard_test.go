@@ -33,7 +33,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	check(t, os.WriteFile(binary, must(os.ReadFile(must(os.Executable())(t)))(t), 0o755))
 	check(t, os.Chown(dir, nobody, nobody))
 	cmd := exec.CommandContext(t.Context(), binary, "-test.run=^Test(Guard|Case)", "-test.v")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir, "SUPERAGENT_TEST_SANDBOX=" + os.Getenv("SUPERAGENT_TEST_SANDBOX")}
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "HOME=" + dir + "/home", "TMPDIR=" + dir, "SUPERAGENT_TEST_SANDBOX=" + os.Getenv("SUPERAGENT_TEST_SANDBOX")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -80,10 +80,12 @@ func TestGuardSecrets(t *testing.T) {
 func TestGuardToolchains(t *testing.T) {
 	w := newWorld(t)
 	t.Setenv("HOME", filepath.Join(w.dir, "home"))
-	w.write("home/.cargo/bin/one", "#!/bin/sh\necho one")
+	binary := string(must(os.ReadFile("/bin/echo"))(t))
+	w.write("home/.cargo/bin/one", binary)
 	w.write("opt/two/lib/text", "two")
 	two := w.write("opt/two/bin/two", "#!/bin/sh\ncat "+w.dir+"/opt/two/lib/text")
-	w.write("home/.local/bin/three", "#!/bin/sh\necho three")
+	w.write("opt/two/pyvenv.cfg", "")
+	w.write("home/.local/bin/uv", binary)
 	check(t, os.Symlink(two, filepath.Join(w.dir, "home/.local/bin/two")))
 	w.write("node/include/node/node.h", "")
 	w.write("node/bin/four", "#!/bin/sh\necho four")
@@ -93,7 +95,7 @@ func TestGuardToolchains(t *testing.T) {
 	}
 	t.Setenv("PATH", fmt.Sprintf("%[1]s/home/.cargo/bin:%[1]s/home/.local/bin:%[1]s/node/bin:%[1]s/home:%[1]s:/usr/bin:/bin", w.dir))
 	k := w.with(sandbox.Config{}, workspace.Config{}).open("t")
-	equal(t, k.run("one; two; three; four"), "one\ntwothree\nfour")
+	equal(t, k.run("one one; two; uv three; four"), "one\ntwothree\nfour")
 	for _, path := range planted {
 		k.fails("grep . " + path)
 	}
@@ -139,11 +141,13 @@ func TestGuardSockets(t *testing.T) {
 	need(t, "curl")
 	dir := must(os.MkdirTemp("", "s"))(t) //nolint:usetesting // a socket's path must be short
 	t.Cleanup(func() { os.RemoveAll(dir) })
+	check(t, os.Chmod(dir, 0o755))
 	k := newWorld(t).with(sandbox.Config{ReadOnly: []string{dir}}, workspace.Config{}).open("t")
 	abstract := rand.Text()
 	for address, option := range map[string]string{dir + "/sock": "--unix-socket " + dir + "/sock", "@" + abstract: "--abstract-unix-socket " + abstract} {
 		l := must(net.Listen("unix", address))(t)
 		defer l.Close()
+		_ = os.Chmod(address, 0o777)                                                                               // an abstract one has no mode
 		go http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, secret) })) //nolint:errcheck // ends with l
 		equal(t, k.host("curl -sS "+option+" http://localhost/"), secret)
 		k.fails("curl -sS " + option + " http://localhost/")

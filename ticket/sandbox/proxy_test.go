@@ -67,7 +67,7 @@ func TestRegistryLogin(t *testing.T) {
 	for _, base := range bases {
 		for request, want := range map[string]string{
 			"/npm/@acme%2fkiln": "true", "/npm/a -H X-HTTP-Method-Override:DELETE": "true",
-			"/npm/a -X PUT -d x": "false", "/npm/a -X DELETE": "false", "/npm/a -X TRACE": "false",
+			"/npm/-/npm/v1/security/advisories/bulk -d x": "false",
 			"/admin": "false", "/npmx": "false", "/npm/../admin": "false", "/npm/%2e%2e/admin": "false", "/npm/..%3b/admin": "false",
 		} {
 			if got := k.run("curl -sS --path-as-is " + base + request); got != want {

@@ -2,7 +2,8 @@
 //
 // A command sees its ticket's directory, a private home and temporary folder,
 // and, read-only, the system, the toolchains on its PATH and its repository's
-// objects. It has no capabilities, and sees no process but its own children.
+// objects. It has no capabilities, is never root unless [Config.User] says so, and
+// sees no process but its own children.
 // The commands of one workspace share a network that holds only a loopback
 // device and the host's proxy, which lets them reach [DefaultHosts] and what
 // [Config.Allow] names.
@@ -16,6 +17,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -30,6 +32,7 @@ import (
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
 	"github.com/superagent/superagent/ticket/sandbox/internal/egress"
 	"github.com/superagent/superagent/ticket/workspace"
 )
@@ -37,7 +40,7 @@ import (
 // DefaultMaxProcesses is the default of [Config.MaxProcesses].
 const DefaultMaxProcesses = 4096
 
-// DefaultHosts returns the package registries that workers may always reach.
+// DefaultHosts returns the package registries that workers may always read.
 func DefaultHosts() []string {
 	return strings.Fields(`
 		proxy.golang.org sum.golang.org
@@ -56,8 +59,9 @@ type Config struct {
 	// ends in ":PORT". A name that leads to a private or otherwise special address
 	// is refused, unless another entry is a range, such as "10.1.0.0/16", that
 	// holds the address. "localhost:PORT" forwards one of the host's own ports.
+	// Default hosts and registries are read-only unless they are named here too.
 	Allow []string
-	// Registries are reachable too, and the host logs in to them.
+	// Registries can be read too, and the host logs in to them.
 	Registries []Registry
 	// ReadOnly are further absolute paths that commands may read.
 	ReadOnly []string
@@ -70,6 +74,13 @@ type Config struct {
 	// MaxMemory limits the bytes that one workspace's processes use together.
 	// Zero means half of the machine's memory.
 	MaxMemory int64
+	// MaxTotalMemory limits the bytes that all workspaces use together, those of the
+	// program's other Sandboxes included. Zero means three quarters of the machine's
+	// memory, or MaxMemory if that is more.
+	MaxTotalMemory int64
+	// User is the name or the id of the user that commands run as when the program
+	// is root. Empty means [DefaultUser].
+	User string
 	// MaxProcesses limits one workspace's processes and threads. Zero means
 	// [DefaultMaxProcesses].
 	MaxProcesses int
@@ -96,8 +107,11 @@ type Registry struct {
 type Sandbox struct {
 	config   Config
 	home     string
+	user     disk.Owner
 	settings settings
 	proxy    *egress.Proxy
+	trust    func() (map[string][]byte, error)
+	warned   sync.Once
 	// toolchains holds a survey for each environment.
 	toolchains sync.Map
 }
@@ -105,6 +119,7 @@ type Sandbox struct {
 var (
 	_ workspace.Runner   = (*Sandbox)(nil)
 	_ workspace.Attacher = (*Sandbox)(nil)
+	_ workspace.Layerer  = (*Sandbox)(nil)
 	_ ticket.Checker     = (*Sandbox)(nil)
 )
 
@@ -114,8 +129,8 @@ func CheckAllow(entry string) error { return new(egress.Rules).Allow(entry) }
 // New returns a Sandbox. It reads the daemon's proxy, certificate and mirror
 // settings now. Whether this machine can run one is for [Sandbox.Check] to say.
 func New(c Config) (*Sandbox, error) {
-	if c.MaxMemory < 0 || c.MaxProcesses < 0 {
-		return nil, errors.New("sandbox: MaxMemory or MaxProcesses is negative")
+	if c.MaxMemory < 0 || c.MaxTotalMemory < 0 || c.MaxProcesses < 0 {
+		return nil, errors.New("sandbox: MaxMemory, MaxTotalMemory or MaxProcesses is negative")
 	}
 	c.ReadOnly, c.Hide = slices.Clone(c.ReadOnly), slices.Clone(c.Hide)
 	for _, path := range slices.Concat(c.ReadOnly, c.Hide) {
@@ -124,15 +139,24 @@ func New(c Config) (*Sandbox, error) {
 		}
 	}
 	c.MaxMemory = cmp.Or(c.MaxMemory, machineMemory()/2)
+	c.MaxTotalMemory = cmp.Or(c.MaxTotalMemory, max(machineMemory()/4*3, c.MaxMemory))
 	c.MaxProcesses = cmp.Or(c.MaxProcesses, DefaultMaxProcesses)
 	c.Secrets = cmp.Or(c.Secrets, &policy.Secrets{})
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	s := &Sandbox{config: c}
+	user, err := findUser(c.User)
+	if err != nil {
+		return nil, fmt.Errorf("sandbox: %w", err)
+	}
+	s := &Sandbox{config: c, user: user}
+	s.trust = sync.OnceValues(s.trustFiles)
 	s.home, _ = os.UserHomeDir() // a service may have none
 	s.settings = readSettings(s.home, c.Env, c.Logger)
 
 	var rules egress.Rules
-	for _, entry := range slices.Concat(DefaultHosts(), c.Allow) {
+	for _, host := range DefaultHosts() {
+		rules.Public(host)
+	}
+	for _, entry := range c.Allow {
 		if err := rules.Allow(entry); err != nil {
 			return nil, fmt.Errorf("sandbox: allow %q: %w", entry, err)
 		}
@@ -145,8 +169,8 @@ func New(c Config) (*Sandbox, error) {
 			c.Logger.Warn("workers can't use one of the operator's mirrors", "error", err)
 		}
 	}
-	var err error
-	if s.proxy, err = egress.New(egress.Config{Rules: rules, Resolver: c.Resolver, Logger: c.Logger}); err != nil {
+	roots := sync.OnceValues(func() (*x509.CertPool, error) { return rootsOf(readCertificates(s.settings.certificates)) })
+	if s.proxy, err = egress.New(egress.Config{Rules: rules, Roots: roots, Resolver: c.Resolver, Logger: c.Logger}); err != nil {
 		return nil, fmt.Errorf("sandbox: %w", err)
 	}
 	return s, nil
@@ -159,12 +183,20 @@ func (s *Sandbox) Command(spec workspace.Spec) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Command(spec)
+	if err := s.giveDirectories(spec.Layout); err != nil {
+		return nil, err
+	}
+	cmd, err := c.Command(spec)
+	if err == nil && s.changesUser() {
+		cmd.SysProcAttr = withUser(s.user)
+	}
+	return cmd, err
 }
 
 // Check implements [ticket.Checker] by running a command in a sandbox. Its
 // error carries the fix.
 func (s *Sandbox) Check(ctx context.Context) error {
+	s.warned.Do(s.warnOfHidden)
 	root, err := os.MkdirTemp("", "superagent-check-")
 	if err != nil {
 		return fmt.Errorf("check the sandbox: %w", err)
@@ -193,9 +225,9 @@ func (s *Sandbox) Check(ctx context.Context) error {
 }
 
 // programs are the paths of those that make a sandbox.
-type programs struct{ bwrap, nsenter, prlimit string }
+type programs struct{ bwrap, nsenter, prlimit, setpriv string }
 
-func findPrograms() (p programs, err error) {
+func findPrograms(changeUser bool) (p programs, err error) {
 	if runtime.GOOS != "linux" {
 		return p, unavailable(errors.New("it needs Linux"), "Run the daemon on Linux, or in a Linux virtual machine.")
 	}
@@ -206,7 +238,10 @@ func findPrograms() (p programs, err error) {
 		}
 		return path
 	}
-	p = programs{find("bwrap", "bubblewrap"), find("nsenter", "util-linux"), find("prlimit", "util-linux")}
+	p = programs{bwrap: find("bwrap", "bubblewrap"), nsenter: find("nsenter", "util-linux"), prlimit: find("prlimit", "util-linux")}
+	if changeUser {
+		p.setpriv = find("setpriv", "util-linux")
+	}
 	return p, err
 }
 

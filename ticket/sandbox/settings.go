@@ -144,15 +144,3 @@ func splitLogin(address string) Registry {
 	r.URL = u.String()
 	return r
 }
-
-// trusted returns the system's authorities and the operator's, as PEM.
-func (s *settings) trusted() (pem []byte) {
-	paths := append([]string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}, s.certificates...)
-	slices.Sort(paths)
-	for _, path := range slices.Compact(paths) {
-		if data, err := os.ReadFile(path); err == nil {
-			pem = append(append(pem, '\n'), data...)
-		}
-	}
-	return pem
-}

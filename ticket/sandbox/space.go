@@ -7,10 +7,20 @@ import (
 	"sync"
 )
 
-// space is the pair of namespaces that all commands of one workspace share.
+// The order of a space's files.
+const (
+	userNamespace = iota
+	netNamespace
+	mountNamespace
+	rootDirectory
+	firstSocket
+)
+
+// space is the namespaces that all commands of one workspace share.
 type space struct {
-	// files are the user namespace, the network namespace, and then sockets.
 	files []*os.File
+	// layered reports that the mount namespace has overlays, which commands must see.
+	layered bool
 
 	mu   sync.Mutex
 	used int
@@ -20,17 +30,25 @@ type space struct {
 func (s *space) spare() (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if 2+s.used == len(s.files) {
+	if firstSocket+s.used == len(s.files) {
 		return nil, errors.New("the sandbox has no socket left")
 	}
 	s.used++
-	return s.files[1+s.used], nil
+	return s.files[firstSocket+s.used-1], nil
+}
+
+// path leads any process of the daemon's user to one of the files.
+func (s *space) path(file int) string {
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.files[file].Fd())
 }
 
 // enter returns nsenter's options for joining the namespaces.
 func (s *space) enter() []string {
-	path := func(f *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), f.Fd()) }
-	return []string{"--preserve-credentials", "--user=" + path(s.files[0]), "--net=" + path(s.files[1])}
+	options := []string{"--preserve-credentials", "--user=" + s.path(userNamespace), "--net=" + s.path(netNamespace)}
+	if s.layered {
+		options = append(options, "--mount="+s.path(mountNamespace))
+	}
+	return options
 }
 
 func (s *space) close() error {

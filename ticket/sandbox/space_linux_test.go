@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"testing"
 	"time"
+
+	"github.com/superagent/superagent/ticket/internal/disk"
 )
 
 // A cancellation in the middle of bubblewrap's start once left its child behind,
@@ -19,7 +21,7 @@ func TestNewSpaceReturnsWheneverItIsCancelled(t *testing.T) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			if s, err := newSpace(ctx, bwrap, 1); err == nil {
+			if s, err := newSpace(ctx, bwrap, 1, disk.Self(), nil); err == nil {
 				_ = s.close()
 			}
 		}()

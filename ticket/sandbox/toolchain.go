@@ -18,7 +18,7 @@ var toolchainVariables = strings.Fields(`
 // certificateVariables name a file of trusted certificates.
 var certificateVariables = strings.Fields(`
 	SSL_CERT_FILE NIX_SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE npm_config_cafile
-	REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO`)
+	REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO DENO_CERT`)
 
 var (
 	// companions are what a program in PREFIX/bin may need of PREFIX.
@@ -30,8 +30,8 @@ var (
 	crowded = strings.Fields(`/etc /home /root /run /var /var/lib /var/tmp /tmp /opt /srv /mnt /media /proc /sys /dev`)
 	// logins are where package managers keep theirs, within a toolchain.
 	logins = strings.Fields(`etc/npmrc pip.conf .npmrc .condarc credentials credentials.toml`)
-	// personal matches what a folder of someone's own scripts holds besides them.
-	personal = regexp.MustCompile(`^\.(git|git-credentials|netrc|envrc|env\..*)$|\.env$`)
+	// dotfiles matches what a folder of someone's own scripts holds besides them.
+	dotfiles = regexp.MustCompile(`^\.(git|git-credentials|netrc|envrc|env\..*)$|\.env$`)
 	// systemFolder matches those that every program needs.
 	systemFolder = regexp.MustCompile(`^/usr(/local)?(/(s?bin|lib\w*|share|include))?$`)
 )
@@ -41,6 +41,8 @@ type survey struct {
 	view view
 	// changed holds when each directory on PATH last did, or zero if it is missing.
 	changed map[string]time.Time
+	// withheld are the personal programs on PATH.
+	withheld []string
 }
 
 func changedAt(dir string) time.Time {
@@ -67,9 +69,9 @@ func (s survey) current() bool {
 	return true
 }
 
-// base returns the system and the toolchains that env names. It is kept for each
+// survey returns the system and the toolchains that env names. It is kept for each
 // such environment, and must not be changed.
-func (s *Sandbox) base(env map[string]string) view {
+func (s *Sandbox) survey(env map[string]string) survey {
 	var named []string
 	for _, name := range slices.Concat(toolchainVariables, certificateVariables, []string{"SSL_CERT_DIR", "GIT_SSL_CAPATH"}) {
 		named = append(named, filepath.SplitList(env[name])...)
@@ -77,9 +79,9 @@ func (s *Sandbox) base(env map[string]string) view {
 	key := env["PATH"] + "\x00" + strings.Join(named, ":")
 	stored, _ := s.toolchains.Load(key)
 	if known, ok := stored.(survey); ok && known.current() {
-		return known.view
+		return known
 	}
-	f := finder{survey: survey{view{}, map[string]time.Time{}}, sandbox: s, seen: map[string]bool{}}
+	f := &finder{survey: survey{view: view{}, changed: map[string]time.Time{}}, sandbox: s, seen: map[string]bool{}}
 	for _, pattern := range system {
 		paths, _ := filepath.Glob(pattern) // the patterns are valid
 		f.view.show(paths...)
@@ -87,7 +89,10 @@ func (s *Sandbox) base(env map[string]string) view {
 	f.private = f.privateFolders()
 	f.view.hide(f.private...)
 	for _, path := range named {
-		f.add(path)
+		if f.add(path) {
+			resolved, _, _ := resolve(path)
+			f.toolchains = append(f.toolchains, resolved)
+		}
 	}
 	for _, dir := range filepath.SplitList(env["PATH"]) {
 		if filepath.IsAbs(dir) { // any other lies in the ticket's directory
@@ -102,7 +107,7 @@ func (s *Sandbox) base(env map[string]string) view {
 	f.hideLogins("/usr")
 	f.hideLogins("/usr/local")
 	s.toolchains.Store(key, f.survey)
-	return f.view
+	return f.survey
 }
 
 // finder adds toolchains to a view.
@@ -112,12 +117,14 @@ type finder struct {
 	seen    map[string]bool
 	// private are the real paths of folders that are not shown whole.
 	private []string
+	// toolchains are the real paths that variables name.
+	toolchains []string
 }
 
 // privateFolders returns the daemon's working directory, and the folders of the
 // hidden files. Backups, logs and start-up scripts collect there. One that is
 // the system's, or a toolchain, is left out. The view must hold only the system.
-func (f finder) privateFolders() []string {
+func (f *finder) privateFolders() []string {
 	cwd, _ := os.Getwd() // it may have been deleted
 	folders := []string{cwd}
 	for _, path := range f.sandbox.config.Hide {
@@ -136,7 +143,7 @@ func (f finder) privateFolders() []string {
 }
 
 // safe reports whether a real path can be shown without the operator's files.
-func (f finder) safe(path string) bool {
+func (f *finder) safe(path string) bool {
 	if home, _, ok := resolve(f.sandbox.home); ok && within(home, path) {
 		return false
 	}
@@ -147,7 +154,7 @@ func (f finder) safe(path string) bool {
 }
 
 // add shows a path if that is safe, and reports whether it did.
-func (f finder) add(path string) bool {
+func (f *finder) add(path string) bool {
 	resolved, _, ok := resolve(path)
 	if !ok || !filepath.IsAbs(path) || !f.safe(resolved) || slices.Contains(f.private, resolved) {
 		return false
@@ -160,7 +167,13 @@ func (f finder) add(path string) bool {
 	return true
 }
 
-func (f finder) hideLogins(dir string) {
+func (f *finder) addAll(dir string, names ...string) {
+	for _, name := range names {
+		f.add(filepath.Join(dir, name))
+	}
+}
+
+func (f *finder) hideLogins(dir string) {
 	for _, name := range logins {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
 			f.view.hide(filepath.Join(dir, name))
@@ -169,10 +182,14 @@ func (f finder) hideLogins(dir string) {
 }
 
 // addPrograms shows a directory on PATH, and what its programs need. Of a
-// private one it shows only the programs.
-func (f finder) addPrograms(named string) {
+// personal one it shows only the toolchains' programs.
+func (f *finder) addPrograms(named string) {
 	dir, _, ok := resolve(named)
 	if !ok || !f.safe(dir) {
+		return
+	}
+	if f.personal(dir) {
+		f.addTools(named, dir)
 		return
 	}
 	whole := f.add(named)
@@ -185,18 +202,24 @@ func (f finder) addPrograms(named string) {
 	entries, _ := os.ReadDir(dir) // then commands can't list it either
 	for _, e := range entries {
 		path, linked := filepath.Join(dir, e.Name()), e.Type()&fs.ModeSymlink != 0
-		if !packaged && (personal.MatchString(e.Name()) || f.holdsSecret(path)) {
+		if !packaged && (dotfiles.MatchString(e.Name()) || f.holdsSecret(path)) {
 			f.view.hide(path)
 			continue
 		}
-		if whole && !linked {
+		if packaged && !linked {
 			continue
 		}
-		program, err := filepath.EvalSymlinks(path)
-		if err != nil || whole && within(program, "/usr") && within(path, "/usr") {
-			continue
-		}
-		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		program, mode, ok := programAt(path)
+		ownersScript := ok && mode&0o044 == 0 && !compiled(program) && !f.inToolchain(filepath.Dir(program))
+		switch {
+		case !ok:
+		case ownersScript && !slices.ContainsFunc(f.toolchains, func(dir string) bool { return within(program, dir) }):
+			f.view.hide(path)
+			f.withheld = append(f.withheld, path)
+		case whole && (!linked || within(program, "/usr") && within(path, "/usr")):
+		case f.personal(filepath.Dir(program)) && !f.isTool(path, program):
+			f.withheld = append(f.withheld, path)
+		default:
 			f.add(filepath.Join(named, e.Name()))
 			f.addPrefix(filepath.Dir(program))
 		}
@@ -205,7 +228,7 @@ func (f finder) addPrograms(named string) {
 
 // holdsSecret reports whether path is a small file with one of the daemon's
 // secrets in it, as the script that starts the daemon often is.
-func (f finder) holdsSecret(path string) bool {
+func (f *finder) holdsSecret(path string) bool {
 	const small = 64 << 10
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > small {
 		return false
@@ -223,9 +246,9 @@ func installation(dir string) bool {
 }
 
 // addPrefix shows what belongs with the programs in bin.
-func (f finder) addPrefix(bin string) {
+func (f *finder) addPrefix(bin string) {
 	prefix := filepath.Dir(bin)
-	if filepath.Base(bin) != "bin" || !f.safe(prefix) || prefix == "/usr" || prefix == "/usr/local" {
+	if filepath.Base(bin) != "bin" || !f.safe(prefix) || f.personal(bin) || prefix == "/usr" || prefix == "/usr/local" {
 		return
 	}
 	if installation(prefix) {
@@ -233,7 +256,5 @@ func (f finder) addPrefix(bin string) {
 		return
 	}
 	f.add(bin)
-	for _, name := range companions {
-		f.add(filepath.Join(prefix, name))
-	}
+	f.addAll(prefix, companions...)
 }

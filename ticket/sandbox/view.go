@@ -16,7 +16,7 @@ import (
 )
 
 // system is what programs need of the machine. /etc is named piece by piece,
-// because services keep secrets there and root can read them all. Debian's
+// because services keep secrets there. Debian's
 // chromium fails to start unless its folder there holds a file.
 var system = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /sys/devices/system/cpu
@@ -146,7 +146,10 @@ func hostSockets() []string {
 // view returns what one command sees, but for /tmp, /proc and /dev.
 func (c *cell) view(spec workspace.Spec, env map[string]string) view {
 	s := c.sandbox
-	v := maps.Clone(s.base(env))
+	v := maps.Clone(s.survey(env).view)
+	if s.changesUser() {
+		v.show(c.setpriv)
+	}
 	v.show(s.config.ReadOnly...)
 	v.show(spec.ReadOnly...)
 	secret := append(slices.Clone(s.config.Hide), s.home, filepath.Dir(spec.Root))
@@ -182,20 +185,29 @@ func (v view) options(cmd *exec.Cmd, tmp string) []string {
 	if os.Geteuid() == 0 { // root owns the kernel's settings, even without capabilities
 		seal = append(seal, "--remount-ro", "/proc")
 	}
+	made := map[string]bool{"/": true}
 	for _, path := range slices.Sorted(maps.Keys(v)) { // parents first
 		m := v[path]
+		// The folders that bubblewrap makes by itself are for its own user alone.
+		if dir := filepath.Dir(path); !made[dir] && v[dir].option == "" && !v.shows(path) {
+			made[dir] = true
+			args = append(args, "--dir", dir)
+		}
 		if f := v.copyable(path); f != nil {
 			args = append(args, "--file", pass(cmd, f), path)
 		} else if m.option != blank {
 			args = append(args, m.option, m.from, path)
-		} else if args = append(args, blank, path); path != "/tmp" {
+		} else if path == "/tmp" {
+			args = append(args, "--perms", "1777", blank, path)
+		} else {
+			args = append(args, blank, path)
 			seal = append(seal, "--remount-ro", path)
 		}
 	}
 	return append(args, seal...)
 }
 
-// copyable opens the entry at path if it is a small file of /etc. Copying one
+// copyable opens the entry at path if it is a small, public file of /etc. Copying one
 // into the sandbox is much faster than mounting it.
 func (v view) copyable(path string) *os.File {
 	const small = 256 << 10
@@ -203,7 +215,7 @@ func (v view) copyable(path string) *os.File {
 	if m.option != readOnly || !within(path, "/etc") || v.shows(path) {
 		return nil
 	}
-	if info, err := os.Stat(m.from); err != nil || !info.Mode().IsRegular() || info.Size() > small || info.Mode()&0o111 != 0 {
+	if info, err := os.Stat(m.from); err != nil || !info.Mode().IsRegular() || info.Size() > small || info.Mode()&0o115 != 0o004 {
 		return nil
 	}
 	f, _ := os.Open(m.from) // else it is mounted

@@ -14,20 +14,21 @@ func TestGuardOperatorsFolders(t *testing.T) {
 	w := newWorld(t)
 	var secrets policy.Secrets
 	secrets.Add(secret)
-	w.write("run/one", "#!/bin/sh\necho one")
-	w.write("etc/two", "#!/bin/sh\necho two")
+	binary := string(must(os.ReadFile("/bin/echo"))(t))
+	w.write("run/just", binary)
+	w.write("etc/task", binary)
 	w.write("scripts/three", "#!/bin/sh\n. "+w.write("scripts/shared.sh", "echo three"))
 	config := w.write("etc/superagent.yaml", "private")
 	planted := []string{config, w.write("run/start", "TOKEN="+secret), w.write("scripts/start", "TOKEN="+secret), w.write("dotfiles/launch", "TOKEN="+secret)}
 	check(t, os.Symlink(filepath.Join(w.dir, "dotfiles/launch"), filepath.Join(w.dir, "scripts/launch")))
 	for _, name := range []string{"run/backup.db", "run/logs/today", "etc/superagent.yaml~", "scripts/.env", "scripts/.git/config"} {
 		planted = append(planted, w.write(name, "private"))
-		check(t, os.Chmod(filepath.Join(w.dir, name), 0o600))
+		check(t, os.Chmod(filepath.Join(w.dir, name), 0o644))
 	}
 	t.Chdir(filepath.Join(w.dir, "run"))
 	t.Setenv("PATH", w.dir+"/run:"+w.dir+"/etc:"+w.dir+"/scripts:/usr/bin:/bin:.:")
 	k := w.with(sandbox.Config{Hide: []string{config}, Secrets: &secrets}, workspace.Config{}).open("t")
-	equal(t, k.run("one; two; three"), "one\ntwo\nthree")
+	equal(t, k.run("just one; task two; three"), "one\ntwo\nthree")
 	for _, path := range planted {
 		k.fails("grep . " + path)
 	}

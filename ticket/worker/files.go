@@ -17,6 +17,8 @@ import (
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 const (
@@ -31,6 +33,7 @@ const (
 // every path goes through one of the roots.
 type files struct {
 	session   *session
+	ws        *workspace.Workspace
 	work, tmp *os.Root
 	// tmpPath is where commands see tmp.
 	tmpPath string
@@ -69,15 +72,18 @@ type editArguments struct {
 
 func (f files) tools() []ticket.Tool {
 	return []ticket.Tool{
-		fileTool("read_file", "Show a page of a text file, with line numbers, or an image.", f.read),
-		fileTool("write_file", "Create or replace a file, and any folders that it needs.", f.write),
-		fileTool("edit_file", "Replace exact text in a file.", f.edit),
+		fileTool(f.ws, "read_file", "Show a page of a text file, with line numbers, or an image.", f.read),
+		fileTool(f.ws, "write_file", "Create or replace a file, and any folders that it needs.", f.write),
+		fileTool(f.ws, "edit_file", "Replace exact text in a file.", f.edit),
 	}
 }
 
 // fileTool makes a Tool whose every failure is for the model to deal with.
-func fileTool[T any](name, description string, do func(T) (string, error)) ticket.Tool {
-	return ticket.NewTool(name, description, func(_ context.Context, arguments T) (string, error) {
+func fileTool[T any](ws *workspace.Workspace, name, description string, do func(T) (string, error)) ticket.Tool {
+	return ticket.NewTool(name, description, func(ctx context.Context, arguments T) (string, error) {
+		if err := ws.AwaitSetUp(ctx); err != nil {
+			return "", err
+		}
 		text, err := do(arguments)
 		if err != nil {
 			return "", ticket.Refusal(err.Error())
@@ -94,7 +100,7 @@ func (f files) locate(path string) (*os.Root, string, error) {
 	if filepath.IsLocal(path) {
 		return f.work, filepath.Clean(path), nil
 	}
-	if name, ok := below(f.work.Name(), path); ok {
+	if name, ok := below(f.ws.Dir(), path); ok {
 		return f.work, name, nil
 	}
 	if name, ok := below(f.tmpPath, path); ok {
@@ -112,7 +118,7 @@ func below(dir, path string) (name string, ok bool) {
 func (f files) open(path string, flag int, limit int64) (*os.File, error) {
 	root, name, err := f.locate(path)
 	if err == nil && flag&os.O_CREATE != 0 {
-		err = root.MkdirAll(filepath.Dir(name), 0o755)
+		err = disk.MkdirAll(root, filepath.Dir(name))
 	}
 	if err != nil {
 		return nil, err
@@ -122,6 +128,9 @@ func (f files) open(path string, flag int, limit int64) (*os.File, error) {
 		return nil, err
 	}
 	info, err := file.Stat()
+	if err == nil && flag&os.O_CREATE != 0 {
+		err = disk.AdoptFile(root, file)
+	}
 	switch {
 	case err != nil:
 	case info.IsDir():

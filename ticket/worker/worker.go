@@ -83,7 +83,7 @@ func (w *Worker) Discard(ctx context.Context, id, pushed string) error {
 // Run implements [ticket.Executor]. It retries a passing model failure itself,
 // so the error that it finally returns is permanent or an eval.ErrOutage.
 func (w *Worker) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
-	return w.cfg.Workspaces.Executor(w.work).Run(ctx, a, h)
+	return w.cfg.Workspaces.EagerExecutor(w.work).Run(ctx, a, h)
 }
 
 func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment) error {
@@ -92,7 +92,7 @@ func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Ass
 		cfg: w.cfg, host: ws.Host(), log: w.cfg.Logger.With("ticket", a.Ticket), scale: 1,
 		jobs: newJobs(w.cfg.MaxJobs), album: album(filepath.Join(layout.Root, "images")),
 	}
-	work, err := os.OpenRoot(layout.Work)
+	work, err := ws.OpenDir()
 	if err != nil {
 		return fmt.Errorf("open the directory of ticket %s: %w", a.Ticket, err)
 	}
@@ -104,7 +104,7 @@ func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Ass
 	defer tmp.Close()
 
 	s.offer(shell{session: s, ws: ws, jobs: s.jobs}.tools())
-	s.offer(files{session: s, work: work, tmp: tmp, tmpPath: cmp.Or(a.Place.Tmp, layout.Tmp)}.tools())
+	s.offer(files{session: s, ws: ws, work: work, tmp: tmp, tmpPath: cmp.Or(a.Place.Tmp, layout.Tmp)}.tools())
 	s.offer(a.Tools(s.host, func(r ticket.Report) { s.reported = r.Status }))
 	if err := s.restore(ctx); err != nil {
 		return err

@@ -45,8 +45,8 @@ func (w *Workspace) Checkpoint(ctx context.Context, out io.Writer, since string,
 // Restore makes a ticket's directory from what [Workspace.Checkpoint] wrote, here
 // or on another machine. Other data may come before that in r. The ticket must
 // have no directory, and c's Mirror must hold the commits that were needed. The
-// next Open brings it in step with its Checkout, and runs Prepare again, on
-// a copy of this machine's build caches.
+// next Open brings it in step with its Checkout, and sets it up again from this
+// machine's seeds.
 func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r io.ReaderAt, size int64) error {
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
@@ -79,13 +79,9 @@ func (m *Manager) Restore(ctx context.Context, id string, c *ticket.Checkout, r 
 	} else if err != nil {
 		return err
 	}
-	if c != nil && w.settings.Prepare != "" {
-		if err := w.copyCaches(ctx); err != nil {
-			return err
-		}
-	}
 	w.state.Mirror = cmp.Or(w.layout.Mirror, w.state.Mirror)
 	w.state.Prepared = false
+	w.state.Seed = seedUse{}
 	w.state.Submodules = nil
 	if err := w.save(); err != nil {
 		return err

@@ -131,15 +131,22 @@ func (w *Workspace) clone(ctx context.Context, mode, head string) (kept []string
 			config = fmt.Appendf(config, "[%s]\n\t%s = \"%s\"\n", section, key, quote(s.Value))
 		}
 		return errors.Join(err, disk.Put(root, ".git/config", config), git.Borrow(root, ".git", c.Mirror), git.Show(root, c.Mirror, c.Base),
-			disk.Put(root, ".git/info/exclude", nil), root.MkdirAll(".git/hooks", 0o755),
+			disk.Put(root, ".git/info/exclude", nil), disk.MkdirAll(root, ".git/hooks"),
 			disk.Put(root, ".git/"+git.Heads+c.Branch, []byte(head+"\n")),
 			disk.Put(root, ".git/"+git.Origin+c.Base, []byte(c.BaseCommit+"\n")))
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.state = state{Mirror: c.Mirror, Branch: c.Branch, Head: head, Agent: c.Agent, Stuck: w.state.Stuck, Prepared: w.state.Prepared, Missing: w.state.Missing}
+	old := w.state
+	w.state = state{
+		Mirror: c.Mirror, Branch: c.Branch, Head: head, Agent: c.Agent, Stuck: old.Stuck, Missing: old.Missing,
+		Prepared: old.Prepared, SetUp: old.SetUp, Leftovers: old.Leftovers, Seed: old.Seed, Notice: old.Notice,
+	}
 	if err := w.withLFS(g).Do(ctx, "reset", "--quiet", mode, head, "--"); err != nil {
+		return nil, err
+	}
+	if err := w.overlookLeftovers(ctx, g); err != nil {
 		return nil, err
 	}
 	return w.keepLineEnds(ctx, g)
@@ -185,6 +192,9 @@ func (w *Workspace) operation() string {
 // checkClean returns a Refusal if an operation is half done or something is
 // uncommitted. Untracked files count if untracked is "normal", not if "no".
 func (w *Workspace) checkClean(ctx context.Context, g git.Client, untracked string) error {
+	if err := w.showEdits(ctx, g); err != nil {
+		return err
+	}
 	op := w.operation()
 	changes, err := g.Status(ctx, untracked)
 	switch {
@@ -230,6 +240,9 @@ func (w *Workspace) checkPushed(ctx context.Context, pushed string) error {
 	held := slices.DeleteFunc([]string{pushed, w.state.Head}, func(s string) bool { return s == "" })
 	w.layout.Mirror = w.state.Mirror
 	if err := cmp.Or(git.CheckHashes(held...), w.attach(ctx)); err != nil {
+		return err
+	}
+	if err := w.noteLeftovers(ctx); err != nil {
 		return err
 	}
 	g, err := w.git(ctx)

@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,13 +19,6 @@ var workerVariables = strings.Fields(`
 	PYENV_VERSION REQUESTS_CA_BUNDLE PIP_CERT PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX
 	RUSTUP_TOOLCHAIN CARGO_HTTP_CAINFO`)
 
-// toolchainHomes are version managers' directories, which they would look for
-// in the private home unless told.
-var toolchainHomes = [][2]string{
-	{"RUSTUP_HOME", ".rustup"}, {"PYENV_ROOT", ".pyenv"}, {"RBENV_ROOT", ".rbenv"}, {"NVM_DIR", ".nvm"},
-	{"VOLTA_HOME", ".volta"}, {"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"},
-}
-
 // login matches the user and password in a URL, or in a proxy's bare address.
 var login = regexp.MustCompile(`(://)[^/\s]*@|^[^/\s]*:[^/\s]*@`)
 
@@ -43,16 +34,7 @@ func workerEnv() (env, stripped []string) {
 		}
 		env = append(env, name+"="+clean)
 	}
-	for _, t := range toolchainHomes {
-		dir := os.Getenv(t[0])
-		if home := os.Getenv("HOME"); dir == "" && home != "" {
-			dir = filepath.Join(home, t[1])
-		}
-		if _, err := os.Stat(dir); err == nil {
-			env = append(env, t[0]+"="+dir)
-		}
-	}
-	return env, stripped
+	return append(env, process.ToolchainHomes()...), stripped
 }
 
 // lastWins drops each entry that a later one overrides, so that a Runner needn't.

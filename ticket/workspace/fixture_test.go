@@ -100,6 +100,7 @@ type worker struct {
 	ws       *workspace.Workspace
 	known    []string
 	notices  []string
+	notes    []ticket.Entry
 	reports  []ticket.Report
 	imported string
 	newBase  string
@@ -127,6 +128,11 @@ func (k *worker) reopen(c *ticket.Checkout) *worker {
 
 func (k *worker) Notify(_ context.Context, text string) error {
 	k.notices = append(k.notices, text)
+	return nil
+}
+
+func (k *worker) Record(_ context.Context, entries ...ticket.Entry) error {
+	k.notes = append(k.notes, entries...)
 	return nil
 }
 

@@ -20,8 +20,8 @@ import (
 //
 //   - A Ready report is refused while something is uncommitted, a merge or
 //     rebase is half done, the directory lacks the branch's Head, the work is
-//     not at HEAD, or a commit of the base was rewritten. Otherwise it carries a
-//     bundle of the new commits, if there are any.
+//     not at HEAD, a commit of the base was rewritten, or a commit holds what
+//     set-up left. Otherwise it carries a bundle of the new commits, if there are any.
 //   - An Update merges the base branch, and describes the result.
 //   - Wait brings the directory in step with the next Assignment.
 func (w *Workspace) Host() ticket.Host { return host{w.host, w} }
@@ -33,6 +33,10 @@ type host struct {
 
 func (h host) Report(ctx context.Context, r ticket.Report) error {
 	r.Bundle = ""
+	h.w.manager.keepRoom(context.WithoutCancel(ctx)) // its last command may have been quicker than the watch
+	if cause := h.w.interruption.Load(); cause != nil {
+		return *cause
+	}
 	if r.Status != ticket.Ready || h.w.layout.Mirror == "" {
 		return h.Host.Report(ctx, r)
 	}
@@ -85,6 +89,9 @@ func (w *Workspace) bundle(ctx context.Context, base string) (string, error) {
 		err = w.checkBelongs(ctx, g, base, other)
 	}
 	if err != nil {
+		return "", err
+	}
+	if err := w.checkLeftovers(ctx, g, span); err != nil {
 		return "", err
 	}
 	if err := w.checkNested(ctx); err != nil {

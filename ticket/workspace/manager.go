@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,9 +32,11 @@ type Config struct {
 	// Runner runs every command. There is no default: running workers without
 	// a sandbox takes an explicit [Unconfined].
 	Runner Runner
-	// Prepare is a shell command that runs once in each new clone, for
-	// PrepareTimeout at most. The worker is told if it fails. The build caches
-	// that it fills on a Trusted Checkout are copied for the tickets that follow.
+	// Prepare is a shell command that sets up each new clone, unless its repository
+	// has a Prepare of its own or .superagent/setup.sh on its default branch. Without
+	// any of them, lock files choose an install. Set-up runs for PrepareTimeout at
+	// most, and the worker is told if it fails. The caches that it fills on a Trusted
+	// Checkout seed the tickets that follow.
 	Prepare        string
 	PrepareTimeout time.Duration
 	// Env adds to every command's environment, as NAME=value. Of the daemon's
@@ -44,6 +47,9 @@ type Config struct {
 	Repositories map[string]Settings
 	// MaxBundle limits a bundle's size in bytes. Zero means [DefaultMaxBundle].
 	MaxBundle int64
+	// MaxDisk limits the bytes of all tickets' directories together. With or without
+	// it, they leave the last eighth of the disk free, or 1 GiB if that is less.
+	MaxDisk int64
 	// Logger discards if nil.
 	Logger *slog.Logger
 }
@@ -53,9 +59,12 @@ type Manager struct {
 	config    Config
 	inherited []string
 
-	mu    sync.Mutex
-	busy  map[string]bool
-	seeds map[string]*seed
+	guard guard
+
+	mu   sync.Mutex
+	busy map[string]bool
+	// seeds are those in use, by who uses them.
+	seeds map[*Workspace][]string
 }
 
 var (
@@ -70,8 +79,8 @@ func NewManager(c Config) (*Manager, error) {
 	switch {
 	case c.Runner == nil:
 		return nil, errors.New("workspace: no Runner is set: use a sandbox, or choose Unconfined")
-	case c.PrepareTimeout < 0 || c.MaxBundle < 0:
-		return nil, errors.New("workspace: PrepareTimeout or MaxBundle is negative")
+	case c.PrepareTimeout < 0 || c.MaxBundle < 0 || c.MaxDisk < 0:
+		return nil, errors.New("workspace: PrepareTimeout, MaxBundle or MaxDisk is negative")
 	}
 	if err := c.checkEnv(); err != nil {
 		return nil, err
@@ -89,12 +98,18 @@ func NewManager(c Config) (*Manager, error) {
 	if len(stripped) > 0 {
 		c.Logger.Warn("workers get these variables without their logins", "variables", stripped)
 	}
-	return &Manager{config: c, inherited: inherited, busy: map[string]bool{}, seeds: map[string]*seed{}}, nil
+	return &Manager{
+		config: c, inherited: inherited,
+		guard: guard{open: map[string]*Workspace{}, allowance: cmp.Or(c.MaxDisk, math.MaxInt64)}, busy: map[string]bool{}, seeds: map[*Workspace][]string{},
+	}, nil
 }
 
-// Check implements [ticket.Checker]: Dir must be writable, and the Runner must
-// pass its own Check if it has one.
+// Check implements [ticket.Checker]: Dir must be writable and have room, and the
+// Runner must pass its own Check if it has one.
 func (m *Manager) Check(ctx context.Context) error {
+	if err := m.checkRoom(); err != nil {
+		return err
+	}
 	probe, err := os.MkdirTemp(m.config.Dir, ".check-")
 	if err = cmp.Or(err, os.Remove(probe)); err != nil {
 		return source.Permanent(fmt.Errorf("write to the workers' directory: %w", err), "Free some space there, or correct its permissions.")
@@ -110,20 +125,45 @@ func (m *Manager) Check(ctx context.Context) error {
 // through h.Notify. The caller closes the Workspace; until then, the ticket
 // can't be opened again.
 func (m *Manager) Open(ctx context.Context, a ticket.Assignment, h ticket.Host) (*Workspace, error) {
-	w, err := m.claim(cmp.Or(a.Directory, a.Ticket))
+	w, opening, err := m.begin(ctx, a, h)
 	if err != nil {
 		return nil, err
 	}
-	w.host = h
-	err = w.open(ctx, a.Checkout)
-	if observer, ok := h.(Observer); ok && err == nil {
-		err = observer.Opened(w)
-	}
-	if err != nil {
+	if err := w.openFor(opening, a, false); err != nil {
 		w.closeQuietly()
-		return nil, err
+		return nil, cmp.Or(w.outcome(ctx, a.Ticket, err), ticket.ErrHalted)
 	}
 	return w, nil
+}
+
+// begin claims a ticket's directory. The context also ends if the disk runs out of room.
+func (m *Manager) begin(ctx context.Context, a ticket.Assignment, h ticket.Host) (*Workspace, context.Context, error) {
+	if err := m.checkRoom(); err != nil {
+		return nil, nil, err
+	}
+	w, err := m.claim(cmp.Or(a.Directory, a.Ticket))
+	if err != nil {
+		return nil, nil, err
+	}
+	w.host = h
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	return w, ctx, nil
+}
+
+// openFor leaves the set-up running if the worker is eager.
+func (w *Workspace) openFor(ctx context.Context, a ticket.Assignment, eager bool) error {
+	continues := a.Turn > 1 || w.layout.Ticket != a.Ticket
+	if continues && a.Checkout != nil && !disk.Exists(w.layout.Root) {
+		w.state.Notice = "Your directory was made anew from your branch. What was not in git, such as builds and your home, is gone."
+	}
+	err := w.open(ctx, a.Checkout)
+	if err == nil && !eager {
+		err = w.AwaitSetUp(ctx)
+	}
+	if observer, ok := w.host.(Observer); ok && err == nil {
+		err = observer.Opened(w)
+	}
+	return err
 }
 
 // CheckID returns an error unless a ticket's id can name a directory.
@@ -145,11 +185,16 @@ func (m *Manager) claim(id string) (*Workspace, error) {
 		return nil, fmt.Errorf("the directory of ticket %s is in use", id)
 	}
 	m.busy[id] = true
+	return m.workspace(id), nil
+}
+
+// workspace returns a ticket's, which is neither claimed nor open.
+func (m *Manager) workspace(id string) *Workspace {
 	root := filepath.Join(m.config.Dir, id)
-	l := Layout{Ticket: id, Root: root, Work: filepath.Join(root, workDir), Home: filepath.Join(root, "home"), Tmp: filepath.Join(root, "tmp")}
-	w := &Workspace{manager: m, layout: l}
+	l := Layout{Ticket: id, Root: root, Work: filepath.Join(root, workDir), Home: filepath.Join(root, homeDir), Tmp: filepath.Join(root, "tmp")}
+	w := &Workspace{manager: m, layout: l, cancel: func(error) {}}
 	w.useSettings("")
-	return w, nil
+	return w
 }
 
 func (m *Manager) unclaim(id string) {
@@ -199,21 +244,33 @@ func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 // closes it. run gets the Assignment with its Place, and must use
 // [Workspace.Host]. The result is also a [ticket.Checker] and a [ticket.Cleaner].
 func (m *Manager) Executor(run func(context.Context, *Workspace, ticket.Assignment) error) ticket.Executor {
-	return executor{m, run}
+	return executor{m, run, false}
+}
+
+// EagerExecutor is [Manager.Executor], but calls run while the directory's set-up
+// is still running. Commands, Ready reports and Updates wait for it. run must call
+// [Workspace.AwaitSetUp] before it writes a file itself.
+func (m *Manager) EagerExecutor(run func(context.Context, *Workspace, ticket.Assignment) error) ticket.Executor {
+	return executor{m, run, true}
 }
 
 type executor struct {
 	*Manager
-	run func(context.Context, *Workspace, ticket.Assignment) error
+	run   func(context.Context, *Workspace, ticket.Assignment) error
+	eager bool
 }
 
 func (e executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
-	w, err := e.Open(ctx, a, h)
+	w, working, err := e.begin(ctx, a, h)
 	if err != nil {
 		return err
 	}
-	defer w.closeQuietly()
-	w.place = w.describe(ctx)
-	a.Place = w.place
-	return e.run(ctx, w, a)
+	defer w.closeQuietly() // if run panics
+	if err = w.openFor(working, a, e.eager); err == nil {
+		w.place = w.describe(working)
+		a.Place = w.place
+		err = e.run(working, w, a)
+	}
+	w.closeQuietly()
+	return w.outcome(ctx, a.Ticket, err)
 }

@@ -17,16 +17,12 @@ done`
 // describe returns the Place as commands find it. If it can't run one, no
 // toolchain is named, and the worker's own first command shows why.
 func (w *Workspace) describe(ctx context.Context) ticket.Place {
-	place := ticket.Place{Dir: w.layout.Work, Readable: w.readablePlaces()}
-	if w.state.Prepared {
-		place.SetUp = w.settings.Prepare
-	}
+	place := ticket.Place{Dir: w.layout.Work, SetUp: w.setUpText, Readable: w.readablePlaces()}
 	if limited, ok := w.runner.(NetworkLimiter); ok {
 		place.Hosts = limited.Hosts()
 	}
 	var out strings.Builder
-	p, err := w.Start(ctx, Command{Args: []string{shell, "-c", placeScript}, Stdout: &out})
-	if err == nil && p.Wait() == nil {
+	if w.runToEnd(ctx, Command{Args: []string{shell, "-c", placeScript}, Stdout: &out}) == nil {
 		tmp, programs, _ := strings.Cut(out.String(), "\n")
 		place.Tmp = tmp
 		place.Programs = strings.Fields(programs)

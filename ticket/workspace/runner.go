@@ -33,6 +33,25 @@ type Layout struct {
 	// objects of submodules and of Git LFS, and other repositories' files. One may
 	// not exist yet.
 	Borrowed []string
+	// Layers are only given to a [Layerer].
+	Layers []Layer
+}
+
+// Layer is a folder within Work or Home that is shared copy-on-write: at At,
+// commands find what Shared holds, and their changes go to Own. Scratch is an empty
+// folder on the same disk.
+type Layer struct{ At, Shared, Own, Scratch string }
+
+// Layerer is an [Attacher] that mounts a Layout's Layers. Where the machine can't,
+// Attach returns errors.ErrUnsupported, and is called again once they are copied.
+type Layerer interface {
+	MountsLayers() bool
+}
+
+// Viewer is a Runner whose commands may find other files at a path than the host does.
+type Viewer interface {
+	// HostPath returns where the host finds what they do.
+	HostPath(path string) string
 }
 
 type (
@@ -54,6 +73,9 @@ type Spec struct {
 	Env []string
 	// ReadOnly are further paths on the host that the command may read.
 	ReadOnly []string
+	// MaxFile is the size that no file should pass, because the disk has little
+	// room. Zero is no limit.
+	MaxFile int64
 }
 
 // Runner decides what commands in a workspace can reach. It may also implement

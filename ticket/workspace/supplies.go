@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/internal/disk"
 	"github.com/superagent/superagent/ticket/internal/git"
 )
 
@@ -49,6 +50,9 @@ func (w *Workspace) usesLFS() bool {
 func (w *Workspace) addSupplies(ctx context.Context) (notice string, err error) {
 	supplies, g := w.checkout.Supplies, w.plainGit()
 	missing := slices.Clone(supplies.Missing)
+	if err := w.share(w.Layout().Borrowed...); err != nil {
+		return "", err
+	}
 	try := func(what string, failure error) {
 		if git.Failed(failure) {
 			missing = append(missing, fmt.Sprintf("%s could not be checked out: %v", what, failure))
@@ -89,7 +93,7 @@ func (w *Workspace) checkOutSubmodule(ctx context.Context, s ticket.Submodule) e
 	}
 	if !w.has(dir + "/.git") {
 		delete(w.state.Submodules, dir)
-		if err := w.inWork(func(root *os.Root) error { return root.MkdirAll(dir, 0o755) }); err != nil {
+		if err := w.inWork(func(root *os.Root) error { return disk.MkdirAll(root, dir) }); err != nil {
 			return &git.Error{Command: "init", Text: "its path is not a directory"}
 		}
 		// With these, `git submodule update` finds nothing left to do.

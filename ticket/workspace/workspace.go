@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,7 @@ const (
 	stateFile  = "state.json"
 	bundleFile = "work.bundle"
 	workDir    = mirror.WorkDir
+	homeDir    = "home"
 	// unfinishedFile exists until the work directory is whole.
 	unfinishedFile = "unfinished"
 )
@@ -36,8 +38,16 @@ type Workspace struct {
 	layout    Layout
 	settings  Settings
 	runner    Runner
-	detach    func() error
 	processes process.Set
+	// attaching guards detach.
+	attaching sync.Mutex
+	detach    func() error
+	// setUpText is state.SetUp, for reading while the set-up runs.
+	setUpText string
+	setUpRun  atomic.Pointer[setUpRun]
+	// cancel ends the worker's context, and interruption is why the Manager did so.
+	cancel       context.CancelCauseFunc
+	interruption atomic.Pointer[error]
 	// place is set once the directory is open.
 	place ticket.Place
 
@@ -61,9 +71,15 @@ type state struct {
 	Branch string `json:"branch,omitempty"`
 	Head   string `json:"head,omitempty"`
 	// Stuck is where the worker's own commits begin, while they await a move.
-	Stuck    string          `json:"stuck,omitempty"`
-	Agent    ticket.Identity `json:"agent,omitzero"`
-	Prepared bool            `json:"prepared,omitempty"`
+	Stuck string          `json:"stuck,omitempty"`
+	Agent ticket.Identity `json:"agent,omitzero"`
+	// Prepared reports that SetUp, if there is one, has run to its end.
+	Prepared  bool      `json:"prepared,omitempty"`
+	SetUp     string    `json:"set_up,omitempty"`
+	Leftovers leftovers `json:"leftovers,omitzero"`
+	Seed      seedUse   `json:"seed,omitzero"`
+	// Notice is for the next turn's worker.
+	Notice string `json:"notice,omitempty"`
 	// LFS reports that its filter is set up, Submodules holds those that were
 	// checked out by directory, and Missing is what the worker was last told.
 	LFS        bool                      `json:"lfs,omitempty"`
@@ -84,14 +100,17 @@ func (w *Workspace) Layout() Layout {
 	return l
 }
 
-// Start starts a command through the Runner. When ctx ends, it and all that it
-// started are killed; so they are if the daemon dies.
+// Start starts a command through the Runner, once set-up has ended. When ctx ends,
+// it and all that it started are killed; so they are if the daemon dies.
 //
 // They are found by process group, by descent, and by a variable that they
 // inherit. Under [Unconfined], a process that sheds all three gets away.
 func (w *Workspace) Start(ctx context.Context, c Command) (*Process, error) {
 	if len(c.Args) == 0 {
 		return nil, errors.New("start a command: no program is named")
+	}
+	if err := w.AwaitSetUp(ctx); err != nil {
+		return nil, err
 	}
 	p, err := w.start(ctx, c, false)
 	git.Annotate(&err, "start", c.Args[0])
@@ -104,24 +123,32 @@ func (w *Workspace) start(ctx context.Context, c Command, trusted bool) (*Proces
 	private := []string{"HOME=" + l.Home, "TMPDIR=" + l.Tmp, "PWD=" + l.Work, "GIT_CEILING_DIRECTORIES=" + l.Root}
 	return w.processes.Start(ctx, c, trusted, func(mark string) (*exec.Cmd, error) {
 		env := slices.Concat(w.manager.inherited, private, w.settings.Env, c.Env, []string{mark})
-		return w.runner.Command(Spec{Layout: l, Args: c.Args, Env: lastWins(env), ReadOnly: c.ReadOnly})
+		spec := Spec{Layout: l, Args: c.Args, Env: lastWins(env), ReadOnly: c.ReadOnly}
+		if !trusted {
+			spec.MaxFile = w.manager.maxFile()
+		}
+		return w.runner.Command(spec)
 	})
 }
 
 // Close kills every process and waits for them. The directory stays. It may be
 // called more than once.
 func (w *Workspace) Close() error {
-	defer w.closed.Do(func() { w.manager.unclaim(w.layout.Ticket) })
+	defer w.closed.Do(func() {
+		w.manager.unwatch(w)
+		w.manager.unclaim(w.layout.Ticket)
+		w.cancel(nil)
+	})
 	return w.stop()
 }
 
 func (w *Workspace) stop() error {
 	w.stopped.Do(func() {
+		w.endSetUp()
 		w.processes.Close()
 		w.services.close()
-		if w.detach != nil {
-			w.stopErr = w.detach()
-		}
+		w.stopErr = w.detachRunner()
+		w.releaseSeeds()
 	})
 	return w.stopErr
 }
@@ -137,47 +164,41 @@ func (w *Workspace) open(ctx context.Context, c *ticket.Checkout) error {
 	untouched := !disk.Exists(w.layout.Home)
 	fresh, err := w.setUp(ctx, c)
 	git.Annotate(&err, "open the directory of ticket", w.layout.Ticket)
+	if err != nil {
+		return err
+	}
+	if c != nil {
+		err = w.fill(ctx, c, fresh)
+	}
+	if err == nil && w.state.Notice != "" {
+		err = w.host.Notify(ctx, w.state.Notice)
+		w.state.Notice = ""
+		err = cmp.Or(err, w.save())
+	}
 	if err != nil || c == nil {
 		return err
 	}
+	return w.beginSetUp(ctx, untouched && fresh)
+}
+
+// fill brings in what a Checkout has beyond a fresh clone, or beyond the last turn's.
+func (w *Workspace) fill(ctx context.Context, c *ticket.Checkout, fresh bool) error {
 	if err := w.account(ctx, fresh); err != nil {
 		return err
 	}
 	if !fresh {
-		err = w.update(ctx, c)
-	} else if notice, failure := w.addSupplies(ctx); failure != nil {
-		err = fmt.Errorf("fill the directory of ticket %s: %w", w.layout.Ticket, failure)
-	} else if notice != "" {
-		err = w.host.Notify(ctx, notice)
-	}
-	config := w.manager.config
-	if err != nil || w.settings.Prepare == "" || w.state.Prepared {
-		return err
-	}
-	untouched = untouched && fresh
-	if untouched {
-		if err := w.copyCaches(ctx); err != nil {
+		if err := w.noteLeftovers(ctx); err != nil {
 			return err
 		}
+		return w.update(ctx, c)
 	}
-	succeeded, err := w.prepare(ctx)
-	if succeeded && untouched && c.Trusted {
-		if err := w.manager.seed(c.Repository).replaceIfOld(ctx, w.layout.Home, w.settings.Prepare); err != nil {
-			config.Logger.Warn("keep the build caches", "ticket", w.layout.Ticket, "error", err)
-		}
-	}
-	return err
-}
-
-// copyCaches gives a new home the repository's build caches. They only save time, so a
-// ticket goes on without them.
-func (w *Workspace) copyCaches(ctx context.Context) error {
-	err := w.manager.seed(w.checkout.Repository).copyTo(ctx, w.layout.Home)
-	if err == nil {
+	notice, err := w.addSupplies(ctx)
+	if err != nil {
+		return fmt.Errorf("fill the directory of ticket %s: %w", w.layout.Ticket, err)
+	} else if notice == "" {
 		return nil
 	}
-	w.manager.config.Logger.Warn("copy the build caches", "ticket", w.layout.Ticket, "error", err)
-	return errors.Join(disk.RemoveAll(w.layout.Home), os.Mkdir(w.layout.Home, 0o700)) // half a cache breaks builds
+	return w.host.Notify(ctx, notice)
 }
 
 // setUp makes the directories and, in a fresh one, the clone.
@@ -194,15 +215,16 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 		if err := os.MkdirAll(w.layout.Root, 0o700); err != nil {
 			return false, err
 		}
-		if err := errors.Join(os.WriteFile(w.file(unfinishedFile), nil, 0o600), disk.RemoveAll(w.layout.Work)); err != nil {
+		if err := errors.Join(os.WriteFile(w.file(unfinishedFile), nil, 0o600), disk.RemoveAll(w.layout.Work), disk.RemoveAll(w.file(layersDir))); err != nil {
 			return false, err
 		}
 	} else if err := w.load(); err != nil {
 		return false, err
 	}
-	if err := w.attach(ctx); err != nil {
+	if err := w.attachSeeded(ctx); err != nil {
 		return false, err
 	}
+	w.manager.watch(w)
 	if !fresh {
 		return false, w.inWork(func(root *os.Root) error {
 			if err := git.RemoveLeftovers(root, ".git"); err != nil { // git will tell the worker
@@ -229,54 +251,6 @@ func (w *Workspace) setUp(ctx context.Context, c *ticket.Checkout) (fresh bool, 
 // unfinished reports that no worker has had the work directory yet.
 func (w *Workspace) unfinished() bool {
 	return disk.Exists(w.file(unfinishedFile)) || !disk.Exists(w.layout.Work)
-}
-
-// attach readies the directories and the Runner for commands.
-func (w *Workspace) attach(ctx context.Context) error {
-	for _, dir := range []string{w.layout.Work, w.layout.Home, w.layout.Tmp} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
-	}
-	if a, ok := w.runner.(Attacher); ok {
-		runner, detach, err := a.Attach(ctx, w.layout, w.noteFunc(ctx))
-		if err != nil {
-			return err
-		}
-		w.runner, w.detach = runner, detach
-	}
-	e, ok := w.runner.(Enclosure)
-	w.processes.Enclosed = ok && e.Encloses()
-	return nil
-}
-
-// prepare runs the team's command, and notes that it has run to its end.
-func (w *Workspace) prepare(ctx context.Context) (succeeded bool, err error) {
-	c := w.manager.config
-	limited, cancel := context.WithTimeout(ctx, c.PrepareTimeout)
-	defer cancel()
-	var output process.Tail
-	p, err := w.Start(limited, Command{Args: []string{shell, "-c", w.settings.Prepare}, Stdout: &output, Stderr: &output})
-	if err == nil {
-		err = p.Wait()
-		p.Kill()
-	}
-	if ctx.Err() != nil {
-		return false, context.Cause(ctx)
-	}
-	if err != nil {
-		outcome := fmt.Sprintf("failed (%v)", err)
-		if limited.Err() != nil {
-			outcome = fmt.Sprintf("was killed after %v", c.PrepareTimeout)
-		}
-		c.Logger.Warn("the prepare command "+outcome, "ticket", w.layout.Ticket)
-		notice := fmt.Sprintf("The command that prepares your directory %s, so its set-up may be incomplete.\n\n$ %s\n%s", outcome, w.settings.Prepare, output.Text())
-		if err := w.host.Notify(ctx, notice); err != nil {
-			return false, err
-		}
-	}
-	w.state.Prepared = true
-	return err == nil, w.save()
 }
 
 func (w *Workspace) file(name string) string { return filepath.Join(w.layout.Root, name) }

@@ -277,5 +277,5 @@ func TestEverythingGoesThroughTheRunner(t *testing.T) {
 	k := w.start()
 	k.deliver(`c b.txt b`)
 	check(t, errors.Join(k.ws.Close(), k.ws.Close()))
-	equal(t, strings.Join(r.events, ", "), "attach "+w.path()+", git init, git reset, /bin/sh -c, sh -c, git config, git status, git symbolic-ref, git rev-list, git merge-base, git diff-tree, git bundle, detach")
+	equal(t, strings.Join(r.events, ", "), "attach "+w.path()+", git init, git reset, git ls-files, /bin/sh -c, git config, git status, sh -c, git config, git status, git symbolic-ref, git rev-list, git merge-base, git diff-tree, git bundle, detach")
 }

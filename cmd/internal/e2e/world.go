@@ -50,6 +50,8 @@ type World struct {
 	Dir string
 	// Env is added to each command's environment, as NAME=value. Later entries win.
 	Env []string
+	// Wrapper, if set, is the start of each command line.
+	Wrapper []string
 
 	t       testing.TB
 	program string
@@ -164,7 +166,8 @@ func (w *World) Getenv(name string) string {
 // Command returns the binary with these arguments, in Dir and with Env.
 func (w *World) Command(args ...string) *exec.Cmd {
 	w.t.Helper()
-	cmd := exec.Command(Binary(w.t, w.program), args...)
+	line := slices.Concat(w.Wrapper, []string{Binary(w.t, w.program)}, args)
+	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir, cmd.Env = w.Dir, append(os.Environ(), w.Env...)
 	return cmd
 }

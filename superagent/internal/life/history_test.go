@@ -212,6 +212,8 @@ func (h *history) act() {
 		h.step(Parked{Reported: h.reported, Unheeded: unheeded})
 	case h.reported, n == 1:
 		h.step(Returned{Reported: h.reported, Unheeded: unheeded})
+	case n == 2 && h.oneIn(4):
+		h.step(Unable{Failure{Error: "full"}})
 	case n == 2:
 		h.step(Returned{Failure: &Failure{Error: "down", Permanent: h.oneIn(4), Outage: h.oneIn(2)}})
 	case n < 5:

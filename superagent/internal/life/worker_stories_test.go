@@ -40,6 +40,8 @@ func TestTurns(t *testing.T) {
 		asking.then(Parked{Reported: true}).shows("No job wakes a worker that waits for a person", Notified{"It passed."}, Restarted{}),
 		parked.then(says(mira, issue)).shows("A restart ends a parked worker's jobs, and keeps its place", Restarted{}),
 		working.shows("A restart queues a running worker", Restarted{}),
+		working.shows("A machine that can't work costs no try", Unable{crash}, begin, Unable{crash}, begin, Unable{crash}, begin, Unable{crash}),
+		parked.shows("It ends a parked worker's jobs", Unable{crash}),
 		checking.then(reports(ticket.Question, "Which?"), reviews(glaze, "Hm."), begin).shows("A restart queues a running worker whose question is open", Restarted{}),
 		checking.shows("A restart is nothing to an idle worker", Restarted{}),
 		working.shows("A loop earns a warning, and then a block", Looped{Calls: []string{"make"}, Warning: "Stop."}, Handed{}, Looped{Calls: []string{"make", "ls"}, Again: true}),

@@ -75,6 +75,9 @@ func (x *tx) finish(t *life.State, how ticket.End) {
 	id := t.ID()
 	x.onCommit(func() {
 		e.setProblem(ticketSubject(id), nil)
+		if freedAtItsEnd(t.Request().Repository) {
+			e.ended[id] = true
+		}
 		// An Executor whose own Report ended the ticket gets to wind down.
 		if r := e.turns[id]; r != nil && (r.parked || !r.reported || how == ticket.Stopped) {
 			r.cut()

@@ -96,6 +96,7 @@ type Engine struct {
 	jobs       map[job]context.CancelFunc
 	turns      map[string]*turn // by ticket
 	able       bool             // the Executor has passed its check
+	ended      map[string]bool  // tickets whose directories are yet to be freed
 	pullPolls  *rate.Limiter
 	setbacks   int // jobs in a row that could not store their outcome
 	model      modelHealth
@@ -116,6 +117,7 @@ func New(cfg Config) *Engine {
 		shutDown:     func(error) {},
 		jobs:         map[job]context.CancelFunc{},
 		turns:        map[string]*turn{},
+		ended:        map[string]bool{},
 		pullPolls:    rate.NewLimiter(rate.Every(cfg.Timing.PullPoll/pollsPerPause), pollBurst),
 	}
 	for _, s := range cfg.Sources {
@@ -207,28 +209,6 @@ func (e *Engine) supervise(ctx context.Context, subject string, run func() error
 			return
 		}
 	}
-}
-
-// checkExecutor lets turns start once the Executor says that it can work.
-func (e *Engine) checkExecutor(ctx context.Context) {
-	checker, ok := e.cfg.Executor.(ticket.Checker)
-	for failures := 0; ok; failures++ {
-		err := e.guard(func() error { return checker.Check(ctx) })
-		if ctx.Err() != nil {
-			return
-		}
-		e.setProblem("workers", err)
-		if err == nil {
-			break
-		}
-		if !sleep(ctx, e.backoff(failures, err)) {
-			return
-		}
-	}
-	e.mu.Lock()
-	e.able = true
-	e.mu.Unlock()
-	Signal(e.wake)
 }
 
 var (

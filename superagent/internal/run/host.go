@@ -120,6 +120,7 @@ func (r *turn) Spend(ctx context.Context, u eval.Usage) error {
 
 // Record implements [ticket.Host].
 func (r *turn) Record(ctx context.Context, entries ...ticket.Entry) error {
+	given := entries
 	entries = slices.Clone(entries)
 	var recorded life.Recorded
 	for i, entry := range entries {
@@ -135,7 +136,8 @@ func (r *turn) Record(ctx context.Context, entries ...ticket.Entry) error {
 		if r.over {
 			return ticket.ErrHalted
 		}
-		for _, entry := range entries {
+		for i, entry := range entries {
+			x.followSetUp(r.id, given[i])
 			x.watchForLoop(r, entry)
 			entry.Time = x.now
 			entry.Call = ""

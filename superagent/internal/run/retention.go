@@ -33,19 +33,47 @@ func (e *Engine) Prune(ctx context.Context) error {
 		errs = append(errs, pruner.Prune(ctx, r))
 	}
 	cleaner, ok := e.cfg.Executor.(ticket.Cleaner)
-	for page := (store.Page{Oldest: true, Limit: 100}); ok && !r.Transcripts.IsZero(); {
+	for page := (store.Page{Oldest: true, Limit: 100}); ok; {
 		ended, err := e.cfg.Store.Tickets(ctx, store.TicketQuery{Ended: true, Page: page})
 		if err != nil || len(ended) == 0 {
 			return errors.Join(append(errs, err)...)
 		}
 		for _, t := range ended {
 			page.After = t.Seq
-			if t.Ended.Before(r.Transcripts) {
+			if freedAtItsEnd(t.Repository) || t.Ended.Before(r.Transcripts) {
 				errs = append(errs, e.discard(ctx, cleaner, t.ID))
 			}
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// freedAtItsEnd reports whether a ticket's directory needn't wait for the retention.
+// Without a repository, nothing else holds the files that a follow-up may be about.
+func freedAtItsEnd(repository string) bool { return repository != "" }
+
+// freeDirectories frees those of the tickets that have just ended, once their workers
+// have. What it misses, as in a crash, Prune gets.
+func (p *pass) freeDirectories() {
+	const atOnce = 2
+	cleaner, ok := p.cfg.Executor.(ticket.Cleaner)
+	if !ok {
+		clear(p.ended)
+	}
+	for id := range p.ended {
+		if p.count(func(j job) bool { return j.kind == freeing }) == atOnce {
+			return
+		}
+		free := func(ctx context.Context) error {
+			if err := p.guard(func() error { return p.discard(ctx, cleaner, id) }); err != nil && ctx.Err() == nil {
+				p.cfg.Logger.Warn("free a directory", "ticket", id, "error", p.Describe(err))
+			}
+			return nil
+		}
+		if !p.busy(job{working, id}) && p.start(job{freeing, id}, free) {
+			delete(p.ended, id)
+		}
+	}
 }
 
 // discard frees an ended ticket's directory, keeping its worker out meanwhile.

@@ -26,6 +26,7 @@ const (
 	alarming                  // a ticket
 	sending                   // a Thread's messages
 	reacting                  // one reaction
+	freeing                   // an ended ticket's directory
 	fetching                  // a repository
 	recurring                 // a Schedule
 	rereading                 // a ticket's issue
@@ -73,6 +74,7 @@ func (e *Engine) schedule() time.Time {
 		p.startTurns()
 	}
 	p.deliverWork()
+	p.freeDirectories()
 	return p.next
 }
 

@@ -2,6 +2,8 @@ package run
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -20,6 +22,8 @@ type survey struct {
 	supplies ticket.Supplies
 	// onDefault reports that the base is the one at which new work starts.
 	onDefault bool
+	// defaultHead is the default branch's commit, if it has one.
+	defaultHead string
 }
 
 func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
@@ -44,6 +48,14 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	s.Base, err = e.base(ctx, name, baseRef)
 	if err != nil {
 		return nil, err
+	}
+	s.defaultHead = s.Base.Commit
+	if baseRef != "HEAD" {
+		head, err := e.cfg.Mirror.Snapshot(ctx, name, "HEAD")
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		s.defaultHead = head.Commit
 	}
 	s.Rewritten, err = e.baseRewritten(ctx, t, s.Base.Commit)
 	if err == nil && tipRef != "" {
@@ -121,6 +133,6 @@ func (e *Engine) checkout(t *life.State, s *survey) *ticket.Checkout {
 		Repository: repository.Name, Mirror: s.Base.Path, Branch: b.Name, Head: b.Head, From: b.From,
 		Base: b.Base, BaseCommit: b.BaseCommit, Agent: s.agent,
 		Pull: b.Pull.Thread.Pull, BranchOnly: repository.Forge == nil, Guidance: s.Base.Guidance, Protected: s.Base.Protected,
-		Supplies: s.supplies, Trusted: s.onDefault && b.Head == s.Base.Commit,
+		Supplies: s.supplies, Default: s.defaultHead, Trusted: s.onDefault && b.Head == s.Base.Commit,
 	}
 }

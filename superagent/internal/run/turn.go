@@ -87,11 +87,12 @@ func (r *turn) run(ctx, engine context.Context) error {
 	e.mu.Lock()
 	r.over = true
 	e.mu.Unlock()
+	unable := err == nil && e.unable(ctx, failure)
 	// Nothing else would move the ticket on, so this has to be stored. At shutdown
 	// the ticket stays as it is, and the next start picks it up.
 	for failures := 0; engine.Err() == nil; failures++ {
 		unstored := e.update(ctx, func(x *tx) error {
-			x.returned(r, failure)
+			x.returned(r, failure, unable)
 			return nil
 		})
 		if unstored == nil {
@@ -104,9 +105,13 @@ func (r *turn) run(ctx, engine context.Context) error {
 }
 
 // returned moves the ticket on once the Executor has returned. It is safe to repeat.
-func (x *tx) returned(r *turn, failure error) {
+func (x *tx) returned(r *turn, failure error, unable bool) {
 	t := x.ticket(r.id)
 	if t == nil {
+		return
+	}
+	if unable && !r.reported {
+		_ = x.stepWorker(t, life.Unable{Failure: x.e.failure(failure)}) // an ended ticket has no use for it
 		return
 	}
 	// An Executor that has no model to reword its message has had its tries.

@@ -70,12 +70,16 @@ func RemoveAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// Put writes a new file in place of whatever had its name.
+// Put writes a new file in place of whatever had its name. It belongs to the
+// owner of root.
 func Put(root *os.Root, name string, content []byte) error {
 	if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.RemoveAll(name)); err != nil {
 		return err
 	}
-	return root.WriteFile(name, content, 0o644)
+	if err := root.WriteFile(name, content, 0o644); err != nil {
+		return err
+	}
+	return Adopt(root, name)
 }
 
 // OpenRegular opens a file in an untrusted directory, where opening a FIFO the

@@ -59,6 +59,7 @@ func New(exec func(context.Context, process.Command) error) Client {
 // OnHost returns a Client that runs unconfined, and so only in a mirror.
 func OnHost() Client {
 	g := New(process.Run).WithEnv(process.Inherit(hostVariables, process.NetworkVariables)...)
+	g = g.With("core.sharedRepository", "0644") // workers may be another user, whatever the umask
 	if file := os.Getenv("SSL_CERT_FILE"); file != "" && os.Getenv("GIT_SSL_CAINFO") == "" {
 		g = g.WithEnv("GIT_SSL_CAINFO=" + file) // trust what the daemon's own client trusts
 	}

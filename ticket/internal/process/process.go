@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -123,6 +121,9 @@ func (p *Process) connect(cmd *exec.Cmd, c Command) (theirs []*os.File, err erro
 			cmd.Stdin, theirs = r, append(theirs, r)
 		}
 	}
+	for _, pipe := range theirs { // so that a command of another user can open /dev/stdout
+		_ = pipe.Chmod(0o666) // only Linux has, or needs, a pipe's mode
+	}
 	return theirs, err
 }
 
@@ -232,20 +233,4 @@ func (o *output) flush() error {
 		_, err = o.to.Write(buf[:n])
 	}
 	return err
-}
-
-// NetworkVariables lead through a company's proxy and name its certificates.
-var NetworkVariables = strings.Fields(`
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
-	SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_CAPATH`)
-
-// Inherit returns those of the daemon's variables that are named and set.
-func Inherit(names ...[]string) []string {
-	var env []string
-	for _, name := range slices.Concat(names...) {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
 }

@@ -123,6 +123,26 @@ func Run(ctx context.Context, c Command) error {
 	return p.Wait()
 }
 
+// Closed reports whether Close has been called.
+func (s *Set) Closed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
+}
+
+// Signal sends a signal to every process.
+func (s *Set) Signal(signal syscall.Signal) {
+	s.mu.Lock()
+	mark := s.mark
+	s.mu.Unlock()
+	if mark == "" { // none was started
+		return
+	}
+	for _, pid := range relatives(mark, 0) {
+		_ = syscall.Kill(pid, signal) // it may be gone
+	}
+}
+
 // Note keeps a sentence for the end of commands' error output, and reports whether it is new.
 func (s *Set) Note(text string) bool { return s.notes.add(text) }
 

@@ -7,15 +7,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"net"
 	"time"
 )
 
-// authority lets the proxy stand in for the registries that it logs in to. Its
-// key signs one certificate and is dropped, and only sandboxes trust it.
+// authority lets the proxy stand in for the registries whose requests it reads.
+// Its key signs one certificate and is dropped, and only sandboxes trust it.
 type authority struct {
-	pem    []byte
+	root   *x509.Certificate
 	config *tls.Config
 }
 
@@ -44,7 +43,7 @@ func newAuthority(hosts []string) (*authority, error) {
 		return nil, err
 	}
 	return &authority{
-		pem:    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Leaf.Raw}),
+		root:   root.Leaf,
 		config: &tls.Config{Certificates: []tls.Certificate{*leaf}, MinVersion: tls.VersionTLS12},
 	}, nil
 }

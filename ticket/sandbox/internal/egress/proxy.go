@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type Config struct {
 	Resolver interface {
 		LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 	}
+	// Roots returns the authorities that registries are checked against.
+	Roots func() (*x509.CertPool, error)
 	// Logger is required.
 	Logger *slog.Logger
 }
@@ -52,26 +55,18 @@ func New(c Config) (*Proxy, error) {
 	}
 	p := &Proxy{Config: c, upstream: httpproxy.FromEnvironment().ProxyFunc()}
 	var hosts []string
-	for _, l := range c.Rules.logins {
-		if l.scheme == "https" {
-			hosts = append(hosts, l.host)
+	for _, r := range c.Rules.hosts {
+		if r.scheme == "https" {
+			hosts = append(hosts, r.host)
 		}
 	}
 	var err error
-	if len(hosts) > 0 {
-		p.authority, err = newAuthority(hosts)
-	}
+	p.authority, err = newAuthority(hosts)
 	return p, err
 }
 
-// Authority returns the certificate, as PEM, that commands must trust in order
-// to reach registries with a login. It is nil if none of those uses TLS.
-func (p *Proxy) Authority() []byte {
-	if p.authority == nil {
-		return nil
-	}
-	return p.authority.pem
-}
+// Authority returns the certificate that commands must trust to reach registries.
+func (p *Proxy) Authority() *x509.Certificate { return p.authority.root }
 
 // Forwards returns the allowed ports on the host's loopback, by the address that
 // commands would dial. Programs don't use a proxy for those.
@@ -79,7 +74,7 @@ func (p *Proxy) Forwards() map[netip.AddrPort]Target {
 	forwards := map[netip.AddrPort]Target{}
 	for _, r := range p.Rules.hosts {
 		if ip, ok := r.local(); ok && ip.Is4() && r.port != 0 && !r.below {
-			if at := netip.AddrPortFrom(ip, r.port); p.Rules.loginScheme(forwards[at]) == "" {
+			if at := netip.AddrPortFrom(ip, r.port); p.Rules.registryScheme(forwards[at]) == "" {
 				forwards[at] = r.Target
 			}
 		}

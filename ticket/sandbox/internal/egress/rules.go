@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,6 +75,8 @@ type rule struct {
 	below bool
 	// internal lets the name lead into the team's own network.
 	internal bool
+	// scheme is set for a registry, which the rule lets commands only read.
+	scheme string
 }
 
 func (r rule) matches(t Target) bool {
@@ -117,8 +120,13 @@ func (r *Rules) Allow(entry string) error {
 	return nil
 }
 
-// Registry allows one of the team's own registries, wherever in its network that
-// is. A user or token is added to requests that read at or below location.
+// Public lets commands read a public registry.
+func (r *Rules) Public(host string) {
+	r.hosts = append(r.hosts, rule{Target: Target{host, 80}, scheme: "http"}, rule{Target: Target{host, 443}, scheme: "https"})
+}
+
+// Registry lets commands read one of the team's own registries, wherever in
+// its network that is. A user or token is added to requests that read at or below location.
 func (r *Rules) Registry(location, user, token string) error {
 	u, err := url.Parse(location)
 	if err != nil || u.User != nil {
@@ -128,7 +136,7 @@ func (r *Rules) Registry(location, user, token string) error {
 	if err != nil {
 		return err
 	}
-	r.hosts = append(r.hosts, rule{Target: t, internal: true})
+	r.hosts = append(r.hosts, rule{Target: t, internal: true, scheme: u.Scheme})
 	l := login{Target: t, scheme: u.Scheme, path: strings.TrimSuffix(u.Path, "/") + "/", authorization: "Bearer " + token}
 	if user != "" {
 		l.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+token))
@@ -180,11 +188,38 @@ func (r *Rules) authorization(req *http.Request, t Target) string {
 	return best.authorization
 }
 
-// loginScheme returns the scheme of a registry with a login at t, or nothing.
-func (r *Rules) loginScheme(t Target) string {
-	for _, l := range r.logins {
-		if l.Target == t {
-			return l.scheme
+// writable reports whether t is allowed as more than a registry.
+func (r *Rules) writable(t Target) bool {
+	if slices.ContainsFunc(r.hosts, func(rule rule) bool { return rule.scheme == "" && rule.matches(t) }) {
+		return true
+	}
+	ip, err := netip.ParseAddr(t.host)
+	return err == nil && t.web() && r.inRange(ip)
+}
+
+// reads reports whether a request can put nothing into a registry. Audits and
+// git's fetches are posted, and keep nothing.
+func reads(req *http.Request) bool {
+	path := req.URL.Path
+	switch req.Method {
+	case http.MethodGet, http.MethodHead:
+		return true
+	case http.MethodPost:
+		fetch := strings.HasSuffix(path, "/git-upload-pack") && req.Header.Get("Content-Type") == "application/x-git-upload-pack-request"
+		return !escapes.MatchString(path) && (fetch || audit.MatchString(path))
+	}
+	return false
+}
+
+var audit = regexp.MustCompile(`/-/npm/v1/security/(audits(/quick)?|advisories/bulk)$`)
+
+// registryScheme returns the scheme of a registry at t whose requests the proxy
+// must read, to add a login or to refuse an upload. For any other it is empty.
+func (r *Rules) registryScheme(t Target) string {
+	hasLogin := slices.ContainsFunc(r.logins, func(l login) bool { return l.Target == t })
+	for _, rule := range r.hosts {
+		if rule.scheme != "" && rule.matches(t) && (hasLogin || !r.writable(t)) {
+			return rule.scheme
 		}
 	}
 	return ""

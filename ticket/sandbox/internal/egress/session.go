@@ -21,9 +21,11 @@ const maxConnections = 256
 
 // Session is the proxy of one workspace.
 type Session struct {
-	proxy     *Proxy
-	note      func(string)
+	proxy *Proxy
+	note  func(string)
+	// transport gets its roots at the first request, since reading them is slow.
 	transport *http.Transport
+	rooted    sync.Once
 	slots     chan struct{}
 
 	ctx     context.Context //nolint:containedctx // the session's life
@@ -178,11 +180,11 @@ func (s *Session) connect(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// join carries conn to t, having told answer whether it can. For a registry with
-// a login it reads the requests, so as to add that.
+// join carries conn to t, having told answer whether it can. For a registry it
+// reads the requests.
 func (s *Session) join(conn net.Conn, t Target, answer func(error)) {
 	r, err := s.route(s.ctx, "https", t)
-	if scheme := s.proxy.Rules.loginScheme(t); scheme != "" && err == nil {
+	if scheme := s.proxy.Rules.registryScheme(t); scheme != "" && err == nil {
 		answer(nil)
 		if scheme == "https" {
 			conn = tls.Server(conn, s.proxy.authority.config)
@@ -236,17 +238,26 @@ func (s *Session) relay(w http.ResponseWriter, req *http.Request) {
 		fail(w, req, err)
 		return
 	}
+	writable := s.proxy.Rules.writable(t)
+	if !writable && !reads(req) {
+		why := fmt.Sprintf("The sandbox refused an upload to %s: registries are read-only. The operator can add it to workers.network.allow.", t)
+		s.note(why)
+		fail(w, req, refusal(why))
+		return
+	}
+	roots, err := s.proxy.Roots()
+	if err != nil {
+		fail(w, req, err)
+		return
+	}
+	s.rooted.Do(func() { s.transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12} })
 	authorization := s.proxy.Rules.authorization(req, t)
 	relay := httputil.ReverseProxy{
 		Transport: s.transport, ErrorHandler: fail, ErrorLog: slog.NewLogLogger(s.proxy.Logger.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			if p.Out.Host = ""; authorization == "" {
-				return
-			}
-			// Other headers, or a body, can make a server take a GET for a write.
-			p.Out.Header, p.Out.Body, p.Out.ContentLength = http.Header{"Authorization": {authorization}}, nil, 0
-			for _, name := range readingHeaders {
-				p.Out.Header[name] = p.In.Header[name]
+			p.Out.Host = ""
+			if authorization != "" || !writable {
+				keepToReading(p, authorization)
 			}
 		},
 		ModifyResponse: func(resp *http.Response) error {
@@ -260,4 +271,24 @@ func (s *Session) relay(w http.ResponseWriter, req *http.Request) {
 	relay.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), routeKey{}, r)))
 }
 
-var readingHeaders = strings.Fields(`Accept Accept-Encoding Cache-Control If-Modified-Since If-None-Match If-Range Range User-Agent`)
+var readingHeaders = strings.Fields(`
+	Accept Accept-Encoding Authorization Cache-Control Content-Encoding Content-Type Git-Protocol
+	If-Modified-Since If-None-Match If-Range Range User-Agent`)
+
+// keepToReading drops what can make a server take a read for a write: other
+// headers, a GET's body, and a method in the query.
+func keepToReading(p *httputil.ProxyRequest, authorization string) {
+	p.Out.Header = http.Header{}
+	for _, name := range readingHeaders {
+		p.Out.Header[name] = p.In.Header[name]
+	}
+	if authorization != "" {
+		p.Out.Header.Set("Authorization", authorization)
+	}
+	if p.In.Method == http.MethodPost {
+		p.Out.URL.RawQuery = ""
+		return
+	}
+	p.Out.Body = nil
+	p.Out.ContentLength = 0
+}

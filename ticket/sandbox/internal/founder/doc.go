@@ -11,5 +11,21 @@ package founder
 const Variable = "SUPERAGENT_SANDBOX_SOCKETS"
 
 // Channel is the descriptor of the Unix socket that gets one message, holding
-// the user namespace, the network namespace and then the sockets.
+// the user, network and mount namespaces, the root directory and then the sockets.
 const Channel = 3
+
+// LayersVariable holds one character for each overlay to mount first. The paths of
+// the first are in the variables named [Shared], [Own], [Scratch] and [At] followed
+// by that value, those of the next by the value less one character, and so on.
+const LayersVariable = "SUPERAGENT_SANDBOX_LAYERS"
+
+// The beginnings of the names of a layer's variables.
+const (
+	Shared  = "SHARED_"
+	Own     = "OWN_"
+	Scratch = "SCRATCH_"
+	At      = "AT_"
+)
+
+// NoLayers is the exit status when an overlay can't be mounted.
+const NoLayers = 77
