@@ -115,6 +115,7 @@ func Check(p policy.Policy, c Candidate, a Assessment) Decision {
 		d.Strength, d.Gated, d.Reason = policy.Ignore, true, refusal
 		return d
 	}
+	a = a.following(c)
 	var err error
 	switch {
 	case a.Decision == Stop:

@@ -59,6 +59,9 @@ type Candidate struct {
 	Offer string `json:"offer,omitempty"`
 	// Tickets are the open tickets that the asker may see.
 	Tickets []Summary `json:"tickets,omitempty"`
+	// Ended are those that ended lately. An Assessment that names one accepts new
+	// work, whose worker is pointed to it.
+	Ended []Summary `json:"ended,omitempty"`
 	// Repositories are those that the work may go to. The Thread's own is
 	// always allowed, and is the default.
 	Repositories []string `json:"repositories,omitempty"`

@@ -52,7 +52,8 @@ type DecisionQuery struct {
 
 // TicketQuery selects tickets.
 type TicketQuery struct {
-	ID string
+	ID         string
+	Repository string
 	// Threads selects those that subscribe to any of them.
 	Threads []source.ThreadKey
 	// Key and Waiting select by the fields of [Ticket] with those names.

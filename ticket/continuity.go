@@ -20,6 +20,17 @@ func rememberTool(h Host) Tool {
 		func(ctx context.Context, a Remember) (string, error) { return h.Do(ctx, Action{Remember: &a}) })
 }
 
+// Recall searches the earlier tickets that the asker may see, or reads one.
+type Recall struct {
+	Query  string `json:"query,omitempty" jsonschema:"words to look for"`
+	Ticket string `json:"ticket,omitempty" jsonschema:"or one ticket's id, to read how it ended"`
+}
+
+func recallTool(h Host) Tool {
+	return NewTool("recall", "Search earlier tickets, when the request refers to past work.",
+		func(ctx context.Context, a Recall) (string, error) { return h.Do(ctx, Action{Recall: &a}) })
+}
+
 // memorySection returns the part of the system prompt that holds the lessons, with as
 // many whole ones as fit in limit bytes.
 func (a Assignment) memorySection(limit int) []string {

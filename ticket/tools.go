@@ -18,6 +18,7 @@ type Action struct {
 	Follow   *Follow   `json:"follow,omitempty"`
 	Update   *Update   `json:"update,omitempty"`
 	Remember *Remember `json:"remember,omitempty"`
+	Recall   *Recall   `json:"recall,omitempty"`
 	// Progress is as for [Host.Report], and the result says whether its Message was sent.
 	Progress *Report `json:"progress,omitempty"`
 }
@@ -164,5 +165,6 @@ func Tools(h Host, ended func(Report)) []Tool {
 		NewTool("update_from_base", "Merge the newest commits of the base branch into your branch. Commit first.",
 			func(ctx context.Context, a Update) (string, error) { return h.Do(ctx, Action{Update: &a}) }),
 		rememberTool(h),
+		recallTool(h),
 	}
 }

@@ -80,6 +80,9 @@ func render(c eval.Candidate, limit int) Request {
 	} else {
 		section("Repositories", repositories(last.Thread.Repository, c.Repositories))
 		section("Open tickets", tickets(c.Tickets, limit))
+		if len(c.Ended) > 0 {
+			section("Tickets that ended lately", tickets(c.Ended, limit/4))
+		}
 		section("Earlier on this thread", source.Render(c.History, limit))
 	}
 	if c.Offer != "" {

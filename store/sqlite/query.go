@@ -169,6 +169,7 @@ func ticketQuery(f store.TicketQuery) query {
 	q.when(len(f.Threads) > 0, "tickets_id", "id IN (SELECT ticket FROM subscriptions WHERE thread IN "+members+")", set(f.Threads))
 	q.when(f.Waiting, "tickets_waiting", "waiting")
 	q.when(f.Live, "tickets_live", "ending = ''")
+	q.when(f.Repository != "", "tickets_repository", "json_extract(detail, '$.repository') = ?", f.Repository)
 	q.when(f.Ended, bySeq, "ending <> ''")
 	return q
 }

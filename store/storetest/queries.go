@@ -159,7 +159,8 @@ func (s suite) ticketQuery() {
 		ID: "T-a1", Subscriptions: []ticket.Subscription{{Thread: thread("1")}, {Thread: thread("2"), ContextOnly: true}},
 	}}
 	b := store.Ticket{Waiting: true, Key: "k", Ticket: ticket.Ticket{ID: "T-b2", Subscriptions: []ticket.Subscription{{Thread: thread("2")}}}}
-	c := store.Ticket{Ticket: ticket.Ticket{ID: "T-c3", End: ticket.Merged, Ended: at(0)}}
+	c := store.Ticket{Ticket: ticket.Ticket{ID: "T-c3", Repository: "acme/kiln", End: ticket.Merged, Ended: at(0)}}
+	a.Repository = c.Repository
 	s.commit(store.Change{Tickets: []store.Ticket{a, b, c}})
 	find := s.db.Tickets
 	selects(s, find, q{ID: "T-b2"}, "T-b2")
@@ -167,6 +168,8 @@ func (s suite) ticketQuery() {
 	selects(s, find, q{Threads: []source.ThreadKey{key("1"), key("2"), key("3")}}, "T-b2 T-a1")
 	selects(s, find, q{Threads: []source.ThreadKey{key("2")}, Key: "k"}, "T-b2")
 	selects(s, find, q{Key: "k"}, "T-b2")
+	selects(s, find, q{Repository: "acme/kiln"}, "T-c3 T-a1")
+	selects(s, find, q{Repository: "acme/kiln", Ended: true}, "T-c3")
 	selects(s, find, q{Live: true}, "T-b2 T-a1")
 	selects(s, find, q{Ended: true}, "T-c3")
 	selects(s, find, q{Live: true, Ended: true}, "")

@@ -131,6 +131,7 @@ func (m memory) recall(ctx context.Context, t store.Trigger, c *eval.Candidate) 
 		if len(decisions) > 0 {
 			then := decisions[0].Candidate
 			c.History, c.Tickets, c.Repositories = then.History, then.Tickets, then.Repositories
+			c.Ended = then.Ended
 			for _, sibling := range then.Triggers[:max(slices.IndexFunc(then.Triggers, func(s source.Trigger) bool { return s.ID == t.ID }), 0)] {
 				c.History = append(c.History, sibling.Post())
 			}

@@ -275,6 +275,7 @@ CREATE INDEX decisions_marked ON decisions (seq, mark, rules) WHERE mark <> '';
 CREATE INDEX decisions_prunable ON decisions (time) WHERE prunable;
 CREATE UNIQUE INDEX tickets_id ON tickets (id);
 CREATE INDEX tickets_key ON tickets (key);
+CREATE INDEX tickets_repository ON tickets (json_extract(detail, '$.repository'));
 CREATE INDEX tickets_live ON tickets (seq) WHERE ending = '';
 CREATE INDEX tickets_waiting ON tickets (seq) WHERE waiting;
 CREATE INDEX subscriptions_thread ON subscriptions (thread);

@@ -8,6 +8,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/deliver/privacy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent/schedule"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -22,7 +23,12 @@ func inRepository(thread source.Thread, repository string) bool {
 	}
 	name := HostedName(thread.Repository)
 	named := strings.HasPrefix(thread.ID, name+"#") || strings.HasPrefix(thread.ID, name+"/")
-	return thread.Pull != 0 || named && thread.URL != ""
+	return thread.Pull != 0 || named && (thread.URL != "" || thread.Source == schedule.Source)
+}
+
+// InRepository reports whether a Thread is one of the ticket's repository's own.
+func (s *State) InRepository(thread source.Thread) bool {
+	return inRepository(thread, s.record.Repository)
 }
 
 // HostedName returns a repository's name as its forge spells it: without the

@@ -52,6 +52,8 @@ func (r *turn) Do(ctx context.Context, a ticket.Action) (text string, err error)
 		return outside(func(ctx context.Context) (string, error) { return r.follow(ctx, t, a.Follow.Link) })
 	case a.Update != nil:
 		return outside(func(ctx context.Context) (string, error) { return r.updateBase(ctx, t) })
+	case a.Recall != nil:
+		return outside(func(ctx context.Context) (string, error) { return e.recall(ctx, t, *a.Recall) })
 	case a.Remember != nil:
 		return outside(func(ctx context.Context) (string, error) { return r.remember(ctx, t, *a.Remember) })
 	case a.Progress != nil:

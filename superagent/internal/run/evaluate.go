@@ -152,6 +152,7 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation) error {
 		c.History = append(c.History, p)
 	}
 	c.Tickets = ev.summaries()
+	c.Ended = e.recentlyEnded(ctx, *c)
 	if c.StopOnly && len(c.Tickets) == 0 {
 		ev.decision.Outcome = eval.Ignore
 		return nil

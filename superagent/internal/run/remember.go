@@ -68,7 +68,7 @@ func replacedIn(t *life.State, b memory.Book, id string) (memory.Lesson, error) 
 // worker's own wording is not kept, since nobody has vouched for it.
 func (x *tx) rememberRule(t *life.State, a ticket.Remember) (string, error) {
 	said, words := x.saidByListed(t, a.Quote)
-	inside := isOwnThread(said.Thread, t.Request().Repository)
+	inside := t.InRepository(said.Thread)
 	switch {
 	case words == "":
 		return "", notRemembered("no listed person wrote that quote on this ticket's threads. Copy their exact words, or for a fact give the path")
@@ -105,13 +105,6 @@ func (x *tx) rememberRule(t *life.State, a ticket.Remember) (string, error) {
 	}
 	x.putBook(repository, b)
 	return result + " The host says so in your next message.", nil
-}
-
-// isOwnThread reports whether a Thread is in a repository, so that whoever reads
-// the one reads the other.
-func isOwnThread(thread source.Thread, repository string) bool {
-	name := strings.TrimPrefix(repository, thread.Source+":")
-	return thread.Chat == "" && thread.Repository == repository && (thread.Mute || strings.HasPrefix(thread.ID, name+"#"))
 }
 
 // heardBy returns the Triggers on a ticket's Threads, newest first.
@@ -176,7 +169,7 @@ func (r *turn) rememberFact(ctx context.Context, known *life.State, a ticket.Rem
 		fact := x.newLesson(t, memory.Fact, a.Text)
 		fact.Path = cited.Path
 		fact.Quote = cited.Quote
-		fact.Private = slices.ContainsFunc(t.Ticket().Subscriptions, func(s ticket.Subscription) bool { return !isOwnThread(s.Thread, repository) })
+		fact.Private = slices.ContainsFunc(t.Ticket().Subscriptions, func(s ticket.Subscription) bool { return !t.InRepository(s.Thread) })
 		switch {
 		case fact.Private && t.Branch().Public:
 			return notRemembered("the repository is public, and this ticket has heard what is private")
