@@ -18,6 +18,8 @@ import (
 	"github.com/superagent/superagent/superagent/integration"
 )
 
+const noURL, fixURL = "the server is not named", "Set gitea.url or --gitea-url to its front page, such as https://git.example.com."
+
 var (
 	token = integration.Secret{Key: "token_env", Variable: "GITEA_TOKEN", Holds: "a Gitea token with the scopes " + gitea.Scopes}
 	hooks = integration.Hooks{Name: gitea.Name, Forge: "Gitea", Listen: "127.0.0.1:8789", Variable: "GITEA_WEBHOOK_SECRET"}
@@ -53,15 +55,15 @@ type Section struct {
 
 // Check implements [integration.Section].
 func (s *Section) Check(c integration.Checker) integration.Description {
-	if s.URL == "" {
-		c.Fail("url", "the server is not named", "Add url: with the address of its front page, such as https://git.example.com.")
-	} else {
+	if s.URL != "" {
 		c.URL("url", &s.URL, "")
+	} else if c.Has("") { // flags are also checked by themselves
+		c.Fail("url", noURL, fixURL)
 	}
 	s.URL = strings.TrimSuffix(s.URL, "/api/v1")
 	c.Secret(&s.TokenEnv, token)
 	hooks.Check(c, &s.Webhook)
-	if len(s.Repositories) == 0 {
+	if c.Has("") && len(s.Repositories) == 0 {
 		c.Fail("repositories", "no repository is named", "Add repositories: [owner/name], or remove the gitea section.")
 	}
 	var unique []string
@@ -75,7 +77,7 @@ func (s *Section) Check(c integration.Checker) integration.Description {
 	}
 	s.Repositories = unique
 	return integration.Description{
-		Repositories: s.Repositories, Listen: s.Webhook.Listens(),
+		Off: len(unique) == 0, Repositories: s.Repositories, Listen: s.Webhook.Listens(),
 		HowToAsk: "mention the agent's account, or start a line with /superagent", FirstRequest: "comment on an issue: /superagent fix this",
 	}
 }
@@ -90,6 +92,9 @@ func login(entry string) (string, error) {
 }
 
 func (s *Section) connect(env integration.Env) (*gitea.Client, error) {
+	if s.URL == "" {
+		return nil, env.Mistake("url", noURL, fixURL)
+	}
 	secret, err := env.Secret(token.Key)
 	if err != nil {
 		return nil, err
