@@ -35,10 +35,12 @@ lint:
 	.ci/golangci-lint $(LINT)
 	$(LINT) run ./...
 
-# Kills the daemon 200 times under load and faults. "make test" does it 12 times.
+# Kills the daemon 200 times under load and faults, which "make test" does 12 times.
+# Then it kills the daemon and a real Gitea 30 times each.
 soak:
 	.ci/apt bwrap bubblewrap
-	go test -count=1 -v -timeout 30m -run TestSoak ./cmd/superagent -kills 200
+	.ci/setup gitea
+	$(WITH_ENV) go test -count=1 -v -timeout 45m -run TestSoak ./cmd/superagent -kills 200 -gitea-kills 60
 
 # Runs the forge conformance suite against github.com or a Gitea, and says what it needs for that.
 live:

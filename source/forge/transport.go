@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/auth"
 )
 
 const (
@@ -132,8 +133,13 @@ func (t *Transport) fault(resp *http.Response, body []byte) error {
 	case err.Status == http.StatusTooManyRequests:
 		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // absent means the caller's own pause
 		return source.Temporary(err, time.Duration(min(max(seconds, 0), 3600))*time.Second)
-	case t.cfg.Fix == nil:
-		return source.Permanent(err, "")
 	}
-	return source.Permanent(err, t.cfg.Fix(err))
+	fix := ""
+	if t.cfg.Fix != nil {
+		fix = t.cfg.Fix(err)
+	}
+	if err.Status == http.StatusUnauthorized {
+		return auth.Refused(err, fix)
+	}
+	return source.Permanent(err, fix)
 }

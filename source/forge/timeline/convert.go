@@ -27,6 +27,8 @@ type converter struct {
 	ear  forge.Ear
 	// label and assignee, an account's id, ask the agent. The latter may be empty.
 	label, assignee string
+	// doubted collects the Refs of the posts whose mention can't be proved.
+	doubted map[string]bool
 }
 
 // movedByAuthorAlone reports whether nobody else has done anything on an issue,
@@ -73,13 +75,18 @@ func (c converter) trigger(p Post) source.Trigger {
 	}
 }
 
-func (c converter) post(p Post) source.Trigger {
-	t := c.trigger(p)
-	if !p.edited() {
-		r := forge.ReadPost(p.Ref.Kind, "", p.Body)
-		t.Text, t.Addressed = r.Text, c.ear.Addressed(r, p.Actor)
+// hear gives a Trigger its post's text, if that is proved to be the author's.
+func (c converter) hear(t source.Trigger, r forge.Reading, proved bool) source.Trigger {
+	addressed := c.ear.Addressed(r, t.Actor)
+	if proved {
+		t.Text, t.Addressed = r.Text, addressed
 	}
+	c.doubted[t.Ref] = addressed && !proved
 	return t
+}
+
+func (c converter) post(p Post) source.Trigger {
+	return c.hear(c.trigger(p), forge.ReadPost(p.Ref.Kind, "", p.Body), !p.edited())
 }
 
 // onIssue returns a Trigger whose text is the opening post's, still withheld.
@@ -96,10 +103,7 @@ func (c converter) onIssue(kind source.Kind) (source.Trigger, forge.Reading) {
 
 func (c converter) opening() source.Trigger {
 	t, r := c.onIssue(source.Opened)
-	if c.own && !c.seen.Changed || stood(c.seen, t.Time) {
-		t.Text, t.Addressed = r.Text, c.ear.Addressed(r, t.Actor)
-	}
-	return t
+	return c.hear(t, r, c.own && !c.seen.Changed || stood(c.seen, t.Time))
 }
 
 // assignment converts an event whose request is the issue as it read then.

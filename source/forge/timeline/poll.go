@@ -56,12 +56,11 @@ func (p *poller) poll(ctx context.Context, _ bool) forge.Harvest {
 		h.Err = err
 		return h
 	}
-	now, newest := p.cfg.Clock.Now(), p.cursor.Issues
+	now := p.cfg.Clock.Now()
 	read := map[int]reading{}
+	var stamps []time.Time
 	for _, issue := range issues {
-		if !issue.Updated.After(now) { // an import may bring any date
-			newest = forge.Latest(newest, issue.Updated.UTC())
-		}
+		stamps = append(stamps, issue.Updated)
 		last := p.read[issue.Number]
 		moved := !last.updated.Equal(issue.Updated)
 		if !moved && last.settled {
@@ -80,8 +79,9 @@ func (p *poller) poll(ctx context.Context, _ bool) forge.Harvest {
 		}
 	}
 	if h.Err == nil {
-		h.Cursor.Issues = newest
+		h.Cursor.Issues = forge.Advance(p.cursor.Issues, now, stamps...)
 	}
+	forge.Restamp(h.Triggers, p.cfg.Clock.Now())
 	forge.SortByTime(h.Triggers)
 	h.Stored = func() {
 		p.cursor, p.read = h.Cursor, read
@@ -96,7 +96,7 @@ func (p *poller) poll(ctx context.Context, _ bool) forge.Harvest {
 // news returns an issue's Triggers from floor on that were not handed over yet.
 func (p *poller) news(ctx context.Context, self source.Actor, issue Issue, events []Event, floor time.Time) (triggers []source.Trigger) {
 	shared := p.cfg.Shared != nil && p.cfg.Shared(self)
-	c := converter{thread: p.Thread(p.repo, issue), issue: issue, ear: forge.NewEar(self.Login, "", shared), label: p.cfg.Label}
+	c := converter{thread: p.Thread(p.repo, issue), issue: issue, ear: forge.NewEar(self.Login, "", shared), label: p.cfg.Label, doubted: map[string]bool{}}
 	if !shared {
 		c.assignee = self.ID
 	}
@@ -110,8 +110,8 @@ func (p *poller) news(ctx context.Context, self source.Actor, issue Issue, event
 		if _, handed := p.handed[t.ID]; handed || t.Time.Before(floor) {
 			continue
 		}
-		if t.Text == withheld && t.Echo == "" {
-			p.cfg.Logger.WarnContext(ctx, "a post may have been edited before it was read, so it is no request", "url", t.URL)
+		if c.doubted[t.Ref] {
+			p.cfg.Logger.WarnContext(ctx, "a mention may have been edited in, so it counts only if it was read before", "url", t.URL)
 		}
 		triggers = append(triggers, t)
 	}
