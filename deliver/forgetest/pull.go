@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/deliver"
+	"github.com/superagent/superagent/deliver/pulls"
 	"github.com/superagent/superagent/deliver/review"
 	"github.com/superagent/superagent/source"
 )
@@ -159,8 +160,24 @@ func (r *trial) checkLines(surveyor deliver.Surveyor, pull deliver.Pull) {
 	r.want(err == nil && !protected, "a branch without rules is not protected", err)
 }
 
+func (r *trial) checkEditor(editor pulls.Editor, was deliver.Proposal, pull deliver.Pull) {
+	now := was
+	now.Title, now.Body = "Heat it", "It was very cold."
+	for range 2 {
+		edited, err := editor.Edit(r.ctx, pull, was, now)
+		r.want(err == nil && edited == pulls.Edited{}, "the agent's own title and body are replaced", fmt.Sprint(edited, err))
+	}
+	r.becomes(pull, "renamed, and as much a draft as it was", func(p deliver.Pull) bool { return p.Thread.Title == now.Title && p.Draft == pull.Draft })
+	r.Asker.EditIssue(r, pull.Thread.Pull, "In my own words.")
+	edited, err := editor.Edit(r.ctx, pull, now, was)
+	r.want(err == nil && edited == pulls.Edited{Body: true}, "a person's body is left alone", fmt.Sprint(edited, err))
+}
+
 func checkClose(r *trial) {
-	_, pull := r.open()
+	proposal, pull := r.open()
+	if editor, ok := r.Forge.(pulls.Editor); ok {
+		r.checkEditor(editor, proposal, pull)
+	}
 	for range 2 {
 		r.must(r.Forge.Close(r.ctx, pull))
 	}

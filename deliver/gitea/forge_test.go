@@ -105,6 +105,30 @@ func conflicts(w *world) {
 	w.await("the conflict", func() bool { return read().Conflicts })
 }
 
+func rules(w *world) {
+	w.server.Do(w, http.MethodPost, "/repos/"+w.repo+"/branch_protections", forgetest.JSON{
+		"rule_name": "main", "enable_status_check": true, "status_check_contexts": []string{"ci / test (push)", "lint/*"},
+	}, nil)
+	if r := must(w.forge.Rules(w.Context(), w.repo, "main"))(w); !r.NoPush || !r.NoForce || !slices.Equal(r.Checks, []string{"ci / test (push)"}) {
+		w.Errorf("main has %+v", r)
+	}
+	if r := must(w.forge.Rules(w.Context(), w.repo, "superagent/new"))(w); r.NoPush || r.NoForce {
+		w.Errorf("a new branch has %+v", r)
+	}
+
+	sink := w.watch(w.source(w.repo, 200*time.Millisecond))
+	thread := w.thread(w.tern.OpenIssue(w, "Cold", ""))
+	if c := must(w.forge.Closure(w.Context(), thread))(w); !c.Time.IsZero() {
+		w.Errorf("an open issue has %+v", c)
+	}
+	w.saying(sink, "Cold")
+	w.mira.Do(w, http.MethodPatch, "/issues/1", forgetest.JSON{"state": "closed"}, nil)
+	w.wait(sink, func() bool { return slices.Contains(sink.Changed(), thread.ID) })
+	if c := must(w.forge.Closure(w.Context(), thread))(w); c.Time.IsZero() || c.By.Login != "mira.k" {
+		w.Errorf("a closed issue has %+v", c)
+	}
+}
+
 // fork has a stranger propose a change from a fork that maintainers may push to.
 func fork(w *world) {
 	w.server.Do(w, http.MethodPatch, "/repos/"+w.repo, forgetest.JSON{"private": false}, nil)

@@ -47,7 +47,7 @@ func TestGitea(t *testing.T) {
 	tern, mira, drifter := server.User(t, "tern"), server.User(t, "mira.k"), server.User(t, "drifter77")
 	for name, run := range map[string]func(*world){
 		"Conformance": conformance, "Mistakes": mistakes, "Webhook": webhook, "Backlog": backlog, "Access": access, "Uploads": uploads,
-		"Replies": replies, "Conflicts": conflicts, "Actions": actions, "Fork": fork,
+		"Replies": replies, "Conflicts": conflicts, "Actions": actions, "Fork": fork, "Rules": rules,
 	} {
 		repo := "acme.org/" + strings.ToLower(name)
 		server.Repo(t, repo, true, "tern", "mira.k")

@@ -26,8 +26,8 @@ type poller struct {
 }
 
 type reading struct {
-	updated time.Time
-	settled bool
+	updated         time.Time
+	closed, settled bool
 }
 
 // openPoller first shows the witness the open issues, which polling would see
@@ -62,7 +62,7 @@ func (p *poller) poll(ctx context.Context, _ bool) forge.Harvest {
 	for _, issue := range issues {
 		stamps = append(stamps, issue.Updated)
 		last := p.read[issue.Number]
-		moved := !last.updated.Equal(issue.Updated)
+		moved := !last.updated.Equal(issue.Updated) || last.closed != issue.Closed
 		if !moved && last.settled {
 			read[issue.Number] = last
 			continue
@@ -72,7 +72,7 @@ func (p *poller) poll(ctx context.Context, _ bool) forge.Harvest {
 			h.Err = cmp.Or(h.Err, err)
 			continue
 		}
-		read[issue.Number] = reading{issue.Updated, now.Sub(issue.Updated).Abs() >= settle}
+		read[issue.Number] = reading{issue.Updated, issue.Closed, now.Sub(issue.Updated).Abs() >= settle}
 		h.Triggers = append(h.Triggers, p.news(ctx, self, issue, events, floor)...)
 		if moved && (issue.Pull || issue.Closed) {
 			h.Changed = append(h.Changed, p.repo.ThreadID(issue.Number))
