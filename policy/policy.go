@@ -74,7 +74,7 @@ type Row struct {
 type Access struct {
 	// Allow lists the people who may ask.
 	Allow []string `json:"allow,omitempty"`
-	// AllowChats lists chats whose members may ask. The engine adds them to
+	// AllowChats lists chats, or a forge's teams, whose members may ask. The engine adds them to
 	// Allow at start and on demand.
 	AllowChats []string `json:"allow_chats,omitempty"`
 	// Bots lists the bots whose messages are inferred candidates.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/superagent/superagent/policy"
@@ -21,6 +22,9 @@ func (s State) Resolve(p policy.Policy) policy.Policy {
 		for _, r := range s.Rosters {
 			if r.Source == name && slices.Contains(a.AllowChats, r.Chat) {
 				a.Allow = slices.Concat(a.Allow, r.Members)
+				for _, id := range r.Members { // where accounts have logins, only a pin matches an id
+					a.Pins[id] = cmp.Or(a.Pins[id], id)
+				}
 			}
 		}
 		p.Sources[name] = a

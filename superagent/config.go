@@ -97,7 +97,8 @@ type Config struct {
 
 // Repository is one that tickets may work in.
 type Repository struct {
-	// Name is how Threads name it, such as "acme/kiln".
+	// Name is how Threads name it, such as "acme/kiln". "acme/*" stands for all of
+	// that owner's on the Forge that have no entry of their own.
 	Name string
 	// URL is set for a plain git repository, where the result of a ticket is a
 	// pushed branch. Without it, the Forge is asked.

@@ -80,6 +80,7 @@ func TestTicketsOfTheReleaseGoOn(t *testing.T) {
 		return nil
 	})
 
+	w.Configure("github: {unpaced: null}")
 	old := w.Command("run")
 	old.Path = released
 	daemon := e2e.Start(t, old)

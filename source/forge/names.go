@@ -32,6 +32,25 @@ func ParseRepo(s string) (Repo, error) {
 	return Repo{Forge: m[1], Owner: m[2], Name: m[3]}, nil
 }
 
+// ParseWatched is ParseRepo, but also reads "owner/*", which is all that an owner has.
+func ParseWatched(s string) (Repo, error) {
+	owner, all := strings.CutSuffix(s, "/*")
+	repo, err := ParseRepo(owner + "/all")
+	if all && err == nil {
+		return repo.pattern(), nil
+	}
+	return ParseRepo(s)
+}
+
+// IsPattern reports whether r stands for all that its owner has.
+func (r Repo) IsPattern() bool { return r.Name == "*" }
+
+func (r Repo) pattern() Repo { return Repo{Owner: r.Owner, Name: "*"} }
+
+func (r Repo) is(other Repo) bool {
+	return strings.EqualFold(r.Name, other.Name) && strings.EqualFold(r.Owner, other.Owner)
+}
+
 // String returns "owner/name".
 func (r Repo) String() string { return r.Owner + "/" + r.Name }
 

@@ -98,8 +98,9 @@ func openLedger(position string, sink source.Sink) (*ledger, error) {
 	return l, nil
 }
 
-// start begins new repositories at now, and forgets those long unwatched.
-func (l *ledger) start(ctx context.Context, repos []Repo, now time.Time) error {
+// start begins the patterns and repositories that are new, and forgets those long
+// unwatched. One that appears under a pattern may have been spoken in before it was listed.
+func (l *ledger) start(ctx context.Context, patterns, named, all []Repo, now time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := map[string]Cursor{}
@@ -108,10 +109,17 @@ func (l *ledger) start(ctx context.Context, repos []Repo, now time.Time) error {
 			next[key] = c
 		}
 	}
-	for _, repo := range repos {
+	begin := func(repo Repo, start time.Time) {
 		c := next[repo.Key()]
-		c.Start, c.Left = cmp.Or(c.Start, now), time.Time{}
+		c.Start = cmp.Or(c.Start, start)
+		c.Left = time.Time{}
 		next[repo.Key()] = c
+	}
+	for _, repo := range slices.Concat(patterns, named) {
+		begin(repo, now)
+	}
+	for _, repo := range all {
+		begin(repo, Latest(next[repo.pattern().Key()].Start, now.Add(-lookBack)))
 	}
 	return l.store(ctx, source.Batch{}, next)
 }

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/superagent/superagent/source"
 )
@@ -27,12 +27,12 @@ const (
 	maxBeginPause = 12
 )
 
-// WatcherConfig configures a [Watcher]. Only Interval is optional.
+// WatcherConfig configures a [Watcher]. Interval, List and Glance are optional.
 type WatcherConfig struct {
-	// Repositories are "owner/name".
+	// Repositories are "owner/name" or, with List, "owner/*".
 	Repositories []string
 	// Interval defaults to [DefaultPollInterval]. Above ten repositories it is
-	// stretched in proportion. While deliveries bring a repository's events, it
+	// stretched in proportion, unless there is a Glance. While deliveries bring a repository's events, it
 	// is twelve times as long.
 	Interval time.Duration
 	// Clock is the forge's.
@@ -42,10 +42,16 @@ type WatcherConfig struct {
 	Identify func(ctx context.Context) error
 	// Open returns the Poller of a repository that was read up to a Cursor.
 	Open func(ctx context.Context, repo Repo, from Cursor) Poller
+	// List returns the names of an owner's repositories.
+	List func(ctx context.Context, owner string) ([]string, error)
+	// Glance is one cheap question about up to [GlanceSize] repositories: when
+	// each was last updated. It leaves out those that it can't answer for. A
+	// wrong answer only delays a poll.
+	Glance func(ctx context.Context, repos []Repo) map[Repo]time.Time
 }
 
 // Poller reads what is new in one repository. Its calls never overlap. urgent
-// reports that a delivery asked for this one.
+// reports that it should read all that it can, as the next may be far off.
 type Poller func(ctx context.Context, urgent bool) Harvest
 
 // Harvest is what one poll found. None of it counts as seen before it is stored.
@@ -57,6 +63,8 @@ type Harvest struct {
 	Cursor Cursor
 	// Err is what failed. The rest is stored all the same.
 	Err error
+	// More reports that some of what is new was left for the next poll.
+	More bool
 	// Stored, if set, is called once the Harvest is durable.
 	Stored func()
 }
@@ -64,13 +72,15 @@ type Harvest struct {
 // Watcher polls each of a Source's repositories on its own, keeps their
 // positions, and lets webhook deliveries in. It is safe for concurrent use.
 type Watcher struct {
-	cfg      WatcherConfig
-	repos    []Repo
-	interval time.Duration
-	created  time.Time
+	cfg     WatcherConfig
+	named   []Repo
+	owners  []Repo // the patterns
+	created time.Time
+	polls   *rate.Limiter
 
-	mu   sync.Mutex
-	live *session // while Run polls
+	mu    sync.Mutex
+	found map[string]Repo // under the patterns, by Key
+	live  *session        // while Run polls
 }
 
 // NewWatcher checks cfg and returns a Watcher. It makes no request.
@@ -81,36 +91,24 @@ func NewWatcher(cfg WatcherConfig) (*Watcher, error) {
 	case cfg.Interval < 0:
 		return nil, fmt.Errorf("the poll interval %s is negative", cfg.Interval)
 	}
-	w := &Watcher{cfg: cfg, created: time.Now()}
+	cfg.Interval = cmp.Or(cfg.Interval, DefaultPollInterval)
+	w := &Watcher{cfg: cfg, created: time.Now(), found: map[string]Repo{}}
+	w.polls = rate.NewLimiter(rate.Every(cfg.Interval/pollsPerInterval), pollsPerInterval)
 	for _, name := range cfg.Repositories {
-		repo, err := ParseRepo(name)
-		if err != nil {
+		repo, err := ParseWatched(name)
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if _, listed := w.Configured(repo); !listed {
-			w.repos = append(w.repos, repo)
+		case repo.IsPattern() && cfg.List == nil:
+			return nil, fmt.Errorf("%s can't be listed here; name each repository", name)
+		case slices.ContainsFunc(w.named, repo.is), slices.ContainsFunc(w.owners, repo.is):
+		case repo.IsPattern():
+			w.owners = append(w.owners, repo)
+		default:
+			w.named = append(w.named, repo)
 		}
 	}
-	w.interval = cmp.Or(cfg.Interval, DefaultPollInterval) * time.Duration(max(len(w.repos), reposPerInterval)) / reposPerInterval
 	return w, nil
-}
-
-// Repositories returns those that are watched, each once.
-func (w *Watcher) Repositories() []Repo { return slices.Clone(w.repos) }
-
-// Configured returns a repository as the configuration spells it.
-func (w *Watcher) Configured(repo Repo) (Repo, bool) {
-	i := slices.IndexFunc(w.repos, func(r Repo) bool { return r.Key() == repo.Key() })
-	if i < 0 {
-		return repo, false
-	}
-	return w.repos[i], true
-}
-
-// Watches reports whether the repository that the engine calls so is one of this
-// Watcher's, rather than another forge's of the same name.
-func (w *Watcher) Watches(repository string) bool {
-	return slices.ContainsFunc(w.repos, func(r Repo) bool { return strings.EqualFold(r.Repository(), repository) })
 }
 
 // Run is a Source's Run: it polls until ctx ends, and then returns nil. A
@@ -133,16 +131,13 @@ func (w *Watcher) run(ctx context.Context, position string, sink source.Sink) er
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	live, leave := w.admit(ctx, book)
+	live, leave := w.admit(ctx, book.sink)
 	defer leave()
-	for i, repo := range w.repos {
-		group.Go(func() error {
-			// Spread over the interval, so that requests don't come in bursts.
-			pace := live.watches[repo]
-			asked := pace.pause(ctx, w.interval*time.Duration(i)/time.Duration(len(w.repos)), true)
-			return w.watch(ctx, repo, book, pace, asked)
-		})
-	}
+	group.Go(func() error { return w.follow(ctx, live, book, group) })
+	group.Go(func() error {
+		w.scout(ctx, live)
+		return nil
+	})
 	return group.Wait()
 }
 
@@ -150,34 +145,51 @@ func (w *Watcher) run(ctx context.Context, position string, sink source.Sink) er
 // the moment at which the Watcher was made, however long it took to get here. A
 // token that is refused stores it too, so what is asked meanwhile isn't lost.
 func (w *Watcher) begin(ctx context.Context, book *ledger) error {
-	for pause := w.interval; ; pause = min(2*pause, maxBeginPause*w.interval) {
+	start := func() error {
+		return book.start(ctx, w.owners, w.named, w.Repositories(), w.cfg.Clock.At(w.created))
+	}
+	report := func(err error) {
+		for _, repo := range slices.Concat(w.named, w.owners) {
+			book.sink.Health(repo.String(), err)
+		}
+	}
+	for pause, failed := w.cfg.Interval, false; ; pause, failed = min(2*pause, maxBeginPause*w.cfg.Interval), true {
 		err := w.cfg.Identify(ctx)
 		if source.IsPermanent(err) {
-			return errors.Join(err, book.start(ctx, w.repos, w.cfg.Clock.At(w.created)))
+			return errors.Join(err, start())
+		}
+		if err == nil && (failed || w.scouts()) { // a first poll, which would say so, may be far off
+			report(nil)
 		}
 		if err == nil {
-			err = book.start(ctx, w.repos, w.cfg.Clock.At(w.created))
+			w.List(ctx, book.sink.Health)
+			err = start()
 		}
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		for _, repo := range w.repos {
-			book.sink.Health(repo.String(), err)
-		}
+		report(err)
 		if !Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}
 }
 
-// watch polls one repository. asked is set when a delivery waits for the next poll.
-func (w *Watcher) watch(ctx context.Context, repo Repo, book *ledger, pace *watch, asked *wanted) error {
-	poll := w.cfg.Open(ctx, repo, book.cursor(repo))
+// watch polls one repository until ctx ends, the first time after a share of the usual pause.
+func (w *Watcher) watch(ctx context.Context, repo Repo, book *ledger, pace *watch, share float64) error {
+	asked := w.pause(ctx, pace, share, resting)
+	var poll Poller
 	for reported, last, eager := false, "", 0; ctx.Err() == nil; eager-- {
-		if asked != nil {
+		if w.scouts() && w.polls.Wait(ctx) != nil {
+			break
+		}
+		if poll == nil {
+			poll = w.cfg.Open(ctx, repo, book.cursor(repo))
+		}
+		if asked != nil && asked.recent {
 			eager = eagerPolls
 		}
-		found := poll(ctx, asked != nil)
+		found := poll(ctx, asked != nil || pace.scouted.Load() && eager < 0)
 		err := book.put(ctx, repo, found)
 		if err == nil && found.Stored != nil {
 			found.Stored()
@@ -188,7 +200,7 @@ func (w *Watcher) watch(ctx context.Context, repo Repo, book *ledger, pace *watc
 			close(asked.done)
 		}
 		if ctx.Err() != nil {
-			return ctx.Err()
+			break
 		}
 		state := ""
 		if failure != nil {
@@ -198,12 +210,18 @@ func (w *Watcher) watch(ctx context.Context, repo Repo, book *ledger, pace *watc
 			reported, last = true, state
 			book.sink.Health(repo.String(), failure)
 		}
-		if Status(failure) == http.StatusUnauthorized {
+		mood := resting
+		switch {
+		case Status(failure) == http.StatusUnauthorized:
 			return failure
+		case eager > 0, found.More:
+			mood = expecting
+		case failure != nil:
+			mood = retrying
 		}
-		asked = pace.pause(ctx, w.interval, eager > 0 || failure != nil)
+		asked = w.pause(ctx, pace, 1, mood)
 	}
-	return ctx.Err()
+	return nil //nolint:nilerr // being told to stop is no failure
 }
 
 // Past is a source.Archive's Past: one poll of each repository, from since.
@@ -211,13 +229,25 @@ func (w *Watcher) Past(ctx context.Context, since time.Time) ([]source.Trigger, 
 	if err := w.cfg.Identify(ctx); err != nil {
 		return nil, err
 	}
+	var unlisted error
+	w.List(ctx, func(_ string, err error) { unlisted = errors.Join(unlisted, err) })
+	if unlisted != nil {
+		return nil, unlisted
+	}
 	var all []source.Trigger
-	for _, repo := range w.repos {
-		found := w.cfg.Open(ctx, repo, Cursor{Start: since, Runs: since})(ctx, false)
-		if found.Err != nil {
-			return nil, found.Err
+	for _, repo := range w.Repositories() {
+		poll := w.cfg.Open(ctx, repo, Cursor{Start: since, Runs: since})
+		for more := true; more; {
+			found := poll(ctx, false)
+			if found.Err != nil {
+				return nil, found.Err
+			}
+			all = append(all, found.Triggers...)
+			more = found.More
+			if found.Stored != nil {
+				found.Stored()
+			}
 		}
-		all = append(all, found.Triggers...)
 	}
 	SortByTime(all)
 	return all, nil

@@ -214,7 +214,10 @@ func (h *Webhook) receive(ctx context.Context, event string, payload []byte) ans
 		case <-ctx.Done():
 		}
 	})
-	w := live.watches[repo]
+	w := live.watch(repo)
+	if w == nil {
+		return unavailable
+	}
 	w.delivered.Store(new(time.Now()))
 	return live.apply(ctx, w, d.Interpret(repo, w.start))
 }
@@ -224,12 +227,12 @@ func (live *session) apply(ctx context.Context, w *watch, e Effect) answer {
 		return skipped(e.Skipped)
 	}
 	if len(e.Batch.Triggers)+len(e.Batch.Changed) > 0 && live.sink.Put(ctx, e.Batch) != nil {
-		w.want()
+		w.want(true)
 		return unavailable
 	}
 	if e.Poll {
 		later := answer{http.StatusAccepted, "accepted; polling is reading the rest"}
-		poll := w.want()
+		poll := w.want(true)
 		select {
 		case <-ctx.Done():
 			return later

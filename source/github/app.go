@@ -26,7 +26,7 @@ type AppConfig struct {
 	ID int64
 	// PrivateKey is the content of the App's PEM file.
 	PrivateKey []byte
-	// Repositories, as "owner/name", lend their installations to requests that
+	// Repositories, as "owner/name" or "owner/*", lend their installations to requests that
 	// concern no repository, such as looking up a login. One is required.
 	Repositories []string
 	// OnToken, if set, is given each token before it is used, so that it can be
@@ -86,7 +86,7 @@ func newApp(cfg AppConfig, via *transport) (*app, error) {
 	}
 	a := &app{AppConfig: cfg, via: via, installations: map[string]*installation{}}
 	for _, name := range cfg.Repositories {
-		repo, err := ParseRepo(name)
+		repo, err := forge.ParseWatched(name)
 		if err != nil {
 			return nil, fmt.Errorf("github: %w", err)
 		}
@@ -160,7 +160,7 @@ func (a *app) installation(ctx context.Context, repo Repo) (*installation, error
 	if in != nil {
 		return in, nil
 	}
-	found, _, err := a.rest.Apps.FindRepositoryInstallation(ctx, repo.Owner, repo.Name)
+	found, err := a.find(ctx, repo)
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +179,18 @@ func (a *app) installation(ctx context.Context, repo Repo) (*installation, error
 	}
 	a.installations[repo.Key()] = in
 	return in, nil
+}
+
+func (a *app) find(ctx context.Context, repo Repo) (*gh.Installation, error) {
+	if !repo.IsPattern() {
+		found, _, err := a.rest.Apps.FindRepositoryInstallation(ctx, repo.Owner, repo.Name)
+		return found, err
+	}
+	found, _, err := a.rest.Apps.FindOrganizationInstallation(ctx, repo.Owner)
+	if Status(Classify("", err)) == http.StatusNotFound {
+		found, _, err = a.rest.Apps.FindUserInstallation(ctx, repo.Owner)
+	}
+	return found, err
 }
 
 // refused drops a token that GitHub no longer takes.

@@ -2,6 +2,7 @@ package github
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -11,21 +12,34 @@ import (
 )
 
 const (
-	// cacheSize bounds what is polled, which follows the repositories and open
-	// pull requests. passingSize bounds what is read for a ticket, which would
-	// otherwise follow the number of tickets.
+	// cacheSize bounds what is polled: the repositories' feeds and, apart from
+	// them, open pull requests. passingSize bounds what is read for a ticket, which
+	// would otherwise follow the number of tickets.
 	cacheSize     = 64 << 20
 	passingSize   = 1 << 20
 	entryOverhead = 512
-	// cacheAge is how long a response is kept without being asked for. Whatever
-	// is polled is asked for more often.
+	// cacheAge is how long a response is kept without being asked for. An open pull
+	// request is asked for more often. A feed may not be, so it is kept until it moves.
 	cacheAge = 15 * time.Minute
+	forever  = math.MaxInt64
 )
 
-// passing is the context key that marks reads which are repeated soon or never.
-type passing struct{}
+// use says how a read will be repeated, and so which cache keeps it.
+type use int
 
-func inPassing(ctx context.Context) context.Context { return context.WithValue(ctx, passing{}, true) }
+const (
+	forAWhile use = iota
+	inAFeed       // for as long as its repository is watched
+	soonOrNever
+)
+
+type useKey struct{}
+
+func inPassing(ctx context.Context) context.Context {
+	return context.WithValue(ctx, useKey{}, soonOrNever)
+}
+
+func asFeed(ctx context.Context) context.Context { return context.WithValue(ctx, useKey{}, inAFeed) }
 
 // cached is a response that can be revalidated. Only used ever changes.
 type cached struct {
@@ -41,12 +55,13 @@ func (c *cached) size() int { return len(c.key) + len(c.body) + entryOverhead }
 type cache struct {
 	mu      sync.Mutex
 	size    int
+	age     time.Duration
 	free    int
 	entries *simplelru.LRU[string, *cached]
 }
 
-func newCache(size int) *cache {
-	c := &cache{size: size, free: size}
+func newCache(size int, age time.Duration) *cache {
+	c := &cache{size: size, age: age, free: size}
 	c.entries, _ = simplelru.NewLRU(size/entryOverhead, func(_ string, old *cached) { c.free += old.size() }) // the count is positive
 	return c
 }
@@ -78,7 +93,7 @@ func (c *cache) put(key string, header http.Header, body []byte) {
 	c.free -= entry.size()
 	for {
 		_, oldest, _ := c.entries.GetOldest()
-		if oldest == entry || c.free >= 0 && time.Since(oldest.used) <= cacheAge {
+		if oldest == entry || c.free >= 0 && time.Since(oldest.used) <= c.age {
 			return
 		}
 		c.entries.RemoveOldest()

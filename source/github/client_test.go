@@ -111,7 +111,7 @@ func TestRedirects(t *testing.T) {
 func TestCacheDropsWhatIsNoLongerAskedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const passed, current, other = "/a/b/issues?since=1", "/a/b/issues?since=2", "/a/b/issues/comments?since=1"
-		c := newCache(cacheSize)
+		c := newCache(cacheSize, cacheAge)
 		for _, key := range []string{passed, current, other} {
 			c.put(key, nil, nil)
 		}
@@ -130,7 +130,7 @@ func TestCacheDropsWhatIsNoLongerAskedFor(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
-	c := newCache(3 * (entryOverhead + 2))
+	c := newCache(3 * (entryOverhead + 2), cacheAge)
 	for _, key := range []string{"a", "b", "c", "a", "d"} {
 		c.put(key, nil, []byte("x"))
 	}

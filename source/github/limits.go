@@ -2,23 +2,20 @@ package github
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/forge"
-)
-
-// GitHub's limits on creating content.
-const (
-	writesPerMinute = 80
-	writesPerHour   = 500
+	"github.com/superagent/superagent/source/priority"
 )
 
 // quota is one of the primary rate limits, which GitHub counts apart.
@@ -29,19 +26,74 @@ const (
 	graphQLQuota
 )
 
-// limits decides when a request may go out. Writes are counted in sliding
-// windows, so none is delayed until GitHub would have refused it.
+// reserves are the shares of a quota that a Level leaves to those above it.
+var reserves = map[priority.Level]float64{priority.Starting: 0.1, priority.Unasked: 0.5}
+
+// demand is what a request takes of the limits.
+type demand struct {
+	quota quota
+	level priority.Level
+	write writeKind
+}
+
+func demandOf(req *http.Request) demand {
+	d := demand{level: priority.Of(req.Context()), write: writeOf(req)}
+	if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/graphql") {
+		d.quota = graphQLQuota
+	}
+	return d
+}
+
+// accounts holds the limits of each account that a Client acts as.
+type accounts struct {
+	paced     bool
+	firstWait time.Duration
+
+	mu     sync.Mutex
+	limits map[string]*limits
+}
+
+func (a *accounts) of(name string) *limits {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.limits[name] == nil {
+		a.limits[name] = &limits{paced: a.paced, firstWait: a.firstWait}
+	}
+	return a.limits[name]
+}
+
+// heldUntil returns until when work that people wait for was last held back.
+func (a *accounts) heldUntil() (until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, l := range a.limits {
+		l.mu.Lock()
+		until = forge.Latest(until, l.held)
+		l.mu.Unlock()
+	}
+	return until
+}
+
+// limits decides when one account's request may go out.
 type limits struct {
 	paced     bool
 	firstWait time.Duration
 
 	mu        sync.Mutex
-	writes    []time.Time  // the latest, oldest first
+	writes    writeLog
+	balances  [2]balance
 	spent     [2]time.Time // when each quota is back
 	secondary time.Time    // until when nothing may be sent
+	held      time.Time    // the latest time that a message or a pull request was put off to
 	// strikes counts unexplained limits in a row, for reads and for writes:
 	// polling goes on succeeding while writes are refused.
 	readStrikes, writeStrikes int
+}
+
+// balance is the share of a quota that is left until it renews.
+type balance struct {
+	left   float64
+	renews time.Time
 }
 
 func limitFault(wait time.Duration) error {
@@ -53,10 +105,10 @@ func limitFault(wait time.Duration) error {
 }
 
 // wait returns once a request may go out, or at once if that is after giveUp.
-func (l *limits) wait(ctx context.Context, q quota, write bool, giveUp time.Time) error {
+func (l *limits) wait(ctx context.Context, d demand, giveUp time.Time) error {
 	for {
 		now := time.Now()
-		at := l.reserve(q, write, now)
+		at := l.reserve(d, now)
 		if !at.After(now) {
 			return nil
 		}
@@ -70,32 +122,45 @@ func (l *limits) wait(ctx context.Context, q quota, write bool, giveUp time.Time
 }
 
 // reserve returns the earliest time for a request, and counts it if that is now.
-func (l *limits) reserve(q quota, write bool, now time.Time) time.Time {
+func (l *limits) reserve(d demand, now time.Time) time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	at := forge.Latest(l.spent[q], l.secondary)
-	if !write || !l.paced {
+	at := forge.Latest(l.spent[d.quota], l.secondary)
+	if b := l.balances[d.quota]; b.left < reserves[d.level] {
+		at = forge.Latest(at, b.renews)
+	}
+	if d.write == noWrite || !l.paced {
 		return at
 	}
-	if n := len(l.writes); n >= writesPerMinute {
-		at = forge.Latest(at, l.writes[n-writesPerMinute].Add(time.Minute))
-	}
-	if len(l.writes) == writesPerHour {
-		at = forge.Latest(at, l.writes[0].Add(time.Hour))
-	}
-	if !at.After(now) {
-		l.writes = append(l.writes[max(0, len(l.writes)-writesPerHour+1):], now)
+	at = forge.Latest(at, l.writes.next(d.write))
+	switch {
+	case !at.After(now):
+		l.writes.add(d.write, now)
+	case d.write != reacting:
+		l.held = forge.Latest(l.held, at)
 	}
 	return at
 }
 
+// note keeps what an answer says is left of its quota. mu is held.
+func (l *limits) note(q quota, header http.Header, date time.Time) {
+	limit, limitErr := strconv.ParseFloat(header.Get("X-RateLimit-Limit"), 64)
+	left, leftErr := strconv.ParseFloat(header.Get("X-RateLimit-Remaining"), 64)
+	reset, resetErr := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
+	if cmp.Or(limitErr, leftErr, resetErr) == nil {
+		l.balances[q] = balance{left / limit, time.Now().Add(min(time.Unix(reset, 0).Sub(date), time.Hour))}
+	}
+}
+
 // observe reports whether a rate limit refused the request, and holds later
 // requests for as long as it asks. date is the time by GitHub's clock.
-func (l *limits) observe(q quota, write bool, resp *http.Response, body []byte, date time.Time) (wait time.Duration, limited bool) {
+func (l *limits) observe(d demand, resp *http.Response, body []byte, date time.Time) (wait time.Duration, limited bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	q := d.quota
+	l.note(q, resp.Header, date)
 	strikes := &l.readStrikes
-	if write {
+	if d.write != noWrite {
 		strikes = &l.writeStrikes
 	}
 	if !refusedByLimit(q, resp, body) {

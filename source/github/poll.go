@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"maps"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/superagent/superagent/source"
@@ -19,6 +18,9 @@ const (
 	inlineEvery, ciEvery = 3, 6
 	// A failing step is tried again after at most so many polls.
 	maxBackoff = 12
+	// maxPulls is how many pull requests' reviews one poll reads, so that a backlog
+	// of them keeps no request waiting.
+	maxPulls = 20
 	// settle is how long a pull request's reviews are read after it moved: a
 	// second review in the same second, or a late one, moves nothing.
 	settle = 20 * time.Second
@@ -52,6 +54,7 @@ type harvest struct {
 	changed  []string
 	cursor   forge.Cursor
 	err      error // the first, unless a later one refuses the token
+	more     bool
 
 	onStored []func()
 	threads  map[int]source.Thread
@@ -79,7 +82,7 @@ func newPoller(s *Source, repo Repo, c forge.Cursor) *poller {
 	p := &poller{Source: s, repo: repo, cursor: c, seed: maphash.MakeSeed(), steps: map[string]*step{}}
 	for path, f := range map[string]*feed{"/issues": &p.issues, "/issues/comments": &p.comments, "/pulls/comments": &p.inline, "/actions/runs": &p.runs} {
 		f.seen = map[sightingKey]sighting{}
-		f.retire = func(began time.Time) { s.client.transport.cache.retire("/"+repo.String()+path+"?", began) }
+		f.retire = func(began time.Time) { s.client.transport.caches[inAFeed].retire("/"+repo.String()+path+"?", began) }
 	}
 	return p
 }
@@ -157,11 +160,9 @@ func (p *poller) poll(ctx context.Context) *harvest {
 	}
 	r.readComments(ctx)
 	r.readInline(ctx)
-	for _, number := range slices.Sorted(maps.Keys(r.pulls)) {
-		r.readReviews(ctx, number, r.pulls[number])
-	}
+	r.readPulls(ctx)
 	r.finishDrafts(ctx)
-	p.readCI(ctx, h)
+	p.readCI(asFeed(ctx), h)
 	forge.Restamp(h.triggers, p.client.Now())
 	forge.SortByTime(h.triggers)
 	return h

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -48,7 +49,7 @@ func (r *round) readIssues(ctx context.Context) {
 	var issues []*gh.Issue
 	p.try(h, "issues", 1, func() (err error) {
 		issues, err = readFeed(&p.issues, floor, func(since time.Time, page gh.ListOptions) ([]*gh.Issue, *gh.Response, error) {
-			return p.client.rest.Issues.ListByRepo(ctx, p.repo.Owner, p.repo.Name,
+			return p.client.rest.Issues.ListByRepo(asFeed(ctx), p.repo.Owner, p.repo.Name,
 				&gh.IssueListByRepoOptions{State: "all", Sort: "updated", Direction: "asc", Since: since, ListOptions: page})
 		})
 		return Classify("read the issues of "+p.repo.String(), err)
@@ -89,7 +90,7 @@ func (r *round) readComments(ctx context.Context) {
 	var comments []*gh.IssueComment
 	p.try(h, "comments", 1, func() (err error) {
 		comments, err = readFeed(&p.comments, floor, func(since time.Time, page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
-			return p.client.rest.Issues.ListComments(ctx, p.repo.Owner, p.repo.Name, 0,
+			return p.client.rest.Issues.ListComments(asFeed(ctx), p.repo.Owner, p.repo.Name, 0,
 				&gh.IssueListCommentsOptions{Sort: gh.String("updated"), Direction: gh.String("asc"), Since: &since, ListOptions: page})
 		})
 		return Classify("read the comments of "+p.repo.String(), err)
@@ -124,7 +125,7 @@ func (r *round) readInline(ctx context.Context) {
 	var comments []*gh.PullRequestComment
 	p.try(h, "inline", inlineEvery, func() (err error) {
 		comments, err = readFeed(&p.inline, floor, func(since time.Time, page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
-			return p.client.rest.PullRequests.ListComments(ctx, p.repo.Owner, p.repo.Name, 0,
+			return p.client.rest.PullRequests.ListComments(asFeed(ctx), p.repo.Owner, p.repo.Name, 0,
 				&gh.PullRequestListCommentsOptions{Sort: "updated", Direction: "asc", Since: since, ListOptions: page})
 		})
 		if err = Classify("read the review comments of "+p.repo.String(), err); Absent(err) {
@@ -138,6 +139,29 @@ func (r *round) readInline(ctx context.Context) {
 		updated, number := c.GetUpdatedAt().Time, forge.NumberOf(c.GetPullRequestURL(), c.GetHTMLURL())
 		if fresh, done := p.news(&p.inline, sightingKey{ref: Ref{Kind: InlineRef, ID: c.GetID()}}, updated, c.GetBody()); fresh && number != 0 {
 			r.pull(number, floor, updated, done, hold).reviews[c.GetPullRequestReviewID()] = true
+		}
+	}
+}
+
+// readPulls reads the reviews of the pull requests that moved last. The others hold
+// their feeds' positions until a later poll.
+func (r *round) readPulls(ctx context.Context) {
+	numbers := slices.SortedFunc(maps.Keys(r.pulls), func(a, b int) int {
+		return cmp.Or(r.pulls[b].updated.Compare(r.pulls[a].updated), cmp.Compare(a, b))
+	})
+	budget := maxPulls
+	for _, number := range numbers {
+		w := r.pulls[number]
+		failing := r.poller.steps[fmt.Sprint("reviews ", number)]
+		switch {
+		case failing != nil && failing.err != nil: // it keeps its backoff, and takes no other's place
+			r.readReviews(ctx, number, w)
+		case budget > 0:
+			budget--
+			r.readReviews(ctx, number, w)
+		default:
+			callAll(w.hold)
+			r.harvest.more = true
 		}
 	}
 }

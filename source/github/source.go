@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -23,10 +24,11 @@ const DefaultPollInterval = forge.DefaultPollInterval
 // Config configures a [Source]. Client and Repositories are required.
 type Config struct {
 	Client *Client
-	// Repositories are "owner/name". Threads spell them as they are spelled here.
+	// Repositories are "owner/name", or "owner/*" for all of an owner's that the
+	// token has access to. Threads spell them as they are spelled here.
 	Repositories []string
-	// PollInterval defaults to [DefaultPollInterval]. Above ten repositories it
-	// is stretched in proportion. While a [Webhook] brings a repository's
+	// PollInterval defaults to [DefaultPollInterval]. Above ten repositories, one
+	// question about fifty of them at a time says which to poll. While a [Webhook] brings a repository's
 	// events, it is twelve times as long.
 	PollInterval time.Duration
 	// Mention is a name, with or without "@", that addresses the agent as well
@@ -70,6 +72,7 @@ var (
 	_ source.Historian = (*Source)(nil)
 	_ source.Linker    = (*Source)(nil)
 	_ source.Directory = (*Source)(nil)
+	_ source.Roster    = (*Source)(nil)
 	_ source.Archive   = (*Source)(nil)
 )
 
@@ -92,6 +95,7 @@ func NewSource(cfg Config) (*Source, error) {
 	var err error
 	s.watcher, err = forge.NewWatcher(forge.WatcherConfig{
 		Repositories: cfg.Repositories, Interval: cfg.PollInterval, Clock: &cfg.Client.transport.clock, Identify: s.identify, Open: s.openPoller,
+		List: s.list, Glance: s.glance,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("github: %w", err)
@@ -106,6 +110,11 @@ func (s *Source) Name() string { return Name }
 // A repository's failures go to the sink's Health under its name, and are
 // retried with backoff. Run fails only if the token or the position is bad.
 func (s *Source) Run(ctx context.Context, position string, sink source.Sink) error {
+	var showing sync.WaitGroup
+	defer showing.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	showing.Go(func() { s.showWaits(ctx, sink) })
 	return s.watcher.Run(ctx, position, sink)
 }
 
@@ -125,7 +134,7 @@ func (s *Source) openPoller(ctx context.Context, repo Repo, from forge.Cursor) f
 			p.hurry()
 		}
 		h := p.poll(ctx)
-		return forge.Harvest{Triggers: h.triggers, Changed: h.changed, Cursor: h.cursor, Err: h.err, Stored: func() { p.commit(h) }}
+		return forge.Harvest{Triggers: h.triggers, Changed: h.changed, Cursor: h.cursor, Err: h.err, More: h.more, Stored: func() { p.commit(h) }}
 	}
 }
 

@@ -35,9 +35,8 @@ type transport struct {
 	timeout time.Duration
 	maxWait time.Duration
 	log     *slog.Logger
-	cache   *cache
-	passing *cache
-	limits  *limits
+	caches  map[use]*cache
+	limits  *accounts
 	moves   moves
 	slots   chan struct{}
 	clock   forge.Clock
@@ -51,9 +50,8 @@ func newTransport(api *url.URL, cfg ClientConfig) *transport {
 		timeout: timeout,
 		maxWait: cmp.Or(cfg.MaxWait, DefaultMaxWait),
 		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		cache:   newCache(cacheSize),
-		passing: newCache(passingSize),
-		limits:  &limits{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait)},
+		caches:  map[use]*cache{forAWhile: newCache(cacheSize, cacheAge), inAFeed: newCache(cacheSize, forever), soonOrNever: newCache(passingSize, cacheAge)},
+		limits:  &accounts{paced: !cfg.Unpaced, firstWait: cmp.Or(cfg.LimitWait, DefaultLimitWait), limits: map[string]*limits{}},
 		slots:   make(chan struct{}, maxConcurrent),
 	}
 }
@@ -83,17 +81,16 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !t.isAPI(req.URL) {
 		return nil, source.Permanent(fmt.Errorf("refused to take the token to %s", req.URL.Host), fixURL)
 	}
-	ctx, quota := req.Context(), restQuota
-	if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/graphql") {
-		quota = graphQLQuota
-	}
-	write := req.Method != http.MethodGet && ctx.Value(readOnly{}) == nil
+	ctx := req.Context()
+	repo, _ := t.scope(req).Value(repoKey{}).(Repo)
+	limits := t.limits.of(t.accountOf(repo))
+	demand := demandOf(req)
 	giveUp := time.Now().Add(t.maxWait)
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(giveUp) {
 		giveUp = deadline
 	}
 	for attempt := 1; ; attempt++ {
-		if err := t.limits.wait(ctx, quota, write, giveUp); err != nil {
+		if err := limits.wait(ctx, demand, giveUp); err != nil {
 			return nil, err
 		}
 		resp, body, err := t.exchange(req)
@@ -103,7 +100,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		wait, limited := t.limits.observe(quota, write, resp, body, t.clock.Now())
+		wait, limited := limits.observe(demand, resp, body, t.clock.Now())
 		if !limited {
 			// Without this header go-github keeps no second account of the
 			// quota, by the local clock.
@@ -117,6 +114,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, limitFault(wait)
 		}
 	}
+}
+
+// accountOf names whose limits a request about a repository counts against. Each
+// installation of an App, and so each owner, has its own.
+func (t *transport) accountOf(repo Repo) string {
+	if t.app == nil {
+		return ""
+	}
+	return strings.ToLower(repo.Owner)
 }
 
 // outdated reports whether an answer refuses an App's token that a new one may
@@ -152,10 +158,8 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 		}
 	}
 	key := req.Header.Get("Accept") + " " + req.URL.String()
-	store := t.cache
-	if ctx.Value(passing{}) != nil {
-		store = t.passing
-	}
+	repeated, _ := ctx.Value(useKey{}).(use)
+	store := t.caches[repeated]
 	var kept *cached
 	if req.Method == http.MethodGet {
 		if kept = store.get(key); kept != nil {

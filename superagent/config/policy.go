@@ -128,7 +128,16 @@ func (f *File) EffectivePolicy() policy.Policy {
 		for scope, row := range a.Admission {
 			table[scope] = policy.Row(row)
 		}
-		p.Sources[name] = policy.Access{Allow: a.Allow, AllowChats: a.AllowChats, Bots: a.Bots, ReviewBots: a.ReviewBots, Admission: table}
+		access := policy.Access{AllowChats: slices.Clone(a.AllowChats), Bots: a.Bots, ReviewBots: a.ReviewBots, Admission: table}
+		service := f.Integration(name)
+		for _, entry := range a.Allow {
+			if service != nil && service.Forge != "" && strings.Contains(entry, "/") { // a team
+				access.AllowChats = append(access.AllowChats, entry)
+			} else {
+				access.Allow = append(access.Allow, entry)
+			}
+		}
+		p.Sources[name] = access
 	}
 	return p
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -37,6 +38,7 @@ type Repository struct {
 }
 
 func (s *Repositories) check(c *checker) {
+	s.watchByName(c)
 	var names []string
 	claim := func(key, name string) {
 		if containsFold(names, name) {
@@ -46,7 +48,7 @@ func (s *Repositories) check(c *checker) {
 	}
 	for _, service := range c.file.Integrations() {
 		for i, name := range service.Repositories {
-			if containsFold(names, name) { // an earlier forge has one too
+			if containsFold(names, name) || containsFold(names, patternOf(name)) && !containsFold(service.Repositories, patternOf(name)) { // an earlier forge has one too
 				service.Repositories[i] = service.Name + ":" + name
 			}
 			claim(service.key("repositories"), service.Repositories[i])
@@ -85,6 +87,33 @@ func (s *Repositories) check(c *checker) {
 			*name = names[i]
 		} else if *name != "" {
 			c.fail(key, shown(*name)+" is not a configured repository", "Add it to "+strings.Join(append(c.file.RepositoryKeys(), "repositories"), " or to ")+".")
+		}
+	}
+}
+
+func patternOf(name string) string {
+	owner, _, _ := strings.Cut(name, "/")
+	return owner + "/*"
+}
+
+// watchByName adds to a forge's list the repositories under its "owner/*" that the
+// file names elsewhere, so that their Threads spell them as the file does.
+func (s *Repositories) watchByName(c *checker) {
+	var named []string
+	for _, r := range *s {
+		if r.URL == "" {
+			named = append(named, r.Name)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.pairings)) {
+		named = append(named, *c.pairings[key])
+	}
+	for _, service := range c.file.Integrations() {
+		for _, name := range named {
+			covered := hostedName.MatchString(name) && containsFold(service.Repositories, patternOf(name))
+			if covered && service.Watch != nil && !containsFold(service.Repositories, name) {
+				service.Repositories = service.Watch(name)
+			}
 		}
 	}
 }

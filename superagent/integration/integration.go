@@ -101,6 +101,9 @@ type Description struct {
 	// slice. A name that an earlier Integration has too is changed in place, to
 	// "NAME:owner/name", and its Threads and Forge then go by that.
 	Repositories []string
+	// Watch, for a Section that takes "owner/*", adds one of those by name, and
+	// returns the new Repositories.
+	Watch func(name string) []string
 	// Chats is the Section's "chats" key, which is then checked in place. Each is
 	// a row of the admission table.
 	Chats []Chat

@@ -136,6 +136,10 @@ func TestContains(t *testing.T) {
 		if got := must(w.mirror.Contains(t.Context(), kiln, base, head, other))(t); got != tt.want {
 			t.Errorf("%s: got %v", name, got)
 		}
+		could := must(w.mirror.Candidates(t.Context(), kiln, base, head, []string{other, w.base, base}))(t)
+		if len(could) > 1 || tt.want && len(could) == 0 {
+			t.Errorf("%s: the candidates are %v", name, could)
+		}
 	}
 	undo := w.publish(`git checkout -qb undo main; git revert --no-edit HEAD`)
 	equal(t, must(w.mirror.Contains(t.Context(), kiln, base, undo, w.base))(t), false)

@@ -33,6 +33,9 @@ func measuring(t *testing.T) {
 }
 
 func row(what, target string, met bool, format string, args ...any) {
+	if !*measure {
+		return
+	}
 	verdict := "**missed**"
 	if met {
 		verdict = "met"

@@ -25,7 +25,11 @@ import (
 // clock lends a bubble's time to a GitHub test server outside it. It is also
 // the HTTP transport: no connection is kept, since time stands still while any
 // goroutine of the bubble waits on the network.
-type clock struct{ nanos atomic.Int64 }
+type clock struct {
+	nanos atomic.Int64
+	// latency is how long each request takes.
+	latency time.Duration
+}
 
 func (c *clock) now() time.Time {
 	if n := c.nanos.Load(); n != 0 {
@@ -37,6 +41,7 @@ func (c *clock) now() time.Time {
 func (c *clock) sync() { c.nanos.Store(time.Now().UnixNano()) }
 
 func (c *clock) RoundTrip(r *http.Request) (*http.Response, error) {
+	time.Sleep(c.latency)
 	c.sync()
 	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
 }
@@ -44,7 +49,7 @@ func (c *clock) RoundTrip(r *http.Request) (*http.Response, error) {
 // inBubble runs the World's configuration in virtual time, from now on, while
 // drive plays the people's part.
 func inBubble(t *testing.T, w *e2e.World, c *clock, opts config.Options, tune func(*superagent.Config), drive func()) {
-	start := time.Now()
+	start := c.now()
 	file := e2e.Must(config.Load(filepath.Join(w.Dir, "superagent.yaml")))(t)
 	opts.HTTPClient, opts.Getenv = &http.Client{Transport: c}, w.Getenv
 	synctest.Test(t, func(t *testing.T) {

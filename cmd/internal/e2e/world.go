@@ -110,7 +110,7 @@ func New(t testing.TB, o Options) *World {
 	w.Env = []string{"GITHUB_TOKEN=" + w.Tern.Token(), "SUPERAGENT_API_KEY=" + ModelKey, "DEEPSEEK_API_KEY="}
 	w.Configure(`
 model: {base_url: "` + w.Model.URL + `", name: ` + cmp.Or(o.Service.Model, llmtest.ModelName) + `}
-github: {api_url: "` + w.GitHub.URL() + `", repositories: [` + o.Repo.Name + `], poll_interval: 100ms}
+github: {api_url: "` + w.GitHub.URL() + `", repositories: [` + o.Repo.Name + `], poll_interval: 100ms, unpaced: true}
 policy: {github: {allow: [mira-k, oskar9]}}
 panel: {listen: "127.0.0.1:0"}
 `)

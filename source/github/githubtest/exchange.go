@@ -162,6 +162,8 @@ func (s *Server) serveAPI(req *http.Request, x *Exchange) {
 	quota, limited, free := s.quota(c.user, resource), s.cfg.RateLimit > 0, x.Path == "/rate_limit"
 	if limited && !free && quota.Used >= quota.Limit {
 		x.reply(c.exhausted())
+	} else if c.tooFast() {
+		x.reply(failure(http.StatusForbidden, "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."))
 	} else {
 		x.reply(handle(c))
 		x.revalidate()

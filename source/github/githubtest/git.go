@@ -111,6 +111,9 @@ func (r *Repo) initialize(cfg RepoConfig) error {
 			return err
 		}
 	}
+	if cfg.Empty {
+		return nil
+	}
 	if len(cfg.Files) == 0 {
 		cfg.Files = map[string]string{"README.md": "# " + r.name + "\n"}
 	}

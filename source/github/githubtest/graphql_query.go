@@ -102,6 +102,8 @@ func (r *Repo) graph() object {
 		"object":             resolver(func(a arguments) (any, error) { return r.commitGraph(a.text("oid")), nil }),
 		"issue":              numbered("an Issue", func(i *Issue) bool { return i.pull == nil }),
 		"pullRequest":        numbered("a PullRequest", func(i *Issue) bool { return i.pull != nil }),
+		"issues":             connection("Issue", r.listed(false), (*Issue).graph),
+		"pullRequests":       connection("PullRequest", r.listed(true), (*Issue).graph),
 		"issueOrPullRequest": numbered("an issue or pull request", func(*Issue) bool { return true }),
 	}
 }

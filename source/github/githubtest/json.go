@@ -83,7 +83,7 @@ func (r *Repo) json() object {
 		"default_branch": r.defaultBranch, "visibility": visibility,
 		"clone_url": remote, "git_url": remote, "ssh_url": remote, "svn_url": r.htmlURL(), "mirror_url": nil,
 		"has_issues": true, "has_projects": false, "has_wiki": false, "has_pages": false, "has_downloads": false, "has_discussions": false,
-		"archived": false, "disabled": false, "homepage": nil, "language": nil, "license": nil,
+		"archived": r.archived, "disabled": false, "homepage": nil, "language": nil, "license": nil,
 		"allow_auto_merge": !r.noAutoMerge, "allow_merge_commit": true, "allow_squash_merge": true, "allow_rebase_merge": true,
 		"forks": 0, "forks_count": 0, "size": 0, "stargazers_count": 0, "watchers": 0, "watchers_count": 0,
 		"open_issues": open, "open_issues_count": open, "created_at": r.created, "updated_at": r.created, "pushed_at": r.created,

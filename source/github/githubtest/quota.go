@@ -1,8 +1,10 @@
 package githubtest
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -72,6 +74,32 @@ func (c *call) exhausted() reply {
 		return graphQLFailure("RATE_LIMITED", message)
 	}
 	return failure(http.StatusForbidden, message)
+}
+
+// tooFast reports whether a call passes a secondary limit, and counts it if not.
+func (c *call) tooFast() bool {
+	u := c.user
+	if !c.s.cfg.SecondaryLimits || u == nil {
+		return false
+	}
+	olderThan := func(d time.Duration) func(time.Time) bool {
+		return func(t time.Time) bool { return c.x.Time.Sub(t) >= d }
+	}
+	u.calls = slices.DeleteFunc(u.calls, olderThan(time.Minute))
+	u.writes = slices.DeleteFunc(u.writes, olderThan(time.Hour))
+	lastMinute := slices.DeleteFunc(slices.Clone(u.writes), olderThan(time.Minute))
+	rest := c.x.Protocol == REST
+	writes := rest && c.x.Method != http.MethodGet || !rest && bytes.Contains(c.x.RequestBody, []byte(`"mutation`))
+	if rest && len(u.calls) >= 900 || writes && (len(lastMinute) >= 80 || len(u.writes) >= 500) {
+		return true
+	}
+	if rest {
+		u.calls = append(u.calls, c.x.Time)
+	}
+	if writes {
+		u.writes = append(u.writes, c.x.Time)
+	}
+	return false
 }
 
 func getRateLimit(c *call) reply {

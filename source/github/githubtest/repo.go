@@ -26,6 +26,8 @@ const (
 
 // RepoConfig describes a repository. Only Name is required.
 type RepoConfig struct {
+	// Empty leaves it without a commit.
+	Empty bool
 	// Name is "owner/name". An unknown owner is created as an organization.
 	Name    string
 	Private bool
@@ -58,6 +60,7 @@ type Repo struct {
 	dir           string
 	defaultBranch string
 	private       bool
+	archived      bool
 	noDrafts      bool
 	parent        *Repo
 	created       time.Time

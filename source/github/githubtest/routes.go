@@ -5,7 +5,12 @@ var endpoints = []endpoint{
 	on("GET /rate_limit", getRateLimit),
 	on("GET /user", getViewer),
 	on("GET /user/{id}", getUser),
+	on("GET /user/repos", listOwnRepos),
+	on("GET /users/{name}/installation", getAccountInstallation(Person)),
 	on("GET /users/{name}", getUser),
+	on("GET /orgs/{name}/installation", getAccountInstallation(Organization)),
+	on("GET /orgs/{name}/members", listTeamMembers),
+	on("GET /installation/repositories", listInstallationRepos),
 
 	on("GET /app", getApp),
 	on("POST /app/installations/{id}/access_tokens", taking(createInstallationToken)),

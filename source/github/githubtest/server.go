@@ -40,6 +40,9 @@ type Config struct {
 	// RateLimit is each user's hourly quota. The default is DefaultRateLimit.
 	// A negative value turns off the limit and its headers, as on Enterprise Server.
 	RateLimit int
+	// SecondaryLimits refuses an account's writes past 80 a minute and 500 an hour,
+	// and its REST requests past 900 a minute.
+	SecondaryLimits bool
 	// MaxPage is the deepest page of a feed. The default is DefaultMaxPage.
 	MaxPage int
 	// OnExchange sees each exchange after it took effect and before the client

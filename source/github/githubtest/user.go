@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Kind is an account's type.
@@ -37,8 +38,11 @@ type User struct {
 	inline  string
 	deleted bool
 	quotas  map[string]*Quota
-	members []*User // of an organization
-	sso     bool
+	// writes are the last hour's, and calls the last minute's.
+	writes, calls []time.Time
+	members       []*User // of an organization
+	teams         map[string][]*User
+	sso           bool
 }
 
 // AddUser creates an account. It fails if the login, id or token is taken.

@@ -3,7 +3,10 @@ package github
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/github"
@@ -18,9 +21,14 @@ func (s *Section) Examine(ctx context.Context, env integration.Env) []integratio
 	}
 	found := integration.Finding{Check: Name, Detail: "the agent is " + self.String()}
 	for _, repo := range s.Repositories {
+		if strings.HasSuffix(repo, "/*") {
+			continue
+		}
 		found.Then = append(found.Then, func(ctx context.Context) []integration.Finding { return examineRepository(ctx, hub.Client(), repo) })
 	}
 	found.Then = append(found.Then,
+		func(ctx context.Context) []integration.Finding { return s.examineOwners(ctx, hub) },
+		func(ctx context.Context) []integration.Finding { return examineTeams(ctx, env, hub) },
 		func(ctx context.Context) []integration.Finding { return integration.ExamineLogins(ctx, env, Name, hub) },
 		func(ctx context.Context) []integration.Finding { return s.examineMerger(ctx, env, self) },
 	)
@@ -64,6 +72,30 @@ func examineRepository(ctx context.Context, client *github.Client, name string) 
 		kind = "private"
 	}
 	return []integration.Finding{{Check: check, Detail: kind + "; the token can read and push, open pull requests and see CI"}}
+}
+
+// examineOwners lists each "owner/*", and examines one repository of those in full.
+func (s *Section) examineOwners(ctx context.Context, hub *github.Source) (findings []integration.Finding) {
+	if err := hub.List(ctx); err != nil {
+		findings = append(findings, integration.Finding{Check: "repositories", Err: err})
+	}
+	for _, pattern := range s.Repositories {
+		owner, all := strings.CutSuffix(pattern, "*")
+		names := slices.DeleteFunc(hub.Repositories(), func(name string) bool { return !strings.HasPrefix(name, owner) })
+		if all && len(names) > 0 {
+			findings = append(findings, integration.Finding{Check: "repositories " + pattern, Detail: fmt.Sprint("found ", len(names))})
+			findings = append(findings, examineRepository(ctx, hub.Client(), names[0])...)
+		}
+	}
+	return findings
+}
+
+func examineTeams(ctx context.Context, env integration.Env, hub *github.Source) (findings []integration.Finding) {
+	for _, team := range env.Policy().Sources[Name].AllowChats {
+		members, err := hub.Members(ctx, team)
+		findings = append(findings, integration.Finding{Check: "team " + team, Detail: fmt.Sprint("members: ", len(members)), Err: err})
+	}
+	return findings
 }
 
 func (s *Section) examineMerger(ctx context.Context, env integration.Env, agent source.Actor) []integration.Finding {

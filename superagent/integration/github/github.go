@@ -53,11 +53,13 @@ type Section struct {
 	// MergeTokenEnv names the token of a separate account that may enable
 	// auto-merge. Without it, only people merge.
 	MergeTokenEnv string `yaml:"merge_token_env"`
-	// Repositories are "owner/name". A file may give their URLs instead.
+	// Repositories are "owner/name" or "owner/*". A file may give their URLs instead.
 	Repositories []string             `yaml:"repositories"`
 	PollInterval integration.Duration `yaml:"poll_interval"`
 	// Label asks the agent to take an issue. It defaults to "superagent".
 	Label string `yaml:"label"`
+	// Unpaced lifts the client's own limits on writes, for a server that has none.
+	Unpaced bool `yaml:"unpaced"`
 	// App, when it has an ID, is used in place of TokenEnv.
 	App     App                 `yaml:"app"`
 	Webhook integration.Webhook `yaml:"webhook"`
@@ -91,6 +93,10 @@ func (s *Section) Check(c integration.Checker) integration.Description {
 	return integration.Description{
 		Off:          len(s.Repositories) == 0, // a flag gave only the API's address
 		Repositories: s.Repositories,
+		Watch: func(name string) []string {
+			s.Repositories = append(s.Repositories, name)
+			return s.Repositories
+		},
 		Private:      []string{s.App.PrivateKeyFile},
 		Listen:       s.Webhook.Listens(),
 		HowToAsk:     "mention the agent's account, or start a line with /superagent",
@@ -99,10 +105,10 @@ func (s *Section) Check(c integration.Checker) integration.Description {
 }
 
 var (
-	repositoryName = regexp.MustCompile(`^[\w-]+/[\w.-]*[\w-][\w.-]*$`)
+	repositoryName = regexp.MustCompile(`^[\w-]+/(\*|[\w.-]*[\w-][\w.-]*)$`)
 	// A web or clone address, which may go on past the name.
 	repositoryURL = regexp.MustCompile(`(?i)^(?:https?://|ssh://git@|git@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+|localhost)(?::\d+)?[/:]([^/]+/[^/?#]+)`)
-	loginName     = regexp.MustCompile(`(?i)^\w[\w-]*(\[bot\])?$`)
+	loginName     = regexp.MustCompile(`(?i)^\w[\w-]*(\[bot\]|/\w[\w.-]*)?$`)
 )
 
 // checkRepositories leaves each repository once, as "owner/name".
@@ -118,7 +124,7 @@ func (s *Section) checkRepositories(c integration.Checker) {
 		case err != nil:
 			c.Fail(key, err.Error(), "For Enterprise Server, set github.api_url to https://HOST/api/v3.")
 		case !repositoryName.MatchString(name):
-			c.Fail(key, c.Quote(text)+" is not a repository", "Write owner/name, or its URL, one to an item.")
+			c.Fail(key, c.Quote(text)+" is not a repository", "Write owner/name, owner/* or a URL, one to an item.")
 		case !slices.ContainsFunc(unique, func(seen string) bool { return strings.EqualFold(seen, name) }):
 			unique = append(unique, name)
 		}
@@ -147,11 +153,11 @@ func hostname(address string) string {
 	return u.Hostname()
 }
 
-// login checks a GitHub login, and drops its "@".
+// login checks a GitHub login or team, and drops its "@".
 func login(entry string) (string, error) {
 	name := strings.TrimPrefix(entry, "@")
 	if !loginName.MatchString(name) || credential.Prefix.MatchString(strings.TrimPrefix(name, "sk-")) {
-		return name, source.Permanent(errors.New("not a GitHub login"), "Name each account by itself, such as [mira-k, oskar9]. Teams and wildcards are not supported.")
+		return name, source.Permanent(errors.New("not a GitHub login"), "Name each account or team by itself, such as [mira-k, acme/platform].")
 	}
 	return name, nil
 }
@@ -217,6 +223,6 @@ func (s *Section) tokenClient(env integration.Env, secret integration.Secret) (*
 func (s *Section) connect(env integration.Env, token string, app *github.AppConfig) (*github.Client, error) {
 	return github.NewClient(github.ClientConfig{
 		Token: token, App: app, APIURL: s.APIURL, HTTPClient: env.HTTPClient, Logger: env.Logger,
-		Unpaced: integration.Loopback(s.APIURL), // a test server has no limits to stay within
+		Unpaced: s.Unpaced,
 	})
 }

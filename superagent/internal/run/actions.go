@@ -164,7 +164,7 @@ func (r *turn) follow(ctx context.Context, t *life.State, link string) (string, 
 
 // logsFor returns the end of each failing check's log.
 func (e *Engine) logsFor(ctx context.Context, t *life.State, name string) (string, error) {
-	repository := e.repositories[t.Request().Repository]
+	repository := e.repository(t.Request().Repository)
 	if repository.Forge == nil {
 		return "", ticket.Refuse("This ticket has no CI that the host can read.")
 	}

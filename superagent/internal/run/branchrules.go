@@ -29,7 +29,7 @@ func (r Repository) branchRules(ctx context.Context, branch string) (pulls.Rules
 // repository has moved, it tries once more at the new place.
 func (e *Engine) withRemote(ctx context.Context, remote ticket.Remote, call func(ticket.Remote) error) error {
 	failure := call(remote)
-	refresher, ok := e.repositories[remote.Name].Forge.(pulls.Refresher)
+	refresher, ok := e.repository(remote.Name).Forge.(pulls.Refresher)
 	if !ok || !source.IsPermanent(failure) {
 		return failure
 	}
@@ -64,7 +64,7 @@ func (e *Engine) otherBase(ctx context.Context, t *life.State, name string) (tic
 // workerRules returns the rules of the ticket's branch that the worker can keep.
 // If they can't be read now, the remote still enforces them.
 func (e *Engine) workerRules(ctx context.Context, t *life.State) pulls.Rules {
-	rules, _ := e.repositories[t.Request().Repository].branchRules(ctx, t.Branch().Name)
+	rules, _ := e.repository(t.Request().Repository).branchRules(ctx, t.Branch().Name)
 	return rules
 }
 

@@ -111,7 +111,7 @@ func (e *Engine) channelFor(m deliver.Message) deliver.Channel {
 	if m.Review == nil || channel == nil {
 		return channel
 	}
-	reviewer, _ := e.repositories[m.Thread.Repository].Forge.(deliver.Reviewer)
+	reviewer, _ := e.repository(m.Thread.Repository).Forge.(deliver.Reviewer)
 	return reviewChannel{reviewer, channel}
 }
 

@@ -86,7 +86,7 @@ func (x *tx) open(ev *evaluation, decision string) {
 	}
 	for _, part := range d.Parts {
 		request := life.Request{ID: x.ticketID(ev.candidate.Last()), Title: part.Title, Note: d.Note, Mandate: m, Decision: decision, Created: x.now}
-		request.Repository = x.e.repositories[part.Repository].Name
+		request.Repository = x.e.repository(part.Repository).Name
 		t := &life.State{}
 		predecessor := x.predecessor(ev.triggers[len(ev.triggers)-1], request)
 		x.inform(t, life.Opened{Request: request, Reason: d.Reason, History: before, Parts: titles, Predecessor: predecessor})
@@ -169,8 +169,8 @@ func (x *tx) whereToAsk(ev *evaluation) string {
 		sentence := x.e.words.OutOfReach
 		// That a repository is watched is told only to someone who has named it.
 		short := strings.ToLower(path.Base(part.Repository))
-		for name, r := range x.e.repositories {
-			meant := strings.EqualFold(name, part.Repository) || strings.EqualFold(path.Base(name), part.Repository)
+		for _, r := range x.e.allRepositories() {
+			meant := strings.EqualFold(r.Name, part.Repository) || strings.EqualFold(path.Base(r.Name), part.Repository)
 			if meant && r.Forge != nil && strings.Contains(asked, short) {
 				sentence = x.e.words.AskThere
 			}

@@ -20,7 +20,7 @@ type delivery struct {
 
 // deliver does a Task, and records its failure.
 func (e *Engine) deliver(ctx context.Context, t *life.State, task life.Task) error {
-	d := &delivery{Engine: e, Repository: e.repositories[t.Request().Repository], t: t}
+	d := &delivery{Engine: e, Repository: e.repository(t.Request().Repository), t: t}
 	failure := e.guard(func() error {
 		ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 		defer cancel()

@@ -42,7 +42,7 @@ func (d *delivery) describe(ctx context.Context, pull deliver.Pull) error {
 // the worker knows before it promises a change. That is no reason to hold up a turn.
 func (e *Engine) edited(ctx context.Context, t *life.State, pull *deliver.Pull) pulls.Edited {
 	b := t.Branch()
-	editor, ok := e.repositories[t.Request().Repository].Forge.(pulls.Editor)
+	editor, ok := e.repository(t.Request().Repository).Forge.(pulls.Editor)
 	if !ok || pull == nil || !b.Open() || b.Foreign {
 		return pulls.Edited{}
 	}

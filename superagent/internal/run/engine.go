@@ -70,11 +70,11 @@ type Service struct {
 
 // Engine is the only writer of its Store.
 type Engine struct {
-	cfg          Config
-	words        *life.Sentences
-	setProblem   func(subject string, err error)
-	sources      map[string]source.Source
-	repositories map[string]Repository
+	cfg        Config
+	words      *life.Sentences
+	setProblem func(subject string, err error)
+	sources    map[string]source.Source
+	declared   map[string]Repository // see repository
 
 	lines lineCache
 	lists listHealth
@@ -106,25 +106,25 @@ type Engine struct {
 // New returns an Engine. It starts nothing.
 func New(cfg Config) *Engine {
 	e := &Engine{
-		cfg:          cfg,
-		words:        cfg.Words,
-		setProblem:   cfg.SetProblem,
-		sources:      map[string]source.Source{},
-		repositories: map[string]Repository{},
-		lines:        lineCache{repositories: map[string]*lineList{}},
-		wake:         make(chan struct{}, 1),
-		newHolds:     make(chan struct{}, 1),
-		shutDown:     func(error) {},
-		jobs:         map[job]context.CancelFunc{},
-		turns:        map[string]*turn{},
-		ended:        map[string]bool{},
-		pullPolls:    rate.NewLimiter(rate.Every(cfg.Timing.PullPoll/pollsPerPause), pollBurst),
+		cfg:        cfg,
+		words:      cfg.Words,
+		setProblem: cfg.SetProblem,
+		sources:    map[string]source.Source{},
+		declared:   map[string]Repository{},
+		lines:      lineCache{repositories: map[string]*lineList{}},
+		wake:       make(chan struct{}, 1),
+		newHolds:   make(chan struct{}, 1),
+		shutDown:   func(error) {},
+		jobs:       map[job]context.CancelFunc{},
+		turns:      map[string]*turn{},
+		ended:      map[string]bool{},
+		pullPolls:  rate.NewLimiter(rate.Every(cfg.Timing.PullPoll/pollsPerPause), pollBurst),
 	}
 	for _, s := range cfg.Sources {
 		e.sources[s.Name()] = s
 	}
 	for _, r := range cfg.Repositories {
-		e.repositories[r.Name] = r
+		e.declared[r.Name] = r
 	}
 	e.rules.Store(e.newRules(cfg.Policy, cfg.Prompts, store.State{}))
 	return e

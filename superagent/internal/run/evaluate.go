@@ -13,6 +13,7 @@ import (
 	"github.com/superagent/superagent/eval"
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/priority"
 	"github.com/superagent/superagent/store"
 	"github.com/superagent/superagent/superagent/internal/life"
 )
@@ -54,7 +55,7 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 	if err != nil || len(ev.triggers) == 0 {
 		return err
 	}
-	repository := e.repositories[ev.triggers[0].Thread.Repository]
+	repository := e.repository(ev.triggers[0].Thread.Repository)
 	ev.candidate = eval.Candidate{StopOnly: ev.triggers[0].StopOnly, Prompts: repository.prompts(ev.rules.prompts)}
 	if !ev.candidate.StopOnly {
 		ev.candidate.Offer = ev.offer
@@ -63,7 +64,11 @@ func (e *Engine) evaluate(ctx context.Context, thread source.ThreadKey) error {
 		ev.candidate.Triggers = append(ev.candidate.Triggers, asRequest(t))
 	}
 	ev.candidate, _ = eval.Admit(ev.rules.policy, ev.candidate)
-	ev.err = e.guard(func() error { return e.assess(ctx, ev) })
+	level := priority.Unasked
+	if direct(ev.triggers[0]) {
+		level = priority.Starting
+	}
+	ev.err = e.guard(func() error { return e.assess(priority.With(ctx, level), ev) })
 	return e.update(ctx, func(x *tx) error {
 		x.tallyUsage(ev.decision.Usage)
 		if ctx.Err() == nil && x.rules.version == ev.rules.version && x.rules.prompts == ev.rules.prompts {

@@ -78,6 +78,7 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 	if len(b.Triggers) > 0 {
 		e.setProblem(k.name+" events", malformed)
 	}
+	e.recheckTeams(ctx, k.name, triggers)
 	triggers, postponed := e.confirmMembers(ctx, k.name, triggers)
 	if postponed != nil {
 		b.Position = "" // the others are stored all the same, and count once when they come again

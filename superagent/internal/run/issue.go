@@ -12,7 +12,7 @@ import (
 // there is no such issue, if it is open, or if that can never be read.
 func (e *Engine) closure(ctx context.Context, t *life.State) (pulls.Closure, error) {
 	issue := t.Request().Origin()
-	reader, ok := e.repositories[t.Request().Repository].Forge.(pulls.IssueReader)
+	reader, ok := e.repository(t.Request().Repository).Forge.(pulls.IssueReader)
 	if !ok || issue.ID == "" || issue.Pull != 0 {
 		return pulls.Closure{}, nil
 	}

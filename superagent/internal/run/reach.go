@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +27,7 @@ func isLocal(url string) bool {
 func (e *Engine) reachable(ctx context.Context, asked source.Trigger) (names []string, err error) {
 	home := asked.Thread.Repository
 	if home != "" {
-		if _, ok := e.repositories[home]; ok {
+		if e.configured(home) {
 			names = []string{home}
 		}
 		if asked.Thread.Chat != "" && len(e.cfg.Repositories) > 1 {
@@ -44,15 +43,7 @@ func (e *Engine) reachable(ctx context.Context, asked source.Trigger) (names []s
 		}
 		return nil, nil
 	}
-	for _, r := range e.cfg.Repositories {
-		remote, failure := e.remote(ctx, r.Name)
-		if failure == nil && !remote.Public {
-			names = append(names, r.Name)
-		} else if !source.IsPermanent(failure) {
-			err = cmp.Or(err, failure)
-		}
-	}
-	return names, err
+	return e.privateRepositories(ctx)
 }
 
 // reach is what a ticket may have of other repositories.
@@ -63,14 +54,14 @@ type reach struct {
 }
 
 func (e *Engine) reachOf(t *life.State) reach {
-	return reach{own: e.repositories[t.Request().Repository], fork: t.Forked()}
+	return reach{own: e.repository(t.Request().Repository), fork: t.Forked()}
 }
 
 // readable says how to reach a repository that is under Read, if the ticket may.
 // One that isn't configured itself is on the reader's Forge.
 func (e *Engine) readable(ctx context.Context, r reach, name string) (ticket.Remote, error) {
-	other, configured := e.repositories[name]
-	if !configured {
+	other := e.repository(name)
+	if other.Name == "" {
 		other = Repository{Name: name, Forge: r.own.Forge}
 	}
 	remote, err := e.remoteOf(ctx, other)
@@ -133,13 +124,8 @@ func (e *Engine) submoduleSources(ctx context.Context, r reach, public bool) (so
 			sources = append(sources, remote)
 		}
 	}
-	for _, other := range e.cfg.Repositories {
-		remote, err := e.remoteOf(ctx, other)
-		if err == nil && (remote.Public || !public) {
-			sources = append(sources, remote)
-		}
-	}
-	return sources
+	others, _ := e.remotesOf(ctx, e.allRepositories())
+	return append(sources, slices.DeleteFunc(others, func(other ticket.Remote) bool { return public && !other.Public })...)
 }
 
 // supplyReadable adds the repositories under Read, and a sentence for each that
@@ -177,7 +163,7 @@ type neighbourLinker interface {
 // openFrom opens a link as seen from a Thread, whose repository may be one that
 // only Read names.
 func (e *Engine) openFrom(ctx context.Context, linker source.Linker, r reach, from source.Thread, link string) (source.Linked, error) {
-	_, configured := e.repositories[from.Repository]
+	configured := e.configured(from.Repository)
 	neighbour, ok := linker.(neighbourLinker)
 	if ok && !configured && slices.Contains(r.own.Read, from.Repository) {
 		return neighbour.OpenBeside(ctx, r.own.Name, from.Repository, link)

@@ -154,7 +154,7 @@ func (r *turn) rememberFact(ctx context.Context, known *life.State, a ticket.Rem
 	_, readable := e.cfg.Mirror.(memory.Files)
 	cited := memory.Lesson{Kind: memory.Fact, Path: path.Clean(a.Path), Quote: a.Quote}
 	switch {
-	case !readable || e.repositories[repository].Forge == nil:
+	case !readable || e.repository(repository).Forge == nil:
 		return "", notRemembered("a fact counts only once a pull request is merged, which the host can't see here")
 	case a.Text == "":
 		return "", notRemembered("a fact needs its text")

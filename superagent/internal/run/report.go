@@ -151,7 +151,7 @@ func (e *Engine) importBundle(ctx context.Context, t *life.State, b life.Branch,
 		return "", err
 	}
 	request := t.Request()
-	words := dialect.Of(e.repositories[request.Repository].Forge)
+	words := dialect.Of(e.repository(request.Repository).Forge)
 	return e.cfg.Mirror.Import(ctx, request.Repository, ticket.Import{
 		Ticket: request.ID, Bundle: bundle, Known: []string{b.BaseCommit, b.Head}, Former: b.Former, Dialect: words,
 		CheckText: checkAdded(private),

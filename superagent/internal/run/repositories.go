@@ -42,7 +42,7 @@ func headRef(branch string, pull deliver.Pull) string {
 
 // remote says how to reach a configured repository.
 func (e *Engine) remote(ctx context.Context, name string) (ticket.Remote, error) {
-	r := e.repositories[name]
+	r := e.repository(name)
 	r.Name = name
 	return e.remoteOf(ctx, r)
 }
@@ -83,7 +83,7 @@ func (e *Engine) fetch(ctx context.Context, name string, since time.Time, refs .
 // prefetch warms a mirror while the request that may need it is assessed. mu
 // is held.
 func (e *Engine) prefetch(name string) {
-	if _, ok := e.repositories[name]; !ok {
+	if !e.configured(name) {
 		return
 	}
 	e.start(job{fetching, name}, func(ctx context.Context) error {
@@ -107,7 +107,7 @@ func (e *Engine) tip(ctx context.Context, repository, revision string) (string, 
 // base reads the ref that a ticket's work merges into. The repository's usual
 // base stands in for one that is gone, as after a rename.
 func (e *Engine) base(ctx context.Context, repository, ref string) (ticket.Snapshot, error) {
-	r := e.repositories[repository]
+	r := e.repository(repository)
 	s, err := e.cfg.Mirror.Snapshot(ctx, repository, ref)
 	if errors.Is(err, fs.ErrNotExist) {
 		s, err = e.cfg.Mirror.Snapshot(ctx, repository, r.baseRef())

@@ -97,7 +97,7 @@ func (e *Engine) takeReviewers(ctx context.Context, t *life.State, report life.R
 // one that came with the Report.
 func (e *Engine) askReviewers(ctx context.Context, t *life.State, wanted []string, commit string) ([]string, error) {
 	b := t.Branch()
-	repository := e.repositories[t.Request().Repository]
+	repository := e.repository(t.Request().Repository)
 	switch {
 	case repository.Forge == nil, b.Pull.Thread.ID == "" && commit == "" && b.Phase.Name == "":
 		return nil, ticket.Refuse("There is no pull request for anyone to review. Report again without reviewers.")

@@ -37,7 +37,7 @@ const (
 	// Timing.PullPoll at most, after a burst.
 	pollsPerPause = 4
 	pollBurst     = 32
-	// maxSends bounds the Messages in flight on one Channel.
+	// maxSends bounds the Messages in flight on one Channel and, apart from them, the reactions.
 	maxSends = 32
 )
 
@@ -83,9 +83,10 @@ func (e *Engine) schedule() time.Time {
 func (e *Engine) due(t *life.State) life.Due {
 	due := life.Next(t, e.cfg.Timing)
 	name := t.Request().Repository
-	r, configured := e.repositories[name]
+	r := e.repository(name)
+	configured := r.Name != ""
 	// A forge that was configured since may have taken the name over.
-	_, renamed := e.repositories[cmp.Or(t.Branch().Pull.Thread.Source, t.Request().Origin().Source)+":"+name]
+	_, renamed := e.declared[cmp.Or(t.Branch().Pull.Thread.Source, t.Request().Origin().Source)+":"+name]
 	if name == "" || !due.Any() || configured && !renamed && (r.Forge != nil || !t.Branch().Open()) {
 		return due
 	}
@@ -184,20 +185,22 @@ func (p *pass) deliverWork() {
 
 func (p *pass) sendMessages() {
 	for name, heads := range p.agenda.sends {
-		inFlight := p.count(func(j job) bool {
-			on, _ := source.ThreadKey(j.subject).Split()
-			return (j.kind == sending || j.kind == reacting) && on == name
-		})
+		inFlight := map[jobKind]int{}
+		for j := range p.jobs {
+			if on, _ := source.ThreadKey(j.subject).Split(); on == name {
+				inFlight[j.kind]++
+			}
+		}
 		for m := range heads.due(p) {
-			if inFlight >= maxSends {
+			if inFlight[sending] >= maxSends {
 				break
 			}
 			j := job{sending, string(m.queue.thread)}
 			if m.queue.reaction {
 				j = job{reacting, j.subject + " " + m.key}
 			}
-			if p.start(j, func(ctx context.Context) error { return p.send(ctx, m.key) }) {
-				inFlight++
+			if inFlight[j.kind] < maxSends && p.start(j, func(ctx context.Context) error { return p.send(ctx, m.key) }) {
+				inFlight[j.kind]++
 			}
 		}
 	}

@@ -170,7 +170,7 @@ func (x *tx) threadAt(key source.ThreadKey) source.Thread {
 	thread.Source, thread.ID = key.Split()
 	home, _, _ := strings.Cut(thread.ID, "#")
 	for _, name := range []string{thread.Source + ":" + home, home} {
-		if _, ok := x.e.repositories[name]; ok {
+		if x.e.configured(name) {
 			thread.Repository = name
 			return thread
 		}

@@ -33,7 +33,7 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	usual := e.repositories[name].baseRef()
+	usual := e.repository(name).baseRef()
 	baseRef, tipRef := surveyRefs(t.Branch(), pull, usual)
 	since := time.Now()
 	if t.Turns() == 0 && since.Sub(request.Mandate.Time) < time.Minute {
@@ -84,7 +84,7 @@ func (e *Engine) survey(ctx context.Context, t *life.State) (*survey, error) {
 
 // surveyPull reads the pull request that the ticket has or was asked on, if any.
 func (e *Engine) surveyPull(ctx context.Context, t *life.State) (*deliver.Pull, error) {
-	repository := e.repositories[t.Request().Repository]
+	repository := e.repository(t.Request().Repository)
 	number := t.Request().Origin().Pull
 	if b := t.Branch(); b.Name != "" || number == 0 { // people may have reopened the one that it had
 		number = b.Pull.Thread.Pull
@@ -127,7 +127,7 @@ func (e *Engine) checkout(t *life.State, s *survey) *ticket.Checkout {
 	if s == nil {
 		return nil
 	}
-	repository := e.repositories[t.Request().Repository]
+	repository := e.repository(t.Request().Repository)
 	b := t.Branch()
 	return &ticket.Checkout{
 		Repository: repository.Name, Mirror: s.Base.Path, Branch: b.Name, Head: b.Head, From: b.From,

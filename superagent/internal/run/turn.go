@@ -165,7 +165,7 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 		request := t.Request()
 		a = ticket.Assignment{
 			Ticket: r.id, Directory: t.Directory(), Turn: t.Turns(), Title: request.Title, Note: request.Note, Mandate: request.Mandate,
-			Prompt: e.repositories[request.Repository].prompts(x.rules.prompts).WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
+			Prompt: e.repository(request.Repository).prompts(x.rules.prompts).WorkerPrompt(), Inputs: x.unread(r.id), Checkout: e.checkout(t, found),
 		}
 		a.Memory = lessons
 		x.onCommit(func() {

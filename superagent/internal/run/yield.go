@@ -90,6 +90,10 @@ func (d *delivery) yield(ctx context.Context) (bool, error) {
 		return !l.Team || l.Pull == b.Pull.Thread.Pull || strings.HasPrefix(l.Branch, d.cfg.BranchPrefix) || l.Base == b.Name ||
 			l.Pull == 0 && b.Phase.Name != ticket.InReview
 	})
+	lines, err = d.sift(ctx, lines)
+	if err != nil {
+		return false, err
+	}
 	for _, line := range lines {
 		has, err := d.holds(ctx, line)
 		if err != nil {
@@ -109,6 +113,37 @@ func (d *delivery) yield(ctx context.Context) (bool, error) {
 		return true, d.step(ctx, life.Superseded{By: cmp.Or(line.URL, "`"+line.Branch+"`")})
 	}
 	return false, nil
+}
+
+// sieve is a Mirror that can rule most commits out at once.
+type sieve interface {
+	Candidates(ctx context.Context, repository, base, head string, others []string) ([]string, error)
+}
+
+// sift returns the Lines that could hold the ticket's change, and clears the rest.
+func (d *delivery) sift(ctx context.Context, lines []deliver.Line) ([]deliver.Line, error) {
+	mirror, ok := d.cfg.Mirror.(sieve)
+	if !ok || len(lines) < 2 {
+		return lines, nil
+	}
+	b := d.t.Branch()
+	var heads []string
+	for _, line := range lines {
+		heads = append(heads, line.Head)
+	}
+	could, err := mirror.Candidates(ctx, d.Name, b.BaseCommit, b.Head, heads)
+	if err != nil {
+		return nil, err
+	}
+	var kept []deliver.Line
+	for _, line := range lines {
+		if slices.Contains(could, line.Head) {
+			kept = append(kept, line)
+		} else {
+			d.lines.clear(d.Name, line, b.Head)
+		}
+	}
+	return kept, nil
 }
 
 // holds reports whether a Line already has the ticket's change.
