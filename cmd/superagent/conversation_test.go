@@ -39,8 +39,9 @@ func TestConversation(t *testing.T) {
 			return answering(r)
 		}),
 	})
+	w.Configure("pull_requests: {checks_wait: 1h}")
 	daemon := w.Run()
-	defer daemon.Stop()
+	defer func() { daemon.Stop() }()
 	check := func(turn int, conclusion string) *githubtest.Pull {
 		t.Helper()
 		var k ticket.Ticket
@@ -81,6 +82,9 @@ func TestConversation(t *testing.T) {
 		t.Errorf("the answer is %q", answer)
 	}
 	check(3, "success")
+	daemon.Stop()
+	w.Configure("pull_requests: {checks_wait: 1ms}") // cuts short the wait for checks that skip drafts
+	daemon = w.Run()
 	if said := w.AwaitComments(issue, 3); len(said) != 3 || !strings.Contains(said[2].Body(), "The probe reads true.") || !slices.Equal(pull.RequestedReviewers(), []*githubtest.User{w.Oskar}) {
 		t.Errorf("the announcement is %q, and the reviewers are %v", said[2].Body(), pull.RequestedReviewers())
 	}
