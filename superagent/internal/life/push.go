@@ -143,6 +143,8 @@ func (s *step) awaitChecks() {
 type Unpushable struct {
 	// Patch is the proposal as a patch, and is empty if that is too large.
 	Patch string
+	// Rejection is the remote's, if a push was tried.
+	Rejection Failure
 }
 
 func (e Unpushable) apply(s *step) error {
@@ -150,10 +152,15 @@ func (e Unpushable) apply(s *step) error {
 	switch {
 	case b.Proposed() == "": // all that the worker made is on the branch already
 		s.awaitChecks()
+	case e.Patch == "" && e.Rejection.Error != "":
+		s.blockPush(block{Message: e.Rejection.Explanation}, fmt.Sprintf(s.Words.Rejected, e.Rejection.cause()))
 	case e.Patch == "":
 		s.blockPush(block{}, s.Words.TooLarge)
 	default:
 		text := paragraphs(source.Clip(b.Result.Text, 4000), s.Words.Patch)
+		if e.Rejection.Error != "" {
+			text = paragraphs(fmt.Sprintf(s.Words.Refused, e.Rejection.cause()), text)
+		}
 		s.answer(deliver.Message{Text: text, Attachment: &deliver.Attachment{Name: "change.patch", Text: e.Patch}})
 		b.Patched = b.Proposed()
 		b.From = b.Head

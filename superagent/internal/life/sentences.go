@@ -9,7 +9,7 @@ type Sentences struct {
 	Ready, Done, Pushed, Patch, Attached, Dropped, Closed            string
 	NeedsPerson, Failed, Hanging, Loop, Steps, Tokens, Dollars       string
 	Red, Approval, Hung, Conflicts, Rejected, Lost, TooLarge, Rounds string
-	OnBase, Unfinished, Gates, Unseen, Unreachable, Delayed          string
+	OnBase, Unfinished, Gates, Unseen, Unreachable, Delayed, Refused string
 	Yielded, Untitled, GaveUp                                        string
 	AskThere, OutOfReach                                             string
 	Findings, NoFindings, MoreFindings, OldFindings                  string
@@ -55,6 +55,7 @@ var English = Sentences{
 	Gates:       "These checks wait for a person: %s.",
 	Unseen:      "I couldn't see %s.",
 	Unreachable: "I couldn't get the repository: %s My work so far is kept; reply here once that is fixed.",
+	Refused:     "My push was rejected: %s",
 	Delayed:     "I haven't been able to deliver the change: %s It is kept, and I'll keep trying.",
 	Lost:        "I can no longer follow the pull request: %s",
 	TooLarge:    "I can't push to this branch, and the change is too large for a patch. Allow edits by maintainers, then reply here.",
@@ -111,6 +112,7 @@ var Chinese = Sentences{
 	Gates:       "这些检查在等人处理：%s。",
 	Unseen:      "我看不到这些检查的结果：%s。",
 	Unreachable: "我无法获取代码仓库：%s 进度已保留，解决后在此回复即可重试。",
+	Refused:     "我的推送被拒绝了：%s",
 	Delayed:     "我一直未能交付改动：%s 工作已保留，我会继续重试。",
 	Lost:        "我无法继续跟进拉取请求：%s",
 	TooLarge:    "我无法推送到这个分支，改动又太大，不能作为补丁发送。请允许维护者编辑后在此回复。",

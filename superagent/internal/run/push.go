@@ -108,7 +108,7 @@ func (d *delivery) pushBranch(ctx context.Context, pull deliver.Pull) error {
 			return err
 		}
 		if !may {
-			return d.patch(ctx)
+			return d.patch(ctx, life.Failure{})
 		}
 		push.URL = pull.ForkURL
 	}
@@ -127,7 +127,7 @@ func (d *delivery) pushBranch(ctx context.Context, pull deliver.Pull) error {
 	case errors.Is(err, ticket.ErrMoved):
 		return d.moved(ctx, pull, err)
 	case b.Foreign && final(err):
-		return d.patch(ctx)
+		return d.patch(ctx, d.failure(err))
 	case err != nil:
 		return err
 	}
@@ -193,7 +193,7 @@ func (d *delivery) mayPush(ctx context.Context, pull deliver.Pull, remote ticket
 }
 
 // patch answers with the change itself, where it can't be pushed.
-func (d *delivery) patch(ctx context.Context) error {
+func (d *delivery) patch(ctx context.Context, rejection life.Failure) error {
 	b := d.t.Branch()
 	if b.Proposed() == "" {
 		return d.step(ctx, life.Unpushable{})
@@ -202,7 +202,7 @@ func (d *delivery) patch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.step(ctx, life.Unpushable{Patch: patch})
+	return d.step(ctx, life.Unpushable{Patch: patch, Rejection: rejection})
 }
 
 // moved handles a push that lost its lease.
