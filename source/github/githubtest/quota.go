@@ -85,17 +85,20 @@ func (c *call) tooFast() bool {
 	olderThan := func(d time.Duration) func(time.Time) bool {
 		return func(t time.Time) bool { return c.x.Time.Sub(t) >= d }
 	}
-	u.calls = slices.DeleteFunc(u.calls, olderThan(time.Minute))
+	at := slices.IndexFunc(endpoints, func(e endpoint) bool { return e.matcher.MatchString(c.x.Method + " " + c.x.Path) })
+	calls := slices.DeleteFunc(u.calls[at], olderThan(time.Minute))
+	if u.calls == nil {
+		u.calls = map[int][]time.Time{}
+	}
+	u.calls[at] = calls
 	u.writes = slices.DeleteFunc(u.writes, olderThan(time.Hour))
 	lastMinute := slices.DeleteFunc(slices.Clone(u.writes), olderThan(time.Minute))
 	rest := c.x.Protocol == REST
 	writes := rest && c.x.Method != http.MethodGet || !rest && bytes.Contains(c.x.RequestBody, []byte(`"mutation`))
-	if rest && len(u.calls) >= 900 || writes && (len(lastMinute) >= 80 || len(u.writes) >= 500) {
+	if rest && len(calls) >= 900 || writes && (len(lastMinute) >= 80 || len(u.writes) >= 500) {
 		return true
 	}
-	if rest {
-		u.calls = append(u.calls, c.x.Time)
-	}
+	u.calls[at] = append(calls, c.x.Time)
 	if writes {
 		u.writes = append(u.writes, c.x.Time)
 	}

@@ -41,7 +41,7 @@ type Config struct {
 	// A negative value turns off the limit and its headers, as on Enterprise Server.
 	RateLimit int
 	// SecondaryLimits refuses an account's writes past 80 a minute and 500 an hour,
-	// and its REST requests past 900 a minute.
+	// and its requests to one REST endpoint past 900 a minute.
 	SecondaryLimits bool
 	// MaxPage is the deepest page of a feed. The default is DefaultMaxPage.
 	MaxPage int

@@ -38,11 +38,12 @@ type User struct {
 	inline  string
 	deleted bool
 	quotas  map[string]*Quota
-	// writes are the last hour's, and calls the last minute's.
-	writes, calls []time.Time
-	members       []*User // of an organization
-	teams         map[string][]*User
-	sso           bool
+	// writes are the last hour's, and calls the last minute's, by endpoint.
+	calls   map[int][]time.Time
+	writes  []time.Time
+	members []*User // of an organization
+	teams   map[string][]*User
+	sso     bool
 }
 
 // AddUser creates an account. It fails if the login, id or token is taken.
