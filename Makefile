@@ -21,7 +21,7 @@ demo:
 
 # Installs what the tests need, then runs them with the race detector.
 test: setup check
-	$(WITH_ENV) go test -race -timeout 18m ./...
+	$(WITH_ENV) go test -race -parallel 6 -timeout 18m ./...
 	go test -run FuzzCost ./source/... ./deliver/... ./ticket/internal/mirror
 
 # Type-checks everything, and shows that the library packages need no cgo.
@@ -29,7 +29,7 @@ check:
 	go build ./...
 	go vet ./...
 	CGO_ENABLED=0 go build $(LIBRARIES)
-	CGO_ENABLED=0 GOOS=darwin go vet ./cmd/superagent ./cmd/superagent-fleet
+	CGO_ENABLED=0 GOOS=darwin go vet -gcflags='all=-N -l -dwarf=false' ./cmd/superagent ./cmd/superagent-fleet
 
 lint:
 	.ci/golangci-lint $(LINT)
