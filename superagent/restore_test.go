@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -153,6 +154,38 @@ func TestAProblemLeavesWithWhatWaitedOnIt(t *testing.T) {
 		a.Chat.Post(st.Mention("kiln", st.Asker, "stop"), st.Mention("glaze", st.Asker, "stop"))
 		if got := problemsAfter(t, a, 15*time.Minute); len(got) > 0 {
 			t.Errorf("with nothing left to send or assess, the problems are %q", got)
+		}
+	})
+}
+
+// fillableStore refuses commits while it is full.
+type fillableStore struct {
+	store.Store
+	full atomic.Bool
+}
+
+func (s *fillableStore) Commit(ctx context.Context, c store.Change) error {
+	if s.full.Load() {
+		return sqlite.ErrFull
+	}
+	return s.Store.Commit(ctx, c)
+}
+
+func TestTheStoresProblemLeavesThoughNothingHappens(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		a := st.Start(t, superagent.Config{Executor: answersAtOnce})
+		db := &fillableStore{Store: a.Config.Store}
+		a.Config.Store = db
+		a.Restart()
+		synctest.Wait()
+		db.full.Store(true)
+		if err := a.Pause(t.Context()); err == nil || !slices.Equal(problemsAfter(t, a, time.Hour), []string{"store"}) {
+			t.Errorf("a full store gave %v, and no lasting problem", err)
+		}
+		db.full.Store(false)
+		if got := problemsAfter(t, a, 2*time.Minute); len(got) > 0 {
+			t.Errorf("the problems are %q", got)
 		}
 	})
 }

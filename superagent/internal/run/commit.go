@@ -71,11 +71,10 @@ func (e *Engine) commit(x *tx) error {
 		return err
 	}
 	e.setProblem("store", err)
+	e.unwritable = true
+	Signal(e.wake) // the scheduler finds out when that ends
 	e.doubt = x
-	took, unknown := e.settleDoubt(x.ctx)
-	if unknown != nil {
-		Signal(e.wake) // the scheduler keeps asking
-	}
+	took, _ := e.settleDoubt(x.ctx) // if that fails, the scheduler keeps asking
 	if took {
 		return nil
 	}
@@ -128,6 +127,7 @@ func (e *Engine) adopt(x *tx) {
 	if x.id != "" {
 		e.commits++
 		e.setbacks = 0
+		e.unwritable = false
 		e.setProblem("store", nil)
 		e.agenda.follow(x.change, x.now)
 	}

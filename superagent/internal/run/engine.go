@@ -100,6 +100,7 @@ type Engine struct {
 	pullPolls  *rate.Limiter
 	setbacks   int // jobs in a row that could not store their outcome
 	model      modelHealth
+	unwritable bool // the last Commit failed
 	restored   restoration
 }
 

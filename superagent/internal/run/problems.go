@@ -8,11 +8,15 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/source/auth"
+	"github.com/superagent/superagent/store"
 )
 
 // routerMemory is how long a passing failure of the router is shown once
 // nothing waits for it, and so nothing will find out that it is over.
 const routerMemory = 10 * time.Minute
+
+// probePause is in multiples of Timing.RetryDelay.
+const probePause = 5
 
 // final reports whether a ticket or a Message should give up on err. A refused
 // credential is waited out: the operator replaces it, and all goes on.
@@ -22,6 +26,9 @@ func channelSubject(sourceName string) string { return sourceName + " channel" }
 
 // clearProblems takes away the problems that no job is left to clear.
 func (p *pass) clearProblems() {
+	if p.unwritable {
+		p.start(job{kind: probing}, p.probeStore)
+	}
 	for name, heads := range p.agenda.sends {
 		if len(heads.entries) == 0 {
 			p.setProblem(channelSubject(name), nil)
@@ -34,6 +41,19 @@ func (p *pass) clearProblems() {
 	if passing && len(p.agenda.triggers) == 0 && p.reached(p.model.called.Add(routerMemory)) {
 		p.model.router = nil
 	}
+}
+
+// probeStore commits something if, a while after a failed Commit, nothing else has.
+func (e *Engine) probeStore(ctx context.Context) error {
+	if !sleep(ctx, probePause*e.cfg.Timing.RetryDelay) {
+		return nil
+	}
+	return e.update(ctx, func(x *tx) error {
+		if e.unwritable {
+			x.change.Settings = append(x.change.Settings, store.Setting{Key: lastCommit})
+		}
+		return nil
+	})
 }
 
 // listHealth is how the last reading of each Source's lists went.

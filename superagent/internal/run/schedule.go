@@ -27,6 +27,7 @@ const (
 	sending                   // a Thread's messages
 	reacting                  // one reaction
 	freeing                   // an ended ticket's directory
+	probing                   // the Store
 	fetching                  // a repository
 	recurring                 // a Schedule
 	rereading                 // a ticket's issue
