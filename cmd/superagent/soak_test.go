@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,10 +14,11 @@ import (
 	"time"
 
 	"github.com/superagent/superagent/cmd/internal/e2e"
-	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/eval/llm/llmtest"
 	"github.com/superagent/superagent/source/github/githubtest"
-	"github.com/superagent/superagent/store"
+	"github.com/superagent/superagent/superagent"
+	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/ticket"
 )
 
 var (
@@ -26,6 +28,7 @@ var (
 
 // TestSoak kills the daemon at random moments under load, while a tenth of the
 // calls to GitHub and to the model fail, half of GitHub's after taking effect.
+// At other random moments it fills the disk, makes a backup and restores one.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	marker := fmt.Sprintf("3600.%d", os.Getpid()) // the argument of a process that each worker leaves running
@@ -38,6 +41,7 @@ func TestSoak(t *testing.T) {
 	}
 	script := llmtest.Roles(e2e.Router(), work)
 	w := e2e.New(t, e2e.Options{Script: script, GitHub: githubtest.Config{RateLimit: 1 << 30}})
+	op := &operator{t: t, w: w, state: smallDisk(t, w, "512m")}
 	w.Run().Stop()
 
 	w.Model.SetScript(llmtest.Flaky(*soakSeed, 0.1, script))
@@ -53,8 +57,20 @@ func TestSoak(t *testing.T) {
 	unanswered := func() int {
 		return len(slices.DeleteFunc(slices.Clone(issues), func(i *githubtest.Issue) bool { return len(i.CommentsBy(w.Tern)) > 0 }))
 	}
+	var mishaps []mishap
 	for range *kills {
+		if len(mishaps) == 0 {
+			mishaps = nextMishaps(random)
+		}
+		now := mishaps[0]
+		mishaps = mishaps[1:]
+		if now == restore {
+			op.restore()
+		}
 		daemon := w.Launch()
+		if now == restore && random.IntN(4) > 0 { // the others are killed before they have read the threads
+			time.Sleep(6 * time.Second)
+		}
 		for range 1 + random.IntN(2) {
 			time.Sleep(time.Duration(random.IntN(900)) * time.Millisecond)
 			if unanswered() < 8 { // with a longer queue, no daemon would live to reach the later steps
@@ -62,12 +78,22 @@ func TestSoak(t *testing.T) {
 				issues = append(issues, issue)
 			}
 		}
-		time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
+		op.tidy()
+		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+		switch now {
+		case backup:
+			op.backUp()
+		case fullDisk: // until the next daemon has run for a while
+			op.fillDisk()
+		case restore, none:
+		}
+		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 		if daemon.Exited() {
-			t.Fatal("the daemon ended by itself")
+			t.Fatalf("the daemon ended by itself:\n%s", daemon.Output())
 		}
 		daemon.Kill()
 	}
+	op.tidy()
 	e2e.Await(t, "every process to end", func() bool { return len(processesWith(marker, w.Dir)) == 0 })
 
 	duringKills, injected := len(issues)-unanswered(), 0
@@ -76,21 +102,28 @@ func TestSoak(t *testing.T) {
 		f.Remove()
 	}
 	w.Model.SetScript(script)
-	daemon, records := w.Run(), w.Records()
-	for _, issue := range issues {
-		w.AwaitComments(issue, 1)
+	daemon := w.Run()
+	for left := len(issues) + 1; left > 0; left = unanswered() {
+		e2e.Await(t, "another answer", func() bool {
+			op.tidy()
+			time.Sleep(200 * time.Millisecond)
+			return unanswered() < left
+		})
 	}
-	e2e.Await(t, "every message to be sent", func() bool {
-		return len(e2e.Must(records.Messages(t.Context(), store.MessageQuery{State: deliver.Pending}))(t)) == 0
+	e2e.Await(t, "nothing to be held, at work or unsent", func() bool {
+		op.tidy()
+		time.Sleep(200 * time.Millisecond)
+		s := saysJSON[superagent.Status](t, w, "status")
+		return s.Running && len(s.Problems)+s.Queued+s.Unsent+s.Stuck+s.Stages[ticket.StageWorking] == 0
 	})
 	w.AwaitPolls(10)
 	daemon.Stop()
 
-	tickets, pulls := w.Tickets(), w.Repo.Pulls()
-	t.Logf("%d kills, %d GitHub faults, %d model calls; %d requests, %d of them answered between kills; %d tickets, %d pull requests",
-		*kills, injected, w.Model.Count(), len(issues), duringKills, len(tickets), len(pulls))
-	if len(tickets) != len(issues) || len(pulls) != len(issues) || len(w.Repo.Branches()) != len(issues)+1 {
-		t.Error("each request should have one ticket, one branch and one pull request")
+	pulls := w.Repo.Pulls()
+	t.Logf("%d kills, %d restores, %d full disks, %d GitHub faults, %d model calls; %d requests, %d of them answered between kills; %d pull requests",
+		*kills, op.restores, op.fills, injected, w.Model.Count(), len(issues), duringKills, len(pulls))
+	if len(pulls) != len(issues) || len(w.Repo.Branches()) != len(issues)+1 {
+		t.Error("each request should have one branch and one pull request")
 	}
 	for _, issue := range issues {
 		comments := issue.CommentsBy(w.Tern)
@@ -105,6 +138,60 @@ func TestSoak(t *testing.T) {
 	}
 	if left := processesWith(marker, w.Dir); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
+	}
+}
+
+// mishap is what else befalls one of the soak's daemons.
+type mishap int
+
+const (
+	none mishap = iota
+	backup
+	restore
+	fullDisk
+)
+
+// nextMishaps returns those of the next twelve daemons. The backup comes first.
+func nextMishaps(random *rand.Rand) []mishap {
+	mishaps := make([]mishap, 12)
+	at := random.Perm(len(mishaps))
+	mishaps[min(at[0], at[1])] = backup
+	mishaps[max(at[0], at[1])] = restore
+	mishaps[at[2]] = fullDisk
+	return mishaps
+}
+
+// operator looks after a daemon whose state directory the test finds at state.
+type operator struct {
+	t               *testing.T
+	w               *e2e.World
+	state           string
+	restores, fills int
+}
+
+func (o *operator) backUp() {
+	succeed(o.t, os.RemoveAll(filepath.Join(o.w.Dir, "copy.db")))
+	says(o.t, o.w, "backup copy.db", 0)
+}
+
+func (o *operator) restore() {
+	o.restores++
+	succeed(o.t, os.RemoveAll(filepath.Join(o.state, "filler")))
+	content := e2e.Must(os.ReadFile(filepath.Join(o.w.Dir, "copy.db")))(o.t)
+	succeed(o.t, os.WriteFile(filepath.Join(o.state, "superagent.db"), content, 0o600))
+}
+
+func (o *operator) fillDisk() {
+	o.fills++
+	_ = exec.Command("sh", "-c", `cat /dev/zero >>"$0"`, filepath.Join(o.state, "filler")).Run() // until it fails
+}
+
+// tidy frees the disk, and releases whatever a restore has held. It doesn't look first.
+func (o *operator) tidy() {
+	succeed(o.t, os.RemoveAll(filepath.Join(o.state, "filler")))
+	client, err := (&config.File{StateDir: o.state}).PanelClient()
+	if err == nil {
+		_ = client.Retry(o.t.Context(), "held") // it is given again until all is answered
 	}
 }
 
