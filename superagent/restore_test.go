@@ -158,7 +158,7 @@ func TestAProblemLeavesWithWhatWaitedOnIt(t *testing.T) {
 	})
 }
 
-// fillableStore refuses commits while it is full.
+// fillableStore refuses to commit or prune while it is full.
 type fillableStore struct {
 	store.Store
 	full atomic.Bool
@@ -171,7 +171,14 @@ func (s *fillableStore) Commit(ctx context.Context, c store.Change) error {
 	return s.Store.Commit(ctx, c)
 }
 
-func TestTheStoresProblemLeavesThoughNothingHappens(t *testing.T) {
+func (s *fillableStore) Prune(context.Context, store.Retention) error {
+	if s.full.Load() {
+		return sqlite.ErrFull
+	}
+	return nil
+}
+
+func TestTheStoresProblemsLeaveThoughNothingHappens(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		a := st.Start(t, superagent.Config{Executor: answersAtOnce})
@@ -180,11 +187,11 @@ func TestTheStoresProblemLeavesThoughNothingHappens(t *testing.T) {
 		a.Restart()
 		synctest.Wait()
 		db.full.Store(true)
-		if err := a.Pause(t.Context()); err == nil || !slices.Equal(problemsAfter(t, a, time.Hour), []string{"store"}) {
+		if err := a.Pause(t.Context()); err == nil || !slices.Equal(problemsAfter(t, a, time.Hour), []string{"retention", "store"}) {
 			t.Errorf("a full store gave %v, and no lasting problem", err)
 		}
 		db.full.Store(false)
-		if got := problemsAfter(t, a, 2*time.Minute); len(got) > 0 {
+		if got := problemsAfter(t, a, 6*time.Minute); len(got) > 0 {
 			t.Errorf("the problems are %q", got)
 		}
 	})

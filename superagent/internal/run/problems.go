@@ -27,7 +27,7 @@ func channelSubject(sourceName string) string { return sourceName + " channel" }
 // clearProblems takes away the problems that no job is left to clear.
 func (p *pass) clearProblems() {
 	if p.unwritable {
-		p.start(job{kind: probing}, p.probeStore)
+		p.start(job{probing, "store"}, p.probeStore)
 	}
 	for name, heads := range p.agenda.sends {
 		if len(heads.entries) == 0 {
@@ -52,6 +52,26 @@ func (e *Engine) probeStore(ctx context.Context) error {
 		if e.unwritable {
 			x.change.Settings = append(x.change.Settings, store.Setting{Key: lastCommit})
 		}
+		return nil
+	})
+}
+
+// clearOnceItWorks repeats a call that has failed, and clears its problem when it
+// succeeds. It is for one that nothing else would soon make again.
+func (e *Engine) clearOnceItWorks(subject string, failure error, call func(context.Context) error) {
+	if failure == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.start(job{probing, subject}, func(ctx context.Context) error {
+		for failures := 0; failure != nil; failures++ {
+			if !sleep(ctx, max(e.backoff(failures, failure), time.Minute)) {
+				return nil
+			}
+			failure = e.guard(func() error { return call(ctx) })
+		}
+		e.setProblem(subject, nil)
 		return nil
 	})
 }

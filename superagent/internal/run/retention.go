@@ -15,6 +15,7 @@ func (e *Engine) retain(ctx context.Context) {
 	for pause := time.Minute; sleep(ctx, pause); pause = 6 * time.Hour {
 		if err := e.guard(func() error { return e.Prune(ctx) }); ctx.Err() == nil {
 			e.setProblem("retention", err)
+			e.clearOnceItWorks("retention", err, e.Prune)
 		}
 	}
 }

@@ -27,7 +27,7 @@ const (
 	sending                   // a Thread's messages
 	reacting                  // one reaction
 	freeing                   // an ended ticket's directory
-	probing                   // the Store
+	probing                   // the subject of a problem
 	fetching                  // a repository
 	recurring                 // a Schedule
 	rereading                 // a ticket's issue

@@ -70,6 +70,10 @@ func (e *Engine) mayWrite(ctx context.Context, reader accessReader, t source.Tri
 	if final(err) {
 		fault, _ := source.FaultOf(err)
 		e.setProblem(subject, source.Permanent(err, fault.Fix+" Until then only the people in policy."+t.Thread.Source+".allow steer tickets there."))
+		e.clearOnceItWorks(subject, err, func(ctx context.Context) error {
+			_, err := reader.MayWrite(ctx, t.Thread.Repository, t.Actor)
+			return err
+		})
 		return false, nil
 	}
 	if err == nil {
