@@ -97,7 +97,7 @@ func (s *Store) TakeAttachment(ctx context.Context, take func(io.Reader) error) 
 // copied over. SQLite would apply it to the backup.
 func dropStaleLog(path string) error {
 	if log, err := os.Stat(path + "-wal"); err != nil || log.Size() == 0 {
-		return nil //nolint:nilerr // there is none to set aside
+		return nil // there is none to set aside
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -107,7 +107,7 @@ func dropStaleLog(path string) error {
 	const versionOffset, withoutLog = 18, 1 // in the file's header
 	version := make([]byte, 1)
 	if _, err := file.ReadAt(version, versionOffset); err != nil || version[0] != withoutLog {
-		return nil //nolint:nilerr // SQLite says what is wrong with it
+		return nil // SQLite says what is wrong with it
 	}
 	return errors.Join(os.RemoveAll(path+"-shm"), os.Rename(path+"-wal", path+"-wal.replaced"))
 }

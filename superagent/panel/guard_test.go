@@ -90,7 +90,7 @@ func TestLinksWorkOnceAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		handler := must(panel.New(cfg))
 		visit := func(address string, cookies ...*http.Cookie) *httptest.ResponseRecorder {
-			req := httptest.NewRequestWithContext(t.Context(), "GET", "http://localhost"+address, nil)
+			req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost"+address, nil)
 			for _, c := range cookies {
 				req.AddCookie(c)
 			}
@@ -130,7 +130,7 @@ func TestAnotherPortGetsNoKey(t *testing.T) {
 	defer other.Close()
 	browser := &http.Client{Jar: must(cookiejar.New(nil))}
 	for _, address := range []string{panel.Link(w.url, token), other.URL, other.URL + prefix + "/tickets"} {
-		resp, err := browser.Do(must(http.NewRequestWithContext(t.Context(), "GET", address, nil)))
+		resp, err := browser.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -112,7 +112,7 @@ func readTicket(_ context.Context, dir string) (savedFiles, error) {
 		return nil, nil
 	}
 	if _, err := os.Lstat(filepath.Join(dir, repository, "HEAD")); err != nil {
-		return nil, nil //nolint:nilerr // it has no repository
+		return nil, nil // it has no repository
 	}
 	state, err := os.ReadFile(filepath.Join(dir, stateFile))
 	if err != nil {
