@@ -58,6 +58,7 @@ func TestSoak(t *testing.T) {
 		return len(slices.DeleteFunc(slices.Clone(issues), func(i *githubtest.Issue) bool { return len(i.CommentsBy(w.Tern)) > 0 }))
 	}
 	var mishaps []mishap
+	var last mishap
 	for range *kills {
 		if len(mishaps) == 0 {
 			mishaps = nextMishaps(random)
@@ -68,9 +69,13 @@ func TestSoak(t *testing.T) {
 			op.restore()
 		}
 		daemon := w.Launch()
-		if now == restore && random.IntN(4) > 0 { // the others are killed before they have read the threads
-			time.Sleep(6 * time.Second)
+		if last == restore { // that one was killed before it had read the threads
+			for range 9 {
+				time.Sleep(time.Second)
+				op.tidy()
+			}
 		}
+		last = now
 		for range 1 + random.IntN(2) {
 			time.Sleep(time.Duration(random.IntN(900)) * time.Millisecond)
 			if unanswered() < 8 { // with a longer queue, no daemon would live to reach the later steps
