@@ -50,6 +50,7 @@ live:
 bench:
 	.ci/apt bwrap bubblewrap
 	.ci/setup acp-agents
+	.ci/bench-node
 	$(WITH_ENV) go test -count=1 -v -timeout 60m ./cmd/internal/bench -measure
 	go test -run '^$$' -bench WebhookToReaction -benchtime 500x ./cmd/superagent
 	go test -run '^$$' -bench Command ./ticket/sandbox

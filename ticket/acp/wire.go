@@ -24,6 +24,9 @@ func confine(body []byte, api llm.API, m llm.Config) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkLinks(body, 0); err != nil {
+		return nil, err
+	}
 	for name, value := range fields {
 		switch name {
 		case "previous_response_id", "conversation", "prompt", "container":
