@@ -53,4 +53,6 @@ func checkLinks(value json.RawMessage, depth int) error {
 }
 
 // isLink is false for a data URL, and for bare base64.
-func isLink(text string) bool { return !strings.HasPrefix(text, "data:") && strings.ContainsAny(text, ":.") }
+func isLink(text string) bool {
+	return !strings.HasPrefix(text, "data:") && strings.ContainsAny(text, ":.")
+}

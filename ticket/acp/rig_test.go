@@ -35,12 +35,13 @@ func must[T any](v T, err error) T {
 type rig struct {
 	ticket.Host // for the methods that must not be called
 
-	t      *testing.T
-	cfg    acp.Config
-	model  llm.Config
-	home   string
-	haltAt int   // the Spend that halts, from 1
-	doErr  error // what Do returns
+	t        *testing.T
+	cfg      acp.Config
+	model    llm.Config
+	home     string
+	checkout *ticket.Checkout
+	haltAt   int   // the Spend that halts, from 1
+	doErr    error // what Do returns
 
 	mu      sync.Mutex
 	entries []ticket.Entry
@@ -69,7 +70,7 @@ func (r *rig) executor() *acp.Executor {
 
 // start begins a Run with these lines as the request, and returns how to wait for it.
 func (r *rig) start(ctx context.Context, lines ...string) func() error {
-	a := ticket.Assignment{Ticket: "T1", Turn: 1, Title: "Mend", Prompt: "You are an engineer.", Inputs: must(r.Inputs(ctx)),
+	a := ticket.Assignment{Ticket: "T1", Turn: 1, Checkout: r.checkout, Title: "Mend", Prompt: "You are an engineer.", Inputs: must(r.Inputs(ctx)),
 		Mandate: policy.Mandate{Request: strings.Join(lines, "\n"), Strength: policy.Explicit}}
 	executor := r.executor()
 	result := make(chan error, 1)

@@ -131,7 +131,11 @@ func (w *Workspace) runSetUp(ctx context.Context, run *setUpRun) error {
 		}
 		outcome += ": " + lastLines(output.Text())
 	}
-	w.tellOperator(ctx, fmt.Sprintf("Set-up `%s` %s", source.Clip(run.String(), 120), outcome), failure != nil)
+	name := "`" + source.Clip(run.String(), 100) + "`"
+	if run.detected() {
+		name += ", chosen by lock file for want of a `prepare`,"
+	}
+	w.tellOperator(ctx, "Set-up "+name+" "+outcome, failure != nil)
 	w.state.Prepared = true
 	return w.save()
 }
