@@ -60,6 +60,9 @@ type Manager struct {
 	inherited []string
 
 	guard guard
+	// tidying is held for reading while a directory is claimed in order to free it,
+	// so that a turn can wait for that and needn't fail.
+	tidying sync.RWMutex
 
 	mu   sync.Mutex
 	busy map[string]bool
@@ -141,7 +144,13 @@ func (m *Manager) begin(ctx context.Context, a ticket.Assignment, h ticket.Host)
 	if err := m.checkRoom(); err != nil {
 		return nil, nil, err
 	}
-	w, err := m.claim(cmp.Or(a.Directory, a.Ticket))
+	id := cmp.Or(a.Directory, a.Ticket)
+	w, err := m.claim(id)
+	if err != nil {
+		m.tidying.Lock()
+		w, err = m.claim(id)
+		m.tidying.Unlock()
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -218,6 +227,8 @@ func (m *Manager) Remove(id string) error {
 
 func (m *Manager) discard(id string, check func(*Workspace) error) (err error) {
 	defer git.Annotate(&err, "discard the directory of ticket", id)
+	m.tidying.RLock()
+	defer m.tidying.RUnlock()
 	w, err := m.claim(id)
 	if err != nil {
 		return err

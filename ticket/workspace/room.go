@@ -81,6 +81,7 @@ func (m *Manager) watch(w *Workspace) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.open[w.layout.Root] = w
+	w.watched.Store(true)
 	if len(g.open) > 1 {
 		return
 	}
@@ -103,13 +104,13 @@ func (m *Manager) watch(w *Workspace) {
 
 // unwatch returns once the guard has finished with w.
 func (m *Manager) unwatch(w *Workspace) {
+	if !w.watched.Load() {
+		return
+	}
 	g := &m.guard
 	g.mu.Lock()
-	watched := g.open[w.layout.Root] == w
-	if watched {
-		delete(g.open, w.layout.Root)
-	}
-	last, stop := watched && len(g.open) == 0, g.stop
+	delete(g.open, w.layout.Root)
+	last, stop := len(g.open) == 0, g.stop
 	g.mu.Unlock()
 	if last {
 		stop()
@@ -212,6 +213,8 @@ func (m *Manager) free(ctx context.Context, h holding, why string) error {
 	id := filepath.Base(h.path)
 	working := m.guard.open[h.path]
 	if working == nil {
+		m.tidying.RLock()
+		defer m.tidying.RUnlock()
 		idle, err := m.claim(id)
 		if err != nil {
 			return err

@@ -3,9 +3,12 @@ package workspace_test
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -205,4 +208,35 @@ func TestMaxDiskBlocksTheLargest(t *testing.T) {
 	equal(t, left, "M a.txt\n?? data\n?? new.txt")
 	mentions(t, strings.Join(k.notices, ""), "were deleted")
 	equal(t, w.open(c).run("ls ~"), "cache")
+}
+
+// pausing is a Runner whose first command waits to be resumed.
+type pausing struct {
+	workspace.Unconfined
+	first           *sync.Once
+	paused, resumed chan struct{}
+}
+
+func (r pausing) Command(s workspace.Spec) (*exec.Cmd, error) {
+	r.first.Do(func() {
+		close(r.paused)
+		<-r.resumed
+	})
+	return r.Unconfined.Command(s)
+}
+
+func TestASuccessorWaitsWhileItsDirectoryIsDiscarded(t *testing.T) {
+	w := newWorld(t)
+	check(t, w.start().ws.Close())
+	r := pausing{first: &sync.Once{}, paused: make(chan struct{}), resumed: make(chan struct{})}
+	w.useManager(workspace.Config{Runner: r})
+	c := w.checkout(w.base, w.base)
+	discarded := make(chan error, 1)
+	go func() { discarded <- w.manager.Discard(t.Context(), "t1", "") }()
+	<-r.paused
+	time.AfterFunc(50*time.Millisecond, func() { close(r.resumed) })
+	k := &worker{world: w}
+	check(t, must(w.manager.Open(t.Context(), ticket.Assignment{Ticket: "t2", Directory: "t1", Turn: 1, Checkout: c}, k))(t).Close())
+	check(t, <-discarded)
+	mentions(t, strings.Join(k.notices, ""), "made anew")
 }

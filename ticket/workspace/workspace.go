@@ -48,6 +48,8 @@ type Workspace struct {
 	// cancel ends the worker's context, and interruption is why the Manager did so.
 	cancel       context.CancelCauseFunc
 	interruption atomic.Pointer[error]
+	// watched reports that the Manager's guard knows of it.
+	watched atomic.Bool
 	// place is set once the directory is open.
 	place ticket.Place
 

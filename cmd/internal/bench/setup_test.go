@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -173,17 +175,26 @@ func firstPasses(t *testing.T, p project, configuration string, n int) (passes [
 	return passes
 }
 
+// typical returns the median, by time, of the three tickets that follow a first.
+func typical(t *testing.T, p project, configuration string) firstPass {
+	later := firstPasses(t, p, configuration, 4)[1:]
+	slices.SortFunc(later, func(a, b firstPass) int { return cmp.Compare(a.took, b.took) })
+	return later[1]
+}
+
 func TestSecondTicket(t *testing.T) {
 	measuring(t)
-	for _, p := range []project{nodeProject(t), goProject(t)} {
-		// With no set-up there is no seed, and a second ticket is like the first.
-		bare := firstPasses(t, p, `workers: {prepare: "true"}`, 2)[1]
-		seeded := firstPasses(t, p, "{}", 2)[1]
-		sooner := bare.took.Seconds() / seeded.took.Seconds()
-		row("A second "+p.name+" ticket, decision to first passing test", "5 times sooner than without seeds", sooner >= 5,
-			"%.1f times (%.2f s against %.1f s)", sooner, seeded.took.Seconds(), bare.took.Seconds())
-		share := seeded.kibibytes / bare.kibibytes
-		row("Its disk", "under 10% of that without seeds", share < 0.1,
-			"%.1f%% (%.1f MiB against %.0f MiB)", 100*share, seeded.kibibytes/1024, bare.kibibytes/1024)
-	}
+	t.Run("Go", func(t *testing.T) { compareSeeds(t, goProject(t)) })
+	t.Run("Node", func(t *testing.T) { compareSeeds(t, nodeProject(t)) })
+}
+
+func compareSeeds(t *testing.T, p project) {
+	bare := typical(t, p, `workers: {prepare: "true"}`) // which leaves nothing to seed
+	seeded := typical(t, p, "{}")
+	sooner := bare.took.Seconds() / seeded.took.Seconds()
+	row("A later "+p.name+" ticket, decision to first passing test", "5 times sooner than without seeds", sooner >= 5,
+		"%.1f times (%.2f s against %.1f s)", sooner, seeded.took.Seconds(), bare.took.Seconds())
+	share := seeded.kibibytes / bare.kibibytes
+	row("Its disk", "under 10% of that without seeds", share < 0.1,
+		"%.1f%% (%.1f MiB against %.0f MiB)", 100*share, seeded.kibibytes/1024, bare.kibibytes/1024)
 }
