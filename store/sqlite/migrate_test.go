@@ -109,6 +109,9 @@ func TestDownToFormat1KeepsEveryRecord(t *testing.T) {
 	s := opened(t, path)
 	later := sample.With("later", time.Time{})
 	later.Tickets = nil
+	for i := range later.Versions {
+		later.Versions[i].Prompts.Stop = "" // format 1 has no such prompt
+	}
 	later.Triggers = append(later.Triggers, store.Trigger{Trigger: source.Trigger{ID: "bare", Thread: source.Thread{ID: "1"}}})
 	later.Messages = append(later.Messages, deliver.Message{Key: "bare"})
 	check(t, s.Commit(t.Context(), later))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,6 +59,7 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 		return errNothingToWatch
 	}
 	opts := a.BuildOptions()
+	opts.Logger = cmp.Or(opts.Logger, newAdviser(a.Stderr))
 	opts.Panel.Listening = a.printPanel
 	parts, err := a.Build(ctx, file, opts)
 	if err != nil {

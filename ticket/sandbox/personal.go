@@ -119,7 +119,8 @@ func (s *Sandbox) warnOfHidden() {
 		return slices.ContainsFunc(s.config.ReadOnly, func(shown string) bool { return within(path, shown) })
 	})
 	if len(hidden) > 0 {
-		s.config.Logger.Warn("workers don't see personal programs on PATH; name any that they need in workers.read_only", "programs", hidden[:min(len(hidden), most)])
+		s.config.Logger.Warn("workers don't see personal programs on PATH",
+			"programs", hidden[:min(len(hidden), most)], "fix", "name any that they need in workers.read_only")
 	}
 	shown := slices.Clone(s.config.ReadOnly)
 	for path, m := range found.view {
@@ -128,6 +129,7 @@ func (s *Sandbox) warnOfHidden() {
 		}
 	}
 	if closed := s.unreadable(shown); len(closed) > 0 {
-		s.config.Logger.Warn("workers don't run as root, and can't read these; open them with chmod -R o+rX, or set workers.user", "paths", closed[:min(len(closed), most)])
+		s.config.Logger.Warn("workers don't run as root, and can't read these",
+			"paths", closed[:min(len(closed), most)], "fix", "open them with chmod -R o+rX, or set workers.user")
 	}
 }
