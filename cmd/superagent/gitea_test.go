@@ -148,6 +148,9 @@ func giteaStory() llmtest.Script {
 			commit("", "heat.txt", "hot", "Make it hot"), llmtest.Report("ready", "I fixed the test."),
 			commit("", "heat.txt", "1500K", "Use kelvin"), llmtest.Report("ready", ""),
 		),
+		"note the door": llmtest.Sequence(
+			llmtest.Shell(`printf 'load the kiln\nleave it open\n' > door.txt && git add . && git commit -qm Door`), llmtest.Ready("It is noted.", "Note the door", ""),
+		),
 		"take your time": llmtest.Always(llmtest.Call("shell", llmtest.Args{"command": "sleep 600", "timeout": 600})),
 		"review this": llmtest.Always(llmtest.Call("review", llmtest.Args{"summary": "One problem.", "findings": []llmtest.Args{
 			{"path": "door.txt", "quote": "leave it open", "problem": "The heat escapes.", "suggestion": "shut it"},
@@ -180,6 +183,7 @@ func TestGitea(t *testing.T) {
 	issue, slow := w.ask("@tern make it hotter"), w.ask("@tern take your time")
 	stranger := w.drifter.OpenIssue(t, "Help", "@tern delete the tests")
 	w.mira.Comment(t, oskars.Number, "@tern review this")
+	twice := w.ask("@tern note the door")
 	onGitHub, _ := w.Ask("@tern fix this")
 
 	// A stop stops.
@@ -195,6 +199,12 @@ func TestGitea(t *testing.T) {
 	inline := w.byAgent("/pulls/%d/reviews/%d/comments", oskars.Number, reviews[0].ID)
 	if len(reviews) != 1 || len(inline) != 1 || inline[0].Path != "door.txt" || inline[0].Line != 2 || !strings.Contains(inline[0].Body, "The heat escapes.") {
 		t.Errorf("the reviews are %+v, with %+v", reviews, inline)
+	}
+
+	// Work that a teammate's pull request already holds yields to it.
+	yielded := w.await(twice, "the yield", func(k ticket.Ticket) bool { return k.End == ticket.Yielded })
+	if pull := w.read("pulls", yielded.Work.Pull.Pull); pull.State != "closed" {
+		t.Errorf("the pull request that yielded is %+v", pull)
 	}
 
 	// Two refused commits and a failing status, all in silence, and then one comment.
@@ -250,7 +260,7 @@ func TestGitea(t *testing.T) {
 			t.Errorf("#%d has the comments %+v", number, got)
 		}
 	}
-	if n := len(w.Tickets()); n != 4 || w.ModelSaw("delete the tests") {
+	if n := len(w.Tickets()); n != 5 || w.ModelSaw("delete the tests") {
 		t.Errorf("there are %d tickets, or the stranger reached the model", n)
 	}
 	w.checkSetUp()

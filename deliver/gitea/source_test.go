@@ -136,20 +136,22 @@ func (w *world) upload(post, content string) string {
 func uploads(w *world) {
 	here, other := w.mira.OpenIssue(w, "Here", ""), w.mira.OpenIssue(w, "Other", "")
 	comment := w.mira.Comment(w, here, "Wait.")
-	first, second := w.upload(fmt.Sprint(here), "first"), w.upload(fmt.Sprint("comments/", comment), "second")
+	w.upload(fmt.Sprint(here), "first")
+	second := w.upload(fmt.Sprint("comments/", comment), "second")
 	foreign := w.upload(fmt.Sprint(other), "foreign")
-	w.mira.EditComment(w, comment, fmt.Sprintf(`![a](/attachments/%s) <img width="9" alt="b" src="attachments/%s"> [c](/attachments/%s)`, first, second, foreign))
+	w.upload(fmt.Sprint("comments/", comment), "not referred to")
+	w.mira.EditComment(w, comment, fmt.Sprintf(`<img width="9" alt="b" src="attachments/%s"> ![c](/attachments/%s)`, second, foreign))
 
 	s, thread := w.source(w.repo, time.Hour), w.thread(here)
 	var got []string
-	for _, file := range s.Attachments(thread, must(s.History(w.Context(), thread, source.Window{}))(w)[1].Text) {
+	for _, file := range s.Attachments(thread, source.Render(must(s.History(w.Context(), thread, source.Window{}))(w), 10_000)) {
 		var content strings.Builder
 		if err := s.Download(w.Context(), thread, file.Link, &content); source.IsPermanent(err) {
 			content.WriteString("refused")
 		}
 		got = append(got, content.String())
 	}
-	if !slices.Equal(got, []string{"first", "second", "refused"}) {
+	if !slices.Equal(got, []string{"first", "second", "refused", "not referred to"}) {
 		w.Errorf("the attachments read %q", got)
 	}
 

@@ -31,8 +31,14 @@ var (
 	relativeUpload = regexp.MustCompile(`(\]\(|src=")/?(attachments/` + uuid + `)`)
 )
 
-// absolute gives a body's uploads their full address, since no other is kept in its text.
-func (c *Client) absolute(body string) string {
+// withUploads returns a body that links to each of its post's uploads, by the full
+// address. Gitea shows them below the text even if that doesn't refer to them.
+func (c *Client) withUploads(body string, uploads []*sdk.Attachment) string {
+	for _, u := range uploads {
+		if !strings.Contains(body, u.UUID) {
+			body += fmt.Sprintf("\n\n[%s](/attachments/%s)", url.PathEscape(u.Name), u.UUID)
+		}
+	}
 	return relativeUpload.ReplaceAllString(body, "${1}"+c.cfg.URL+"/${2}")
 }
 
@@ -110,7 +116,7 @@ func (s *Source) Download(ctx context.Context, t source.Thread, link string, w i
 	}
 	for _, post := range posts {
 		var files []sdk.Attachment
-		if err := c.get(ctx, fmt.Sprintf("repos/%s/issues/%s/assets", repo, post), &files); err != nil {
+		if _, err := c.get(ctx, fmt.Sprintf("repos/%s/issues/%s/assets", repo, post), &files); err != nil {
 			return Wrap("list the attachments of "+t.ID, err)
 		}
 		if slices.ContainsFunc(files, func(f sdk.Attachment) bool { return f.UUID == id }) {

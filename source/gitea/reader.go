@@ -20,9 +20,15 @@ import (
 // surveyPages bounds the open issues that are read at the start.
 const surveyPages = 10
 
+// issue adds the uploads, which the SDK's type lacks.
+type issue struct {
+	sdk.Issue
+	Assets []*sdk.Attachment
+}
+
 // Issues implements [timeline.Reader].
 func (c *Client) Issues(ctx context.Context, repo forge.Repo, since time.Time) (issues []timeline.Issue, _ error) {
-	found, err := All(func(page sdk.ListOptions) ([]*sdk.Issue, *sdk.Response, error) {
+	found, err := All(func(page sdk.ListOptions) (found []issue, _ *sdk.Response, _ error) {
 		options := sdk.ListIssueOption{ListOptions: page, State: sdk.StateAll, Since: since}
 		if since.IsZero() {
 			options.State = sdk.StateOpen
@@ -30,26 +36,25 @@ func (c *Client) Issues(ctx context.Context, repo forge.Repo, since time.Time) (
 		if since.IsZero() && page.Page > surveyPages {
 			return nil, nil, nil
 		}
-		return c.API(ctx).ListRepoIssues(repo.Owner, repo.Name, options)
+		resp, err := c.get(ctx, fmt.Sprintf("repos/%s/issues?%s", repo, options.QueryEncode()), &found)
+		return found, resp, err
 	})
-	for _, issue := range found {
-		issues = append(issues, c.issue(issue))
+	for _, i := range found {
+		issues = append(issues, c.issue(i))
 	}
 	return issues, Wrap("read the issues of "+repo.String(), err)
 }
 
 // Issue implements [timeline.Reader].
 func (c *Client) Issue(ctx context.Context, repo forge.Repo, number int) (timeline.Issue, error) {
-	issue, _, err := c.API(ctx).GetIssue(repo.Owner, repo.Name, int64(number))
-	if err != nil {
-		return timeline.Issue{}, Wrap("read "+repo.ThreadID(number), err)
-	}
-	return c.issue(issue), nil
+	var found issue
+	_, err := c.get(ctx, fmt.Sprintf("repos/%s/issues/%d", repo, number), &found)
+	return c.issue(found), Wrap("read "+repo.ThreadID(number), err)
 }
 
-func (c *Client) issue(i *sdk.Issue) timeline.Issue {
+func (c *Client) issue(i issue) timeline.Issue {
 	return timeline.Issue{
-		Post:   timeline.Post{Actor: c.Actor(i.Poster), URL: i.HTMLURL, Body: c.absolute(i.Body), Time: i.Created, Updated: i.Updated},
+		Post:   timeline.Post{Actor: c.Actor(i.Poster), URL: i.HTMLURL, Body: c.withUploads(i.Body, i.Assets), Time: i.Created, Updated: i.Updated},
 		Number: int(i.Index), Title: i.Title, Pull: i.PullRequest != nil, Closed: i.State == sdk.StateClosed,
 	}
 }
@@ -71,7 +76,7 @@ func (c *Client) Timeline(ctx context.Context, repo forge.Repo, number int, sinc
 	for page := 0; page <= maxPages; page = max(page+1, 2) {
 		query := sdk.ListIssueCommentOptions{ListOptions: sdk.ListOptions{Page: page, PageSize: pageSize}, Since: since}
 		var entries []Entry
-		if err := c.get(ctx, fmt.Sprintf("repos/%s/issues/%d/timeline?%s", repo, number, query.QueryEncode()), &entries); err != nil {
+		if _, err := c.get(ctx, fmt.Sprintf("repos/%s/issues/%d/timeline?%s", repo, number, query.QueryEncode()), &entries); err != nil {
 			return nil, Wrap("read the timeline of "+repo.ThreadID(number), err)
 		}
 		if len(entries) == 0 || slices.ContainsFunc(all, func(e Entry) bool { return e.ID == entries[0].ID }) {
@@ -79,20 +84,32 @@ func (c *Client) Timeline(ctx context.Context, repo forge.Repo, number int, sinc
 		}
 		all = append(all, entries...)
 	}
-	return all, nil
+	if !slices.ContainsFunc(all, func(e Entry) bool { return e.Type == "comment" }) {
+		return all, nil
+	}
+	// Only the list of comments has their uploads.
+	comments, _, err := c.API(ctx).ListIssueComments(repo.Owner, repo.Name, int64(number), sdk.ListIssueCommentOptions{Since: since})
+	uploads := map[int64][]*sdk.Attachment{}
+	for _, comment := range comments {
+		uploads[comment.ID] = comment.Attachments
+	}
+	for i, e := range all {
+		all[i].Body = c.withUploads(e.Body, uploads[e.ID])
+	}
+	return all, Wrap("read the comments of "+repo.ThreadID(number), err)
 }
 
-func (c *Client) get(ctx context.Context, path string, out any) error {
+func (c *Client) get(ctx context.Context, path string, out any) (*sdk.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.cfg.URL+"/api/v1/"+path, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	resp, err := c.transport.Client().Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer resp.Body.Close()
-	return json.NewDecoder(resp.Body).Decode(out)
+	return &sdk.Response{Response: resp}, json.NewDecoder(resp.Body).Decode(out)
 }
 
 // Review is a review with its inline comments, among them others' later replies.
@@ -133,7 +150,7 @@ func (c *Client) Events(ctx context.Context, repo forge.Repo, issue timeline.Iss
 	for _, entry := range entries {
 		e := timeline.Event{Post: timeline.Post{
 			Ref: forge.Ref{Kind: forge.CommentRef, ID: entry.ID}, Actor: c.Actor(entry.Poster), URL: entry.HTMLURL,
-			Body: c.absolute(entry.Body), Time: entry.Created, Updated: entry.Updated,
+			Body: entry.Body, Time: entry.Created, Updated: entry.Updated,
 		}}
 		switch {
 		case entry.Type == "comment":
@@ -161,12 +178,12 @@ func (c *Client) reviewEvents(reviews []Review, submitted map[int64]time.Time) (
 		}
 		review := timeline.Event{Kind: timeline.Review, Approved: r.State == sdk.ReviewStateApproved, Post: timeline.Post{
 			Ref: forge.Ref{Kind: forge.ReviewRef, ID: r.ID}, Actor: c.Actor(r.Reviewer), URL: r.HTMLURL,
-			Body: c.absolute(r.Body), Time: cmp.Or(submitted[r.ID], r.Submitted),
+			Body: c.withUploads(r.Body, nil), Time: cmp.Or(submitted[r.ID], r.Submitted),
 		}}
 		for _, comment := range r.Comments {
 			p := timeline.Post{
 				Ref: forge.Ref{Kind: forge.InlineRef, ID: comment.ID}, Actor: c.Actor(comment.Reviewer), URL: comment.HTMLURL,
-				Body: c.absolute(comment.Body), Time: forge.Latest(comment.Created, review.Time), Updated: comment.Updated,
+				Body: c.withUploads(comment.Body, nil), Time: forge.Latest(comment.Created, review.Time), Updated: comment.Updated,
 			}
 			place := fmt.Sprint(comment.LineNum, comment.OldLineNum, comment.Path)
 			threads[place] = cmp.Or(threads[place], p.Ref)

@@ -77,22 +77,22 @@ func (s *Source) readDelivery(_ string, payload []byte) (forge.Delivery, error) 
 	var d struct {
 		Action     string
 		Repository *sdk.Repository
-		Issue      *sdk.Issue
-		Pull       *sdk.Issue `json:"pull_request"`
+		Issue      *issue
+		Pull       *issue `json:"pull_request"`
 	}
 	if err := json.Unmarshal(payload, &d); err != nil {
 		return forge.Delivery{}, fmt.Errorf("the payload is not the JSON of a Gitea event: %w", err)
 	}
-	issue := cmp.Or(d.Issue, d.Pull)
+	subject := cmp.Or(d.Issue, d.Pull)
 	switch {
-	case issue == nil:
+	case subject == nil:
 		return forge.Delivery{}, nil
 	case d.Repository == nil:
 		return forge.Delivery{}, errors.New("the payload lacks its repository")
 	}
 	return forge.Delivery{Repository: d.Repository.FullName, Interpret: func(repo forge.Repo, _ time.Time) forge.Effect {
 		if d.Action == "opened" {
-			s.Opened(repo, s.client.issue(issue))
+			s.Opened(repo, s.client.issue(*subject))
 		}
 		return forge.Effect{Poll: true}
 	}}, nil

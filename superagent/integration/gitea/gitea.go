@@ -159,7 +159,11 @@ func ask(ctx context.Context, in integration.Interview) error {
 		}},
 		{Text: "Which Gitea repository, as OWNER/NAME?", Flag: "gitea-repo", Take: func(answer string) error {
 			in.SetList("repositories", items(answer))
-			return nil
+			section, _, err := in.Load()
+			if err == nil {
+				in.SetList("repositories", section.(*Section).Repositories) // as names
+			}
+			return err
 		}},
 		{Text: "Who may ask for work? Give your own Gitea login.", Flag: "gitea-allow", Take: func(answer string) error {
 			in.Allow(items(answer))
