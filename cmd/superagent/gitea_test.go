@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -278,6 +280,8 @@ func (w *giteaWorld) checkSetUp() {
 	if output, _ = w.Exec(append([]string{"doctor"}, flags...)...); !strings.Contains(output, "the token can push") || !strings.Contains(output, "found mira-k") {
 		t.Errorf("doctor said:\n%s", output)
 	}
+	written := e2e.Must(os.ReadFile(filepath.Join(w.Dir, "new.yaml")))(t)
+	w.Write("new.yaml", string(written)+"\npanel: {listen: '127.0.0.1:0'}\n")
 	good := w.Getenv("GITEA_TOKEN")
 	for _, c := range []struct{ url, token, want string }{
 		{w.gitea.URL + "/explore", good, "there is no Gitea at"},

@@ -47,6 +47,9 @@ func mistakes(w *world) {
 	} {
 		client := must(gitea.NewClient(gitea.ClientConfig{URL: cmp.Or(c.url, w.server.URL), Token: cmp.Or(c.token, w.tern.Token)}))(w)
 		_, err := client.Self(w.Context())
+		if _, lookup := client.Resolve(w.Context(), "mira.k"); source.IsPermanent(lookup) {
+			w.Errorf("%+v is blamed on a login: %v", c, lookup)
+		}
 		if err == nil {
 			err = client.Try(w.Context(), must(forge.ParseRepo(cmp.Or(c.repo, w.repo)))(w))
 		}

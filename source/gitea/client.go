@@ -167,12 +167,12 @@ var LoginPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,39}$`)
 // Resolve returns the numeric id of the account that holds login today.
 func (c *Client) Resolve(ctx context.Context, login string) (string, error) {
 	user, _, err := c.API(ctx).GetUserInfo(url.PathEscape(strings.TrimPrefix(login, "@")))
-	switch {
-	case forge.Gone(err):
-		return "", source.Permanent(fmt.Errorf("the account %s is not on Gitea", login), "Correct the login in the configuration.")
-	case err != nil: // no fault of the login's
-		fault, _ := source.FaultOf(err)
-		return "", &source.Fault{Err: Wrap("look up the Gitea account "+login, err), Fix: fault.Fix}
+	if err == nil {
+		return strconv.FormatInt(user.ID, 10), nil
 	}
-	return strconv.FormatInt(user.ID, 10), nil
+	if _, selfErr := c.Self(ctx); selfErr == nil && forge.Gone(err) {
+		return "", source.Permanent(fmt.Errorf("the account %s is not on Gitea", login), "Correct the login in the configuration.")
+	}
+	fault, _ := source.FaultOf(err) // it is not the login's, and so not permanent
+	return "", &source.Fault{Err: Wrap("look up the Gitea account "+login, err), Fix: fault.Fix}
 }
