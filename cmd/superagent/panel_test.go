@@ -133,5 +133,8 @@ func TestDemoLeavesThePanelOpenOnADay(t *testing.T) {
 			return why.Match == panel.MatchMessage && why.Triggers.Items[0].Trigger.Fate == want
 		})
 	}
+	if lines := strings.Split(strings.TrimSpace(demo.Output()), "\n"); !strings.HasPrefix(lines[len(lines)-1], "Panel: ") || strings.Contains(demo.Output(), "ksh88") {
+		t.Error("the demo should end on the panel's link, and print none of the day's failures")
+	}
 	demo.Stop()
 }

@@ -66,7 +66,7 @@ func TestWithoutASandbox(t *testing.T) {
 	if out, status := w.Exec("demo", "--once", "--scripted"); status != 0 || !strings.Contains(out, "unconfined") {
 		t.Errorf("the scripted demo exited with %d:\n%s", status, out)
 	}
-	if out, status := w.Exec("demo", "--once"); status == 0 || !strings.Contains(out, "--no-sandbox") || len(w.Model.Requests()) > 0 {
+	if out, status := w.Exec("demo", "--once", "--config", "superagent.yaml"); status == 0 || !strings.Contains(out, "--no-sandbox") || len(w.Model.Requests()) > 0 {
 		t.Errorf("the demo with a configured model exited with %d:\n%s", status, out)
 	}
 

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/superagent"
 	"github.com/superagent/superagent/superagent/config"
 	"github.com/superagent/superagent/superagent/internal/demo"
 	"github.com/superagent/superagent/ticket/sandbox"
@@ -34,31 +35,31 @@ server on this machine. A stranger is ignored, and a listed person's request
 becomes a pull request. Then the panel stays open, with a box in which you write
 to the agent. Nothing is left behind.
 
-It uses a real model if the flags, the configuration file or DEEPSEEK_API_KEY
-give one, and otherwise a scripted one, which also acts out a day of work.`,
+The model is scripted, costs nothing, and also acts out a day of work for the
+panel. For a real one, pass --model, --base-url, --api-key-env or --config.`,
 		Args: takes(0, 0, "no argument"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), flags) },
 	}
 	flags.register(cmd.Flags())
 	cmd.Flags().BoolVar(&flags.once, "once", false, "exit at the end, with status 0 only if the pull request holds the fix")
-	cmd.Flags().BoolVar(&flags.scripted, "scripted", false, "use the scripted model even if a real one is configured")
+	cmd.Flags().BoolVar(&flags.scripted, "scripted", false, "use the scripted model even if other flags name a real one")
 	cmd.Flags().BoolVar(&flags.noSandbox, "no-sandbox", false, "run the worker's commands with all of this user's access")
 	return cmd
 }
 
-// demoModel returns the real model to use, or nil for the scripted one.
+// demoModel returns the real model to use, or nil for the scripted one. A real
+// one costs money, so only a flag asks for it: a key or a file that happens to
+// be there does not.
 func (a *App) demoModel(flags demoFlags) (*config.Model, error) {
-	if flags.scripted {
+	asked := flags.modelFlags != (modelFlags{}) || a.configPath != ""
+	if flags.scripted || !asked {
 		return nil, nil
 	}
 	file, err := a.Load(flags.override)
 	if err != nil {
 		return nil, err
 	}
-	if asked := flags.modelFlags != (modelFlags{}) || a.configPath != ""; asked || file.Workers.Model.Usable(a.Getenv) {
-		return &file.Workers.Model, nil
-	}
-	return nil, nil
+	return &file.Workers.Model, nil
 }
 
 func checkSandbox(ctx context.Context) error {
@@ -115,15 +116,24 @@ func (a *App) demo(ctx context.Context, flags demoFlags) (err error) {
 
 	running, stop := context.WithCancel(ctx)
 	served := make(chan error, 1)
+	lines := a.printerFor(engine)
+	var staged atomic.Bool // the day's failures are on purpose, and only for the panel
 	go func() {
 		defer stop()
-		served <- a.serve(running, engine, stage.Observe)
+		served <- serve(running, engine, func(e superagent.Event) {
+			if !staged.Load() {
+				lines.print(e)
+			}
+			stage.Observe(e)
+		})
 	}()
 	err = stage.Play(running, parts.Runner)
 	if err == nil && !flags.once {
+		staged.Store(model == nil)
 		err = stage.Day(running, engine)
 		if address, ok := link.Load().(string); ok && err == nil && running.Err() == nil {
-			fmt.Fprintf(a.Stdout, "\nThe panel and the test server stay up until you press Ctrl-C.\nRepository: %s\nPanel: %s\n", stage.CloneURL(), address)
+			fmt.Fprintln(a.Stdout, "\nThe request became a pull request, and the repository's test passes on it.")
+			fmt.Fprintf(a.Stdout, "The panel and the test server stay up until you press Ctrl-C.\nRepository: %s\nPanel: %s\n", stage.CloneURL(), address)
 			a.browse(running, address)
 			<-running.Done()
 		}

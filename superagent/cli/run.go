@@ -80,22 +80,22 @@ func (a *App) run(ctx context.Context, file *config.File) (err error) {
 		return err
 	}
 	a.describe(file, parts)
-	return a.serve(ctx, engine, nil)
+	return serve(ctx, engine, a.printerFor(engine).print)
 }
 
-// serve runs the engine and prints its events until ctx ends. after, if set,
-// sees each event once it is printed.
-func (a *App) serve(ctx context.Context, engine *superagent.Engine, after func(superagent.Event)) error {
+func (a *App) printerFor(engine *superagent.Engine) *printer {
+	p := newPrinter(a.Stdout, a.Stderr, engine.Policy)
+	p.quietProblems = a.verbose // the log has them
+	return p
+}
+
+// serve runs the engine and shows its events until ctx ends.
+func serve(ctx context.Context, engine *superagent.Engine, show func(superagent.Event)) error {
 	events := engine.Events(context.WithoutCancel(ctx)) // to the end of Run, so that its last changes are printed
 	result := make(chan error, 1)
 	go func() { result <- engine.Run(ctx) }()
-	p := newPrinter(a.Stdout, a.Stderr, engine.Policy)
-	p.quietProblems = a.verbose // the log has them
 	for event := range events {
-		p.print(event)
-		if after != nil {
-			after(event)
-		}
+		show(event)
 	}
 	return <-result
 }

@@ -29,7 +29,7 @@ func (s *Stage) say(format string, args ...any) {
 func (s *Stage) Introduce() {
 	s.say("The engine, store, worker, shell and git are real. GitHub is a test server on this machine.")
 	if s.scripted != nil {
-		s.say("The model is scripted. For a real one, set DEEPSEEK_API_KEY, or pass --base-url and --model.")
+		s.say("The model is scripted. A real one costs money: export its key, and pass --model or --config.")
 	} else {
 		s.say("The model is real: %s at %s.", s.cfg.Model.Name, s.cfg.Model.BaseURL)
 	}
