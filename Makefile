@@ -9,14 +9,20 @@ WITH_ENV  := set -a && . $(TEST_ENV) && set +a &&
 build:
 	go build -o bin/ ./cmd/...
 
-# Installs superagent with go install, and the sandbox if it is missing.
+# Installs superagent with go install, and the sandbox if it is missing. It says
+# what to do if the shell won't find the binary.
 install:
-	-@.ci/apt bwrap bubblewrap
+	@.ci/apt bwrap bubblewrap || echo 'Workers need bubblewrap: see docs/sandbox.md.'
 	go install ./cmd/superagent
+	@binary=$$(go list -f '{{.Target}}' ./cmd/superagent) && echo "Installed $$binary." && \
+	if ! [ "$$(command -v superagent)" -ef "$$binary" ]; then \
+		echo "For your shell to find it, run this and add it to your profile:"; \
+		echo "  export PATH=\"$${binary%/*}:\$$PATH\""; \
+	fi
 
-# Runs the main job against bundled test servers. It needs no account.
+# Runs the main job against bundled test servers. It needs no account, and spends no money.
 demo:
-	-@.ci/apt bwrap bubblewrap
+	@.ci/apt bwrap bubblewrap || echo 'Workers need bubblewrap: see docs/sandbox.md.'
 	go run ./cmd/superagent demo $(DEMO)
 
 # Installs what the tests need, then runs them with the race detector.
