@@ -65,7 +65,11 @@ func pages(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return append(paths, "../README.md", "../CHANGELOG.md")
+	guide, err := filepath.Glob("guide/*.md")
+	if err != nil || len(guide) == 0 {
+		t.Fatalf("the guide has no pages: %v", err)
+	}
+	return append(slices.Concat(paths, guide), "../README.md", "../CHANGELOG.md")
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
