@@ -79,6 +79,9 @@ type Message struct {
 	Disclosure string `json:"disclosure,omitempty"`
 	// Mentions are the only logins that Text may ping.
 	Mentions []string `json:"mentions,omitempty"`
+	// Asker is the id of the person in a group chat who waits for this. The Channel
+	// mentions them, since a chat's threads notify only those who took part.
+	Asker string `json:"asker,omitempty"`
 
 	State State `json:"state"`
 	// Rule is the rule that holds the Message back, or that delayed it.

@@ -7,7 +7,8 @@ import (
 
 // Source watches one service. It only reads; a deliver.Channel writes.
 //
-// A Source may also implement [Historian], [Linker], [Directory] and [Roster].
+// A Source may also implement [Historian], [Lookback], [Linker], [Directory],
+// [Roster] and attach.Source.
 type Source interface {
 	// Name is unique among an engine's Sources and never changes: positions,
 	// lists and Threads are stored under it. It holds no colon.
@@ -30,6 +31,9 @@ type Batch struct {
 	// such as a pull request that was merged or an issue that was closed. It is
 	// only a hint to look now.
 	Changed []string
+	// Recalled lists the ids of Triggers whose messages were taken back. A request
+	// among them is stopped. Unknown ids, and repeats, are harmless.
+	Recalled []string
 }
 
 // Sink receives what a Source finds. It is safe for concurrent use.
@@ -71,6 +75,14 @@ type Window struct {
 type Historian interface {
 	// History returns the Thread's posts, oldest first.
 	History(ctx context.Context, t Thread, w Window) ([]Post, error)
+}
+
+// Lookback is a Source of chats, where people spread one request over several
+// messages that each start a Thread.
+type Lookback interface {
+	// Earlier returns up to limit posts, oldest first, that a reader of the chat
+	// sees just above the request, and that are not part of its Thread.
+	Earlier(ctx context.Context, request Trigger, limit int) ([]Post, error)
 }
 
 // Linked is what a link leads to: a Thread, or a document or attachment.

@@ -142,7 +142,8 @@ type Trigger struct {
 	Actor Actor `json:"actor"`
 	// Thread is where the Trigger is evaluated and answered.
 	Thread Thread `json:"thread"`
-	// Also lists the ids of other Threads of this Source that it belongs to.
+	// Also lists the ids of other Threads of this Source that it belongs to. A
+	// stop in a chat's main box lists those that it may be meant for.
 	Also []string `json:"also,omitempty"`
 	// Scope is the row of the admission table. It defaults to ScopeDefault.
 	Scope string `json:"scope,omitempty"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/superagent/superagent/policy"
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/attach"
 )
 
 // Assignment binds one turn of a ticket to an Executor. It holds no credential.
@@ -30,6 +31,9 @@ type Assignment struct {
 	Memory string `json:"memory,omitempty"`
 	// Inputs are those that were unread when the turn began.
 	Inputs []Input `json:"inputs,omitempty"`
+	// Attachments are the request's, and those of every follow-up so far. The workspace
+	// downloads them; see Action.Download.
+	Attachments []attach.File `json:"attachments,omitempty"`
 	// Checkout is nil when the ticket has no repository.
 	Checkout *Checkout `json:"checkout,omitempty"`
 	// Place is filled in by the workspace, not by the host.
@@ -121,6 +125,7 @@ func (a Assignment) Brief() string {
 	if m.Offer != "" {
 		fmt.Fprintf(&b, "\nIt replies to this message of yours, and covers what it accepts of it:\n\n%s\n", source.Quote(m.Offer))
 	}
+	b.WriteString(attach.Describe(attach.Of(a.Attachments, 0)))
 	for _, r := range m.Rules {
 		fmt.Fprintf(&b, "\nTeam rule %s: %s\n", r.Name, r.Instruction)
 	}

@@ -21,6 +21,9 @@ type Action struct {
 	Recall   *Recall   `json:"recall,omitempty"`
 	// Progress is as for [Host.Report], and the result says whether its Message was sent.
 	Progress *Report `json:"progress,omitempty"`
+	// Download is the Link of one of the ticket's attachments. The answer is its
+	// content in base64. It is for the workspace, not for a model.
+	Download string `json:"download,omitempty"`
 }
 
 // Read asks for the ticket's Threads, or for something that they link to.

@@ -68,7 +68,7 @@ func encode[T any](content T) string {
 // before it, by itself. Text that is too long for a post becomes a file.
 func parts(m deliver.Message) (all []part) {
 	add := func(suffix, kind, content string, file *deliver.Attachment) {
-		r := feishu.Reply{Chat: m.Thread.Chat, Type: kind, Content: content, InTopic: true}
+		r := feishu.Reply{Chat: m.Thread.Chat, Type: kind, Content: content}
 		if m.Key != "" {
 			r.UUID = m.Key + suffix
 		}
@@ -81,10 +81,10 @@ func parts(m deliver.Message) (all []part) {
 	if a := m.Attachment; a != nil && a.Text != "" {
 		addFile("-file", a.Name, a.Text)
 	}
-	content, fits := render(m.Text, m.Link)
+	content, fits := render(m.Asker, m.Text, m.Link)
 	if !fits {
 		addFile("-text", "message.md", m.Text)
-		content, _ = render("", m.Link)
+		content, _ = render(m.Asker, "", m.Link)
 	}
 	if content != "" {
 		add("", "post", content, nil)
@@ -92,9 +92,10 @@ func parts(m deliver.Message) (all []part) {
 	return all
 }
 
-// Send replies in the Thread's topic, and starts one if need be. The text can
-// mention nobody and loads no image. m.Key makes a repeat within the hour
-// harmless.
+// Send replies in the Thread's topic, and starts one if need be. If Feishu refuses
+// that, it quotes the asker's message, then writes in the chat's main box, and then
+// to m.Asker directly. Only m.Asker is mentioned, and no image is loaded. m.Key
+// makes a repeat within the hour harmless.
 func (c *Channel) Send(ctx context.Context, m deliver.Message) (receipt deliver.Receipt, err error) {
 	all := parts(m)
 	if len(all) == 0 {
@@ -129,21 +130,41 @@ func (c *Channel) send(ctx context.Context, m deliver.Message, p part) (deliver.
 		}
 		p.Content = encode(fileContent{Key: key})
 	}
-	// A topic on any message but the first would start another Thread.
-	p.To = m.Thread.ID
-	for {
-		sent, err := c.client.Reply(ctx, p.Reply)
-		switch code := feishu.Code(err); {
-		case code == feishu.CodeNoTopics && p.InTopic:
-			p.InTopic = false
-		case (code == feishu.CodeRecalled || code == feishu.CodeDeleted) && m.ReplyTo != "" && p.To != m.ReplyTo:
-			p.To, p.InTopic = m.ReplyTo, false // which stays in a topic if ReplyTo is in one
-		case err != nil:
-			return deliver.Receipt{}, err
-		default:
-			return receiptOf(m, sent), nil
+	var first error
+	recalled := false
+	for _, way := range ways(m, p.Reply) {
+		if recalled && way.To == "" {
+			break // nobody is to be sought out about what they took back
 		}
+		sent, err := c.client.Reply(ctx, way)
+		code := feishu.Code(err)
+		switch {
+		case err == nil:
+			return receiptOf(m, sent), nil
+		case code == 0 || !source.IsPermanent(err):
+			return deliver.Receipt{}, err
+		}
+		first = cmp.Or(first, err)
+		recalled = code == feishu.CodeRecalled || code == feishu.CodeDeleted
 	}
+	return deliver.Receipt{}, first
+}
+
+// ways returns the places to try for a reply, the best first.
+func ways(m deliver.Message, r feishu.Reply) []feishu.Reply {
+	// A topic on any message but the first would start another Thread.
+	inTopic := r
+	inTopic.To = m.Thread.ID
+	inTopic.InTopic = true
+	quoting := r // which stays in a topic if the quoted message is in one
+	quoting.To = cmp.Or(m.ReplyTo, m.Thread.ID)
+	inMainBox := r
+	if m.Asker == "" {
+		return []feishu.Reply{inTopic, quoting, inMainBox}
+	}
+	inPrivate := r
+	inPrivate.Person = m.Asker
+	return []feishu.Reply{inTopic, quoting, inMainBox, inPrivate}
 }
 
 func receiptOf(m deliver.Message, sent feishu.Sent) deliver.Receipt {

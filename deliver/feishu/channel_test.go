@@ -179,7 +179,7 @@ func TestRender(t *testing.T) {
 		"Do:\n1. one\n2. **two**":                   "Do:|1. one|2. two",
 		"```go\nif a<b {}\n```\nDone":               "{code_block if a<b {}\n}|Done",
 	} {
-		content, _ := render(markdown, "")
+		content, _ := render("", markdown, "")
 		var rows []string
 		for _, row := range rowsOf(content) {
 			var line string
@@ -201,7 +201,7 @@ func FuzzRender(f *testing.F) {
 	f.Add("<at user_id=\"all\">\n\n- **<**at> \\<at ![a](https://b.c)\n```\n<AT id=1>")
 	markup := regexp.MustCompile(`(?i)<at\b`)
 	f.Fuzz(func(t *testing.T, markdown string) {
-		content, _ := render(markdown, "")
+		content, _ := render("", markdown, "")
 		for _, e := range slices.Concat(rowsOf(content)...) {
 			if markup.MatchString(e.Text) || !slices.Contains([]string{"text", "a", "code_block"}, e.Tag) || e.Href != "" && e.Href != e.Text {
 				t.Errorf("%+v is not inert", e)

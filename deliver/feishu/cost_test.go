@@ -7,5 +7,5 @@ import (
 )
 
 func FuzzCost(f *testing.F) {
-	markdowntest.Fuzz(f, func(text string) { render(text[:min(len(text), maxPost)], "") })
+	markdowntest.Fuzz(f, func(text string) { render("", text[:min(len(text), maxPost)], "") })
 }

@@ -22,11 +22,12 @@ var (
 	addressPattern = regexp.MustCompile(`https?://[\w\-.~:/?#@!$&*+,;=%]*[\w/=#%-]`)
 )
 
-// element is a piece of a post. Only the tags "text", "a" and "code_block" are
-// used: Feishu reads no markup in those, as it does in "md".
+// element is a piece of a post. Only the tags "text", "a", "code_block" and, for
+// the asker, "at" are used: Feishu reads no markup in those, as it does in "md".
 type element struct {
 	Tag   string   `json:"tag"`
-	Text  string   `json:"text"`
+	Text  string   `json:"text,omitempty"`
+	User  string   `json:"user_id,omitempty"`
 	Href  string   `json:"href,omitempty"`
 	Style []string `json:"style,omitempty"`
 }
@@ -41,10 +42,10 @@ type post struct {
 	style []string
 }
 
-// render returns the content of a post that holds Markdown text and then link,
-// or nothing if both are empty. It doesn't fit if Feishu wouldn't take that
-// much, or if the text is too tangled to parse.
-func render(text, link string) (content string, fits bool) {
+// render returns the content of a post that mentions the asker, if any, and holds
+// Markdown text and then link, or nothing if those two are empty. It doesn't fit if
+// Feishu wouldn't take that much, or if the text is too tangled to parse.
+func render(asker, text, link string) (content string, fits bool) {
 	if len(text) > maxPost {
 		return "", false
 	}
@@ -59,6 +60,12 @@ func render(text, link string) (content string, fits bool) {
 	}
 	if len(p.rows) == 0 {
 		return "", true
+	}
+	if asker != "" {
+		if p.rows[0][0].Tag == "code_block" { // which must have a row to itself
+			p.rows = slices.Insert(p.rows, 0, nil)
+		}
+		p.rows[0] = slices.Insert(p.rows[0], 0, element{Tag: "at", User: asker}, element{Tag: "text", Text: " "})
 	}
 	var locales struct {
 		Only struct { // a client shows the one that there is, whatever its own

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -22,8 +23,8 @@ import (
 // DefaultSettle is the default of [Config.Settle].
 const DefaultSettle = 15 * time.Second
 
-// maxText is the most characters that Slack keeps in one piece.
-const maxText = 4000
+// maxText is the most characters that Slack keeps in one piece, less room for a mention.
+const maxText = 4000 - 40
 
 // Config configures a Channel. Only Client is required.
 type Config struct {
@@ -72,9 +73,9 @@ func compose(m deliver.Message) (string, *deliver.Attachment) {
 	return link(m.Link, ""), &deliver.Attachment{Name: file.Name, Text: m.Text + "\n\n" + file.Text}
 }
 
-// Send implements deliver.Channel. It posts one message in the Thread, which
-// pings nobody. Slack marks an app's messages itself, so m.Disclosure is left
-// out. The Receipt of a file has no Ref, since Slack shares it later.
+// Send implements deliver.Channel. It posts one message in the Thread or, if that
+// takes no replies, in its chat. Only m.Asker is pinged. Slack marks an app's messages
+// itself, so m.Disclosure is left out. The Receipt of a file has no Ref, since Slack shares it later.
 func (c *Channel) Send(ctx context.Context, m deliver.Message) (deliver.Receipt, error) {
 	chat, root, err := slack.SplitThread(m.Thread.ID)
 	if err != nil {
@@ -84,27 +85,56 @@ func (c *Channel) Send(ctx context.Context, m deliver.Message) (deliver.Receipt,
 	if err != nil {
 		return deliver.Receipt{}, unsent(err)
 	}
+	ts, err := c.post(ctx, m, chat, root)
+	if slices.Contains(threadRefusals, slack.Code(err)) {
+		ts, err = c.post(ctx, m, chat, "")
+		root = cmp.Or(ts, root)
+	}
+	if err != nil {
+		return deliver.Receipt{}, fmt.Errorf("reply in %s: %w", m.Thread.ID, err)
+	}
+	return deliver.Receipt{Ref: ts, URL: self.Permalink(chat, root, cmp.Or(ts, root))}, nil
+}
+
+// threadRefusals are the errors after which the chat itself may still take a message.
+var threadRefusals = []string{"cannot_reply_to_message", "restricted_action_non_threadable_channel", "restricted_action_thread_locked"}
+
+// post sends m under root or, without one, at the top level. A file has no timestamp yet.
+func (c *Channel) post(ctx context.Context, m deliver.Message, chat, root string) (ts string, err error) {
 	text, file := compose(m)
+	if m.Asker != "" {
+		text = strings.TrimSpace("<@" + slack.Escape(m.Asker) + ">" + separator(text) + text)
+	}
 	if file != nil {
-		return deliver.Receipt{URL: self.Permalink(chat, root, root)}, c.upload(ctx, m.Key, file, sdk.CompleteUploadExternalParameters{Channel: chat, ThreadTimestamp: root, InitialComment: text})
+		return "", c.upload(ctx, m.Key, file, sdk.CompleteUploadExternalParameters{Channel: chat, ThreadTimestamp: root, InitialComment: text})
 	}
 	if err := c.client.Pace(ctx, chat); err != nil {
-		return deliver.Receipt{}, err
+		return "", err
 	}
-	var ts string
-	if err := c.client.Call(ctx, "chat.postMessage", func(api *sdk.Client) (err error) {
-		_, ts, err = api.PostMessageContext(ctx, chat,
-			sdk.MsgOptionText(text, false), sdk.MsgOptionTS(root), sdk.MsgOptionParse(false),
-			sdk.MsgOptionDisableLinkUnfurl(), sdk.MsgOptionDisableMediaUnfurl(),
-			sdk.MsgOptionMetadata(sdk.SlackMetadata{EventType: slack.MetadataType, EventPayload: map[string]any{"key": m.Key}}))
+	options := []sdk.MsgOption{
+		sdk.MsgOptionText(text, false), sdk.MsgOptionParse(false), sdk.MsgOptionDisableLinkUnfurl(), sdk.MsgOptionDisableMediaUnfurl(),
+		sdk.MsgOptionMetadata(sdk.SlackMetadata{EventType: slack.MetadataType, EventPayload: map[string]any{"key": m.Key}}),
+	}
+	if root != "" {
+		options = append(options, sdk.MsgOptionTS(root))
+	}
+	err = c.client.Call(ctx, "chat.postMessage", func(api *sdk.Client) (err error) {
+		_, ts, err = api.PostMessageContext(ctx, chat, options...)
 		if err == nil && ts == "" {
 			return errors.New("the answer names no message")
 		}
 		return err
-	}); err != nil {
-		return deliver.Receipt{}, fmt.Errorf("reply in %s: %w", m.Thread.ID, err)
+	})
+	return ts, err
+}
+
+// separator returns what goes between a mention and text, whose quote needs the
+// start of a line.
+func separator(text string) string {
+	if strings.HasPrefix(text, ">") || strings.HasPrefix(text, "&gt;") {
+		return "\n"
 	}
-	return deliver.Receipt{Ref: ts, URL: self.Permalink(chat, root, ts)}, nil
+	return " "
 }
 
 // upload sends a file. Nobody sees it before the last of the three steps.

@@ -185,3 +185,17 @@ func FuzzMrkdwn(f *testing.F) {
 		}
 	})
 }
+
+func TestCase106_ChannelWithoutThreads(t *testing.T) {
+	f := newFixture(t)
+	f.AddChannel(slacktest.Channel{ID: "C0DEV", Members: []string{slacktest.BotUserID}, NoThreads: true})
+	f.m.Asker = "U0MIRA"
+	receipt, err := f.Send(t.Context(), f.m)
+	got := f.Messages("C0DEV")
+	if err != nil || len(got) != 2 || got[1].ThreadTS != "" || !strings.HasPrefix(got[1].Text, "<@U0MIRA> *Done*") {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	if found, ok, err := f.Find(t.Context(), f.m); !ok || err != nil || found.Ref != receipt.Ref {
+		t.Errorf("found %+v, %v, %v", found, ok, err)
+	}
+}

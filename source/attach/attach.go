@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/superagent/superagent/source"
@@ -43,9 +44,14 @@ type File struct {
 	// Input is the Seq of the follow-up that brought it, and zero if it came with
 	// the request. The host sets it.
 	Input int64 `json:"input,omitempty"`
-	// The workspace sets one of these: where commands find it, or why they don't.
+	// Path is where commands find it, once the workspace has it. Unread says why not.
 	Path   string `json:"path,omitempty"`
 	Unread string `json:"unread,omitempty"`
+}
+
+// Of returns the files that came with one Input or, for zero, with the request.
+func Of(files []File, input int64) []File {
+	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Input != input })
 }
 
 // Describe tells a model where the files are, and which it can't have.
@@ -70,6 +76,17 @@ func Describe(files []File) string {
 }
 
 var linkPattern = regexp.MustCompile(`(?i)https?://[\w\-.~:/?#@!$&*+,;=%]*[\w/=%-]`)
+
+// Buffer is an io.Writer that fails with [ErrTooLarge] past [MaxBytes].
+type Buffer []byte
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	if len(*b)+len(p) > MaxBytes {
+		return 0, ErrTooLarge
+	}
+	*b = append(*b, p...)
+	return len(p), nil
+}
 
 // Links returns the web addresses in text, without the punctuation around them.
 func Links(text string) []*url.URL {

@@ -38,35 +38,46 @@ func (r *session) List(ctx context.Context, known []string) ([]string, error) {
 
 // Read implements catchup.Service.
 func (r *session) Read(ctx context.Context, c catchup.Cursor) ([]source.Trigger, error) {
+	_, configured := r.chats[c.Chat]
+	// Feishu meters calls, and a bot may be in any number of busy groups.
+	if since := r.heardSince.Load(); !configured && !c.Direct && since != nil && !c.Read.Before(*since) {
+		return nil, catchup.ErrHeard
+	}
 	found, err := r.client.since(ctx, c.Chat, millisOf(c.After)+1, c.Threads)
-	if _, configured := r.chats[c.Chat]; !configured && (Code(err) == CodeNotInChat || Code(err) == codeDissolved) {
+	if !configured && (Code(err) == CodeNotInChat || Code(err) == codeDissolved) {
 		return nil, catchup.ErrGone
 	}
+	var recalled []string
+	for _, m := range found {
+		if m.Deleted {
+			recalled = append(recalled, m.ID)
+		}
+	}
+	err = cmp.Or(err, r.reader.Recall(ctx, recalled...))
 	var triggers []source.Trigger
 	for _, m := range inOrder(found) {
-		triggers = append(triggers, r.trigger(ctx, r.self, m, c.Direct))
+		triggers = append(triggers, r.heard(ctx, m, c.Direct, triggers))
 	}
 	return triggers, err
 }
 
-// AlsoStops implements catchup.Service: in a direct chat, a stop outside any topic
-// means all of them.
+// AlsoStops implements catchup.Service: a stop in the main box may be for any.
 func (*session) AlsoStops(stop source.Trigger, c catchup.Cursor) []string {
-	if !c.Direct || stop.ID != stop.Thread.ID {
+	if stop.ID != stop.Thread.ID {
 		return nil
 	}
 	return slices.DeleteFunc(c.Threads, func(id string) bool { return id == stop.ID })
 }
 
 // since returns a chat's messages from the given time on, with the replies in
-// its recent topics and in the given Threads. After a failure in one topic, it
-// returns the error along with what the rest hold.
+// its recent topics and in the given Threads, and the recalled ones that it passes.
+// After a failure in one topic, it returns the error along with what the rest hold.
 func (c *Client) since(ctx context.Context, chat string, from millis, threads []string) (found []message, err error) {
 	topics, listed := map[string]bool{}, map[string]bool{}
 	if err := c.newest(ctx, inChat, chat, from.less(topicAge), func(m message) bool {
 		topics[m.Topic] = true
 		listed[m.ID] = true
-		if m.Created >= from {
+		if m.Created >= from || m.Deleted {
 			found = append(found, m)
 		}
 		return true
@@ -84,6 +95,9 @@ func (c *Client) since(ctx context.Context, chat string, from millis, threads []
 		if !listed[id] {
 			root, _, failure := c.message(ctx, id)
 			topics[root.Topic] = true
+			if root.Deleted {
+				found = append(found, root)
+			}
 			failed(failure)
 		}
 	}

@@ -72,6 +72,9 @@ type Client struct {
 	// tokens and bots each hold one entry.
 	tokens chatkit.Cache[string]
 	bots   chatkit.Cache[Bot]
+	// heardTenant is the app's tenant as events name it, and tenants holds it as looked up.
+	heardTenant atomic.Pointer[string]
+	tenants     chatkit.Cache[string]
 
 	heldUntil atomic.Int64 // Unix nanoseconds
 	skew      atomic.Int64 // Feishu's clock less ours

@@ -11,14 +11,15 @@ import (
 	"github.com/superagent/superagent/source"
 )
 
-// attachmentScheme starts the reference by which [Source.Open] finds a file or
-// a bundle of forwarded messages.
+// attachmentScheme starts the reference by which a file, an image or a bundle of
+// forwarded messages is found: the message's id and, for an image, "/" and its key.
 const attachmentScheme = "feishu:"
 
 var (
 	placeholderPattern = regexp.MustCompile(`@_(?:user_\d+|all)`)
 	commandPattern     = regexp.MustCompile(`(?im)^[ \t]*/superagent(?:$|[^\w/.-])`)
 	fencePattern       = regexp.MustCompile("(?s)```.*?(?:```|$)")
+	imageKeyPattern    = regexp.MustCompile(`^img_[\w-]{1,120}$`)
 	webAddressPattern  = regexp.MustCompile(`(?i)^https?://\S+`)
 )
 
@@ -30,6 +31,7 @@ type content struct {
 	RowsV2    json.RawMessage `json:"content_v2"`
 	CardRows  json.RawMessage `json:"elements"`
 	FileKey   string          `json:"file_key"`
+	ImageKey  string          `json:"image_key"`
 	FileName  string          `json:"file_name"`
 	PlaceName string          `json:"name"`
 	Summary   string          `json:"summary"`
@@ -44,11 +46,13 @@ type element struct {
 	UserName string `json:"user_name"`
 	Language string `json:"language"`
 	Emoji    string `json:"emoji_type"`
+	ImageKey string `json:"image_key"`
 }
 
 // reader turns one message into the text that a person sees.
 type reader struct {
 	self     Bot
+	id       string             // the message's
 	mentions map[string]mention // by placeholder and by id
 	out      strings.Builder
 	// apart is set after a mention, which the next word must not touch.
@@ -59,7 +63,7 @@ type reader struct {
 // read returns a message's text, and whether it mentions the bot or gives it a
 // command. What can't be shown as text is described in brackets.
 func read(m message, self Bot) (text string, addressed bool) {
-	r := &reader{self: self, mentions: map[string]mention{}}
+	r := &reader{self: self, id: m.ID, mentions: map[string]mention{}}
 	for _, who := range m.Mentions {
 		r.mentions[who.Key], r.mentions[string(who.ID)] = who, who
 		r.addressed = r.addressed || self.is(string(who.ID))
@@ -81,14 +85,21 @@ func (r *reader) message(m message) {
 	switch m.Type {
 	case "text":
 		r.prose(c.Text)
-	case "post", "interactive":
+	case "post":
 		r.rich(c, m.Body.Content)
-	case "file":
-		r.describe("file", c.FileName+" "+attachmentScheme+m.ID)
+	case "interactive":
+		r.card(m.Body.Content)
+		if r.out.Len() == 0 { // Feishu has flattened it into the form of a post
+			r.rich(c, m.Body.Content)
+		}
+	case "image":
+		r.image(c.ImageKey)
+	case "file", "folder", "audio":
+		r.describe(m.Type, c.FileName+" "+attachmentScheme+m.ID)
 	case "merge_forward":
 		r.describe("forwarded messages", attachmentScheme+m.ID)
 	case "media":
-		r.describe("video", c.FileName)
+		r.describe("video", c.FileName+" "+attachmentScheme+m.ID)
 	default:
 		r.describe(strings.ReplaceAll(cmp.Or(m.Type, "unknown"), "_", " "), cmp.Or(c.FileName, c.PlaceName, c.Summary))
 	}
@@ -145,7 +156,7 @@ func (r *reader) element(e element) {
 	case "hr":
 		r.write("---")
 	case "img":
-		r.describe("image", "")
+		r.image(e.ImageKey)
 	case "media":
 		r.describe("video", "")
 	case "emotion":
@@ -157,8 +168,10 @@ func (r *reader) element(e element) {
 	}
 }
 
+func (r *reader) full() bool { return r.out.Len() > source.MaxText }
+
 func (r *reader) write(s string) {
-	if s == "" || r.out.Len() > source.MaxText {
+	if s == "" || r.full() {
 		return
 	}
 	if r.apart && !strings.ContainsAny(s[:1], " \n\t,:.!?") {
@@ -220,6 +233,14 @@ func (r *reader) address(href string) {
 func (r *reader) code(language, text string) {
 	r.endLine()
 	r.write("```" + source.Clip(strings.Join(strings.Fields(language), ""), 20) + "\n" + strings.TrimSuffix(text, "\n") + "\n```\n")
+}
+
+func (r *reader) image(key string) {
+	if !imageKeyPattern.MatchString(key) {
+		r.describe("image", "")
+		return
+	}
+	r.describe("image", attachmentScheme+r.id+"/"+key)
 }
 
 func (r *reader) describe(what, detail string) {

@@ -35,7 +35,7 @@ func markdownPost(markdown string) string {
 func TestCase13_NoHiddenText(t *testing.T) {
 	markdown := "Fix <!-- HIDDEN -->this\U000E0041 [page](https://example.com/a \"HIDDEN\") ![HIDDEN](img_1) <b title=\"HIDDEN\">now</b>\n\n" +
 		"<!--\nHIDDEN\n-->\n\n[x]: https://example.com \"HIDDEN\"\n\n```go\nif a<b {} // <!-- kept -->\n```"
-	expect(t, "post", markdownPost(markdown), nil, "Fix this page (https://example.com/a) [image] now\n```go\nif a<b {} // <!-- kept -->\n```", false)
+	expect(t, "post", markdownPost(markdown), nil, "Fix this page (https://example.com/a) [image: feishu:om_1/img_1] now\n```go\nif a<b {} // <!-- kept -->\n```", false)
 	expect(t, "post", `{"content":[[{"tag":"a","text":"a","href":"https://example.com HIDDEN"},{"tag":"a","text":"b","href":"HIDDEN"}]]}`, nil, "a (https://example.com)b", false)
 	expect(t, "text", `{"text":"if a<b {}\udb40\udc41\u202e"}`, nil, "if a<b {}", false)
 }
@@ -93,7 +93,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("md", "- <at id=ou_x>x</at> [a](b \"c\")\n> `d`\n\n<div>\n\n```\ne")
 	f.Add("file", `{"event":{"sender":{"sender_id":{}},"message":{"message_id":"1","create_time":"2","mentions":[{"id":null}]}}}`)
 	f.Fuzz(func(t *testing.T, kind, content string) {
-		_, _, _ = decodeEvent([]byte(content))
+		_, _ = decodeEvent([]byte(content))
 		if kind == "md" {
 			kind, content = "post", markdownPost(content)
 		}

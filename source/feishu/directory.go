@@ -43,29 +43,17 @@ type Group struct {
 	Name string `json:"name"`
 }
 
+func listChats() request {
+	return get("list the bot's chats", "im/v1/chats", url.Values{"page_size": {"100"}})
+}
+
 // Groups lists the group chats that the bot is in. Feishu lists no direct chats.
 func (c *Client) Groups(ctx context.Context) (groups []Group, err error) {
-	err = walk(ctx, c, get("list the bot's chats", "im/v1/chats", url.Values{"page_size": {"100"}}), func(g Group) bool {
+	err = walk(ctx, c, listChats(), func(g Group) bool {
 		groups = append(groups, g)
 		return true
 	})
 	return groups, err
-}
-
-// Members returns the people in a chat, by open_id. Bots are left out.
-func (c *Client) Members(ctx context.Context, chat string) (people []source.Actor, err error) {
-	type member struct {
-		ID   string `json:"member_id"`
-		Name string `json:"name"`
-	}
-	r := get("list the members of "+chat, "im/v1/chats/"+url.PathEscape(chat)+"/members", url.Values{"member_id_type": {"open_id"}, "page_size": {"100"}})
-	if err := walk(ctx, c, r, func(m member) bool {
-		people = append(people, source.Actor{ID: m.ID, Kind: source.Person, Name: m.Name})
-		return true
-	}); err != nil {
-		return nil, err
-	}
-	return people, nil
 }
 
 // FindPeople returns the people that query names. An e-mail address is looked

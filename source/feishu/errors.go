@@ -32,6 +32,7 @@ const (
 	codeTopicInvisible = 230073
 	codeDissolved      = 232009
 	codeThrottled      = 99991400
+	codeMonthlyQuota   = 99991403
 	codeNoToken        = 99991661
 	codeBadToken       = 99991663
 	codeNoScope        = 99991672
@@ -99,6 +100,8 @@ func (c *Client) refusal(r request, resp *http.Response, body []byte, token stri
 	switch {
 	case e.Code == codeChatThrottled:
 		return source.Temporary(e, pause)
+	case e.Code == codeMonthlyQuota:
+		return &source.Fault{Err: e, RetryAfter: time.Hour, Fix: "The tenant has used its calls for this month. Raise its plan, or wait for the next month."}
 	case e.Code == codeThrottled, e.Status == http.StatusTooManyRequests:
 		c.heldUntil.Store(time.Now().Add(pause).UnixNano())
 		return source.Temporary(e, pause)

@@ -16,7 +16,7 @@ import (
 var (
 	// A page of a tenant's own site, with its kind and its token.
 	pagePattern       = regexp.MustCompile(`(?i)https?://(?:[a-z0-9-]+\.)*(?:feishu\.cn|larksuite\.com|larkoffice\.com)/([\w-]*)/?(\w*)`)
-	attachmentPattern = regexp.MustCompile(`^` + attachmentScheme + `(om_[\w-]+)\]?$`)
+	attachmentPattern = regexp.MustCompile(`^(` + referenceForm + `)\]?$`)
 )
 
 // Open reads a document or wiki page that somebody linked in from's chat, or a
@@ -37,7 +37,7 @@ func (s *Source) Open(ctx context.Context, from source.Thread, link string) (sou
 	}
 	var text string
 	if attachment != nil {
-		text, err = s.openAttachment(ctx, self, from, attachment[1])
+		text, err = s.openAttachment(ctx, from, attachment[1])
 	} else {
 		text, err = s.openPage(ctx, self, from, link, page[1], page[2])
 	}
@@ -93,30 +93,8 @@ func (s *Source) linked(ctx context.Context, self Bot, from source.Thread, token
 	return slices.ContainsFunc(messages, links), err
 }
 
-func (s *Source) openAttachment(ctx context.Context, self Bot, from source.Thread, id string) (string, error) {
-	link := attachmentScheme + id
-	m, forwarded, err := s.client.message(ctx, id)
-	switch {
-	case err != nil:
-		return "", err
-	case m.Deleted:
-		return "", unreadable(link, "it was recalled")
-	case m.Chat != from.Chat:
-		return "", unreadable(link, "it was not posted in this chat")
-	case m.Type == "merge_forward":
-		posts := make([]source.Post, len(forwarded))
-		for i, f := range forwarded {
-			posts[i].Actor = sender(self, f)
-			posts[i].Text, _ = read(f, self)
-		}
-		return source.Render(posts, source.MaxText), nil
-	case m.Type != "file":
-		return "", unreadable(link, "it is no text file")
-	}
-	key := decodeContent(m.Body.Content).FileKey
-	r := get("download the file in "+id, messagePath(id)+"/resources/"+url.PathEscape(key), url.Values{"type": {"file"}})
-	r.download = 2 * source.MaxText // enough for the cut to show
-	data, err := s.client.do(ctx, r)
+func (s *Source) openAttachment(ctx context.Context, from source.Thread, link string) (string, error) {
+	data, err := s.download(ctx, from, link, 2*source.MaxText) // enough for the cut to show
 	if err != nil {
 		return "", fmt.Errorf("%s can't be read: %w", link, err)
 	}

@@ -66,7 +66,7 @@ func (r *reader) node(n ast.Node, src []byte) ast.Node {
 	case *ast.CodeSpan:
 		r.write("`" + plain(n.FirstChild(), nil, src) + "`")
 	case *ast.Image:
-		r.describe("image", "")
+		r.image(string(n.Destination))
 	case *ast.AutoLink:
 		r.write(string(n.URL(src)))
 	case *ast.Link:

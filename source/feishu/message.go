@@ -33,10 +33,11 @@ type message struct {
 	Deleted bool   `json:"deleted"`
 	Link    string `json:"message_app_link"`
 	Sender  struct {
-		ID    string `json:"id"`
-		Type  string `json:"sender_type"`
-		Name  string `json:"sender_name"`
-		BotID string `json:"open_bot_id"`
+		ID     string `json:"id"`
+		Type   string `json:"sender_type"`
+		Name   string `json:"sender_name"`
+		BotID  string `json:"open_bot_id"`
+		Tenant string `json:"tenant_key"`
 	} `json:"sender"`
 	Body struct {
 		Content string `json:"content"`
@@ -94,18 +95,36 @@ func (m message) said() bool {
 	return m.ID != "" && m.Sender.ID != "" && m.Type != "system" && !m.Deleted
 }
 
-var errOtherEvent = errors.New("the event is no message")
+// isAttachment reports whether the message is a file or the like, with no words.
+func (m message) isAttachment() bool {
+	return slices.Contains([]string{"file", "image", "media", "folder", "merge_forward"}, m.Type)
+}
 
-// decodeEvent reads an im.message.receive_v1 event.
-func decodeEvent(payload []byte) (m message, direct bool, err error) {
+// The events that an app subscribes to.
+const receiveEvent, recallEvent = "im.message.receive_v1", "im.message.recalled_v1"
+
+var errOtherEvent = errors.New("the event is about no message")
+
+// event is a new message, or the recall of one: then only its ID and Deleted are set.
+type event struct {
+	message message
+	direct  bool
+	// tenant is the app's own.
+	tenant string
+}
+
+func decodeEvent(payload []byte) (event, error) {
 	var e struct {
 		Header struct {
-			Type string `json:"event_type"`
+			Type   string `json:"event_type"`
+			Tenant string `json:"tenant_key"`
 		} `json:"header"`
 		Event struct {
-			Sender struct {
-				ID   openID `json:"sender_id"`
-				Type string `json:"sender_type"`
+			Recalled string `json:"message_id"`
+			Sender   struct {
+				ID     openID `json:"sender_id"`
+				Type   string `json:"sender_type"`
+				Tenant string `json:"tenant_key"`
 			} `json:"sender"`
 			Message struct {
 				message
@@ -115,27 +134,46 @@ func decodeEvent(payload []byte) (m message, direct bool, err error) {
 			} `json:"message"`
 		} `json:"event"`
 	}
-	err = json.Unmarshal(payload, &e)
-	if e.Header.Type != "im.message.receive_v1" {
-		return m, false, errOtherEvent
-	} else if err != nil {
-		return m, false, err
+	err := json.Unmarshal(payload, &e)
+	switch {
+	case e.Header.Type != receiveEvent && e.Header.Type != recallEvent:
+		return event{}, errOtherEvent
+	case err != nil:
+		return event{}, err
+	case e.Header.Type == recallEvent && e.Event.Recalled != "":
+		return event{message: message{ID: e.Event.Recalled, Deleted: true}}, nil
 	}
 	in := e.Event.Message
-	m = in.message
+	m := in.message
 	m.Type, m.Body.Content = in.MessageType, in.Content
 	m.Sender.ID, m.Sender.Type = string(e.Event.Sender.ID), e.Event.Sender.Type
+	m.Sender.Tenant = e.Event.Sender.Tenant
 	if m.ID == "" || m.Chat == "" {
-		return m, false, errors.New("it names no message or no chat")
+		return event{}, errors.New("it names no message or no chat")
 	}
-	return m, in.ChatType == "p2p", nil
+	return event{message: m, direct: in.ChatType == "p2p", tenant: e.Header.Tenant}, nil
+}
+
+// readQuery asks for messages as people see them. Otherwise a JSON 2.0 card reads
+// only as advice to upgrade the client.
+func readQuery() url.Values { return url.Values{"card_msg_content_type": {"user_card_content"}} }
+
+// listQuery asks for a container's messages, newest first.
+func listQuery(container, id string) url.Values {
+	query := readQuery()
+	query.Set("container_id_type", container)
+	query.Set("container_id", id)
+	query.Set("sort_type", "ByCreateTimeDesc")
+	query.Set("page_size", "50")
+	query.Set("with_sender_name", "true")
+	return query
 }
 
 func messagePath(id string) string { return "im/v1/messages/" + url.PathEscape(id) }
 
 // message returns a message and, if it is a bundle of forwarded ones, those.
 func (c *Client) message(ctx context.Context, id string) (m message, forwarded []message, err error) {
-	answer, err := fetch[struct{ Items []message }](ctx, c, get("read message "+id, messagePath(id), nil))
+	answer, err := fetch[struct{ Items []message }](ctx, c, get("read message "+id, messagePath(id), readQuery()))
 	switch code := Code(err); {
 	case code == CodeRecalled, code == CodeDeleted:
 		return message{ID: id, Deleted: true}, nil, nil
@@ -154,10 +192,7 @@ const inChat, inTopic = "chat", "thread"
 // newest visits a container's messages from the newest back to from, or until
 // visit returns false.
 func (c *Client) newest(ctx context.Context, container, id string, from millis, visit func(message) bool) error {
-	query := url.Values{
-		"container_id_type": {container}, "container_id": {id},
-		"sort_type": {"ByCreateTimeDesc"}, "page_size": {"50"}, "with_sender_name": {"true"},
-	}
+	query := listQuery(container, id)
 	if container == inChat && from > 0 {
 		query.Set("start_time", strconv.FormatInt(from.time().Unix(), 10))
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/superagent/superagent/source"
@@ -27,6 +29,9 @@ type session struct {
 	self   Bot
 	sink   source.Sink
 	reader *catchup.Reader
+	// heardSince is since when, by Feishu's clock, no event has been missed. It is
+	// nil without a connection.
+	heardSince atomic.Pointer[time.Time]
 }
 
 // Run keeps a long connection open until ctx ends, and catches up each time it
@@ -47,16 +52,17 @@ func (s *Source) Run(ctx context.Context, stored string, sink source.Sink) error
 	}
 	var group sync.WaitGroup
 	group.Go(func() { r.reader.Run(ctx) })
-	r.stayConnected(ctx)
+	r.stayConnected(ctx, stored == "")
 	group.Wait()
 	return ctx.Err()
 }
 
 // stayConnected connects, and again whenever the connection ends.
-func (r *session) stayConnected(ctx context.Context) {
+func (r *session) stayConnected(ctx context.Context, firstStart bool) {
 	for failures := 0; ctx.Err() == nil; failures++ {
 		began := time.Now()
-		err := r.listen(ctx)
+		err := r.listen(ctx, firstStart)
+		firstStart = false
 		if ctx.Err() != nil {
 			return
 		}
@@ -68,8 +74,9 @@ func (r *session) stayConnected(ctx context.Context) {
 	}
 }
 
-// listen holds one connection, and returns why it ended.
-func (r *session) listen(ctx context.Context) error {
+// listen holds one connection, and returns why it ended. Before that of a first
+// start, there was nothing to miss.
+func (r *session) listen(ctx context.Context, firstStart bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conn, err := r.client.connect(ctx)
@@ -78,8 +85,20 @@ func (r *session) listen(ctx context.Context) error {
 	}
 	r.log.Debug("the long connection is open")
 	r.sink.Health("connection", nil)
+	since := r.client.Now()
+	if firstStart {
+		since = r.reader.Cursor("").Start
+	}
+	r.heardSince.Store(&since)
+	defer r.heardSince.Store(nil)
 	r.reader.Missed()
 	return conn.serve(ctx, r.receive)
+}
+
+// missed notes that an event on a sound connection was not stored.
+func (r *session) missed() {
+	r.heardSince.Store(new(r.client.Now()))
+	r.reader.Missed()
 }
 
 func explainLoss(cause error) error {
@@ -95,14 +114,29 @@ func explainLoss(cause error) error {
 
 // receive handles one event. Only a nil error acknowledges it.
 func (r *session) receive(ctx context.Context, payload []byte) error {
-	m, direct, err := decodeEvent(payload)
+	e, err := decodeEvent(payload)
 	if errors.Is(err, errOtherEvent) {
 		return nil
 	} else if err != nil {
 		r.log.Warn("an event can't be read, and is left to a catch-up", "error", err)
-		r.reader.Missed()
+		r.missed()
 		return nil // sending it again would not help
 	}
+	if e.tenant != "" {
+		r.client.heardTenant.Store(&e.tenant)
+	}
+	if e.message.Deleted {
+		err = r.reader.Recall(ctx, e.message.ID)
+	} else {
+		err = r.receiveMessage(ctx, e.message, e.direct)
+	}
+	if err != nil {
+		r.missed()
+	}
+	return err
+}
+
+func (r *session) receiveMessage(ctx context.Context, m message, direct bool) error {
 	if !m.said() || m.Created > 0 && m.Created.time().Before(r.reader.Cursor(m.Chat).Start.Add(-minSkew)) {
 		return nil
 	}
@@ -113,5 +147,16 @@ func (r *session) receive(ctx context.Context, payload []byte) error {
 
 	lookups, cancel := context.WithTimeout(ctx, lookupBudget)
 	defer cancel()
-	return r.reader.Receive(ctx, []source.Trigger{r.trigger(lookups, r.self, m, direct)}, direct)
+	return r.reader.Receive(ctx, []source.Trigger{r.heard(lookups, m, direct, nil)}, direct)
+}
+
+// heard converts a message that follows the unstored ones. Other people's talk in
+// a group that isn't configured is worth no call.
+func (r *session) heard(ctx context.Context, m message, direct bool, unstored []source.Trigger) source.Trigger {
+	t := r.bareTrigger(r.self, m, direct)
+	asksHere := func(other source.Trigger) bool { return other.Addressed && other.Thread.ID == t.Thread.ID }
+	if t.Scope != source.ScopeOtherChats || t.Addressed || r.reader.Follows(m.Chat, t.Thread.ID) || slices.ContainsFunc(unstored, asksHere) {
+		r.complete(ctx, r.self, m, &t)
+	}
+	return t
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/attach"
 	"github.com/superagent/superagent/source/internal/chatkit"
 )
 
@@ -55,6 +55,8 @@ type Source struct {
 var (
 	_ source.Source    = (*Source)(nil)
 	_ source.Historian = (*Source)(nil)
+	_ source.Lookback  = (*Source)(nil)
+	_ attach.Source    = (*Source)(nil)
 	_ source.Linker    = (*Source)(nil)
 	_ source.Roster    = (*Source)(nil)
 	_ source.Archive   = (*Source)(nil)
@@ -84,27 +86,36 @@ func NewSource(cfg Config) (*Source, error) {
 // Name returns [Name].
 func (*Source) Name() string { return Name }
 
-// Members returns the people in a chat, as of now.
+// Members returns the people in a chat, as of now. Those from other tenants are
+// left out.
 func (s *Source) Members(ctx context.Context, chat string) ([]source.Actor, error) {
-	people, err := s.client.Members(ctx, chat)
+	members, err := s.client.colleagues(ctx, chat)
+	people := actors(members)
 	for i := range people {
 		_, people[i].Member = s.chats[chat]
 	}
 	return people, err
 }
 
-// trigger converts a message. Names, titles and authors take look-ups, and are
-// left out if those fail or ctx ends.
-func (s *Source) trigger(ctx context.Context, self Bot, m message, direct bool) source.Trigger {
-	text, addressed := read(m, self)
+// complete adds what takes look-ups to a message's Trigger: names, the title and
+// the author. They are left out if those fail or ctx ends.
+func (s *Source) complete(ctx context.Context, self Bot, m message, t *source.Trigger) {
 	h := s.head(ctx, self, m)
+	t.Actor = s.actor(ctx, self, m)
+	t.Thread.Title = h.title
+	t.Thread.Author = h.author
+	t.Thread.URL = cmp.Or(h.link, t.Thread.URL)
+}
+
+// bareTrigger converts a message, and calls nothing.
+func (s *Source) bareTrigger(self Bot, m message, direct bool) source.Trigger {
+	text, addressed := read(m, self)
+	// A file by itself asks for nothing. It comes with the sentence that does.
+	wordless := m.Root == "" && m.isAttachment()
 	t := source.Trigger{
 		ID: m.ID, Ref: m.ID, Kind: source.Message, Time: m.Created.time(), URL: m.Link,
-		Actor: s.actor(ctx, self, m), Text: text, Addressed: addressed || direct, Scope: source.ScopeOtherChats,
-		Thread: source.Thread{
-			ID: m.thread(), Chat: m.Chat, Repository: s.chats[m.Chat].Repository,
-			Title: h.title, Author: h.author, URL: cmp.Or(h.link, s.chatLink(m.Chat)),
-		},
+		Actor: sender(self, m), Text: text, Addressed: addressed || direct && !wordless, Scope: source.ScopeOtherChats,
+		Thread: source.Thread{ID: m.thread(), Chat: m.Chat, Repository: s.chats[m.Chat].Repository, URL: s.chatLink(m.Chat)},
 	}
 	if _, configured := s.chats[m.Chat]; configured {
 		t.Scope = m.Chat
@@ -178,6 +189,7 @@ func (s *Source) actor(ctx context.Context, self Bot, m message) source.Actor {
 			}
 		}
 	}
+	a.Member = a.Member && !s.client.isForeign(ctx, m.Sender.Tenant)
 	if a.Name == "" {
 		a.Name = s.roster(ctx, m.Chat)[a.ID]
 	}
@@ -204,29 +216,6 @@ func (s *Source) roster(ctx context.Context, chat string) map[string]string {
 	return names
 }
 
-// History returns a Thread's topic and reply tree, without recalled messages.
-// Feishu keeps no earlier text, so a message edited after w.AsOf is withheld.
-func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) ([]source.Post, error) {
-	self, err := s.client.Bot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	messages, err := s.client.conversation(ctx, t, 0)
-	if err != nil {
-		return nil, err
-	}
-	messages = chatkit.Window(slices.DeleteFunc(messages, func(m message) bool { return !m.said() }), w)
-	posts := make([]source.Post, len(messages))
-	for i, m := range messages {
-		p := source.Post{Ref: m.ID, Actor: s.actor(ctx, self, m), Time: m.Created.time()}
-		if p.Withheld = m.Edited && !p.Time.After(w.AsOf) && m.Changed.time().After(w.AsOf); !p.Withheld {
-			p.Text, _ = read(m, self)
-		}
-		posts[i] = p
-	}
-	return posts, nil
-}
-
 // Past returns the messages in the configured chats since the given time.
 func (s *Source) Past(ctx context.Context, since time.Time) ([]source.Trigger, error) {
 	self, err := s.client.Bot(ctx)
@@ -243,7 +232,9 @@ func (s *Source) Past(ctx context.Context, since time.Time) ([]source.Trigger, e
 	}
 	var triggers []source.Trigger
 	for _, m := range inOrder(all) {
-		triggers = append(triggers, s.trigger(ctx, self, m, false))
+		t := s.bareTrigger(self, m, false)
+		s.complete(ctx, self, m, &t)
+		triggers = append(triggers, t)
 	}
 	return triggers, nil
 }

@@ -60,15 +60,15 @@ func TestEventsAndHistoryMakeTheSameTriggers(t *testing.T) {
 		return source.Thread{ID: root.ID, Chat: w.dev.ID, Repository: "acme/kiln", Title: title, Author: root.From.ID}
 	}
 	asked, down := inDev(root, "@Tern-Bot fix it"), inDev(tree, "Down")
-	outside, private := lobby.Say(guest, text("hi")), direct.Say(w.mira, text("status?"))
+	outside, private := lobby.Say(guest, text("/superagent hi")), direct.Say(w.mira, text("status?"))
 	want := map[*feishutest.Message]source.Trigger{
 		root:                               {Actor: mira, Thread: asked, Scope: w.dev.ID, Addressed: true, Text: "@Tern-Bot fix it\nplease"},
 		root.Reply(w.oskar, text("+1")):    {Actor: oskar, Thread: asked, Scope: w.dev.ID, Text: "+1"},
 		tree:                               {Actor: source.Actor{ID: alerts.ID, Kind: source.Bot}, Thread: down, Scope: w.dev.ID, Text: "Down"},
 		tree.Quote(w.mira, text("Again?")): {Actor: mira, Thread: down, Scope: w.dev.ID, Text: "Again?"},
 		outside: {
-			Actor: source.Actor{ID: guest.ID, Name: "Guest", Kind: source.Person}, Scope: source.ScopeOtherChats, Text: "hi",
-			Thread: source.Thread{ID: outside.ID, Chat: lobby.ID, Title: "hi", Author: guest.ID},
+			Actor: source.Actor{ID: guest.ID, Name: "Guest", Kind: source.Person}, Scope: source.ScopeOtherChats, Addressed: true, Text: "/superagent hi",
+			Thread: source.Thread{ID: outside.ID, Chat: lobby.ID, Title: "/superagent hi", Author: guest.ID},
 		},
 		private: {
 			Actor: mira, Scope: source.ScopeDirect, Addressed: true, Text: "status?",

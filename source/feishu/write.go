@@ -7,6 +7,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,14 +21,16 @@ const sendsPerSecond = 4
 
 // Reply is a message for [Client.Reply] to send.
 type Reply struct {
-	// Chat is the chat that holds the message To.
-	Chat string `json:"-"`
-	To   string `json:"-"`
+	// Chat is the chat that holds the message To. Without To, the reply is a new
+	// message in Chat or, if Person is set, in that open_id's direct chat.
+	Chat   string `json:"-"`
+	To     string `json:"-"`
+	Person string `json:"-"`
 	// Type is a message type such as "post", and Content is its JSON.
 	Type    string `json:"msg_type"`
 	Content string `json:"content"`
 	// InTopic puts the reply in To's topic, and starts one if need be.
-	InTopic bool `json:"reply_in_thread"`
+	InTopic bool `json:"reply_in_thread,omitempty"`
 	// UUID, of at most 50 characters, sends at most once within an hour.
 	UUID string `json:"uuid,omitempty"`
 }
@@ -50,13 +53,25 @@ func (c *Client) Reply(ctx context.Context, r Reply) (Sent, error) {
 	if err != nil {
 		return Sent{}, source.Temporary(fmt.Errorf("feishu: reply to %s: %w", r.To, err), 0)
 	}
-	return fetch[Sent](ctx, c, post("reply to "+r.To, messagePath(r.To)+"/reply", r))
+	if r.To != "" {
+		return fetch[Sent](ctx, c, post("reply to "+r.To, messagePath(r.To)+"/reply", r))
+	}
+	kind, receiver := "chat_id", r.Chat
+	if r.Person != "" {
+		kind, receiver = "open_id", r.Person
+	}
+	create := post("write to "+receiver, "im/v1/messages", struct {
+		Reply
+		Receiver string `json:"receive_id"`
+	}{r, receiver})
+	create.query = url.Values{"receive_id_type": {kind}}
+	return fetch[Sent](ctx, c, create)
 }
 
-// FindReply looks on a Thread for a message of the bot's, sent since the given
-// time by this machine's clock, that reads as r would. Feishu doesn't show a
-// UUID, so that is all there is to go by. Files are compared by the "file_name"
-// in r.Content.
+// FindReply looks on a Thread, and in its chat's main box, for a message of the
+// bot's, sent since the given time by this machine's clock, that reads as r would.
+// Feishu doesn't show a UUID, so that is all there is to go by. Files are compared
+// by the "file_name" in r.Content.
 func (c *Client) FindReply(ctx context.Context, t source.Thread, since time.Time, r Reply) (Sent, bool, error) {
 	self, err := c.Bot(ctx)
 	if err != nil {
@@ -65,14 +80,21 @@ func (c *Client) FindReply(ctx context.Context, t source.Thread, since time.Time
 	gist := func(m message) string {
 		m.ID = ""
 		text, _ := read(m, self)
-		return strings.Join(strings.Fields(text), "")
+		words := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return word[0] == '@' }) // Feishu adds the names
+		return strings.Join(words, "")
 	}
 	sought := message{Type: r.Type}
 	sought.Body.Content = r.Content
 	want := gist(sought)
-	messages, err := c.conversation(ctx, t, millisOf(since.Add(time.Until(c.Now())-minSkew)))
-	for _, m := range messages {
-		if m.ID != t.ID && self.is(m.Sender.ID) && gist(m) == want {
+	from := millisOf(since.Add(time.Until(c.Now()) - minSkew))
+	messages, err := c.conversation(ctx, t, from)
+	if err != nil && Code(err) != codeInvisible {
+		return Sent{}, false, err
+	}
+	around, err := c.latest(ctx, inChat, t.Chat, from, maxChatRead)
+	for _, m := range slices.Concat(messages, around) {
+		here := m.Root == t.ID || m.Root == "" && m.ID != t.ID
+		if here && self.is(m.Sender.ID) && gist(m) == want {
 			return Sent{ID: m.ID, URL: m.Link}, true, nil
 		}
 	}

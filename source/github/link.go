@@ -65,7 +65,7 @@ func unreadable(reason string) error { return source.Permanent(errors.New(reason
 
 func (s *Source) open(ctx context.Context, home, within string, parts []string) (source.Linked, error) {
 	if parts[0] == "user-attachments" {
-		return source.Linked{}, unreadable("GitHub doesn't say which repository an upload belongs to, nor serve it through its API; ask for the text to be pasted")
+		return source.Linked{}, unreadable("an upload is fetched only with the request or follow-up that holds it, and then is among your attachments")
 	}
 	repo, err := ParseRepo(within)
 	repo, _ = s.watcher.Configured(repo)

@@ -161,7 +161,7 @@ func (t *transport) exchange(original *http.Request) (*http.Response, []byte, er
 	repeated, _ := ctx.Value(useKey{}).(use)
 	store := t.caches[repeated]
 	var kept *cached
-	if req.Method == http.MethodGet {
+	if req.Method == http.MethodGet && req.Header.Get("Cache-Control") != "no-cache" {
 		if kept = store.get(key); kept != nil {
 			req.Header.Set("If-None-Match", kept.header.Get("ETag"))
 		}

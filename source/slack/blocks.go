@@ -3,22 +3,43 @@ package slack
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // block is any Block Kit block, element or text object.
 type block struct {
-	Type      string              `json:"type"`
-	Text      blockText           `json:"text"`
-	Elements  []block             `json:"elements"`
-	Fields    []block             `json:"fields"`
-	URL       string              `json:"url"`
-	UserID    string              `json:"user_id"`
-	ChannelID string              `json:"channel_id"`
-	Name      string              `json:"name"`
-	Range     string              `json:"range"`
-	Fallback  string              `json:"fallback"`
-	Style     struct{ Code bool } `json:"style"`
+	Type      string     `json:"type"`
+	Text      blockText  `json:"text"`
+	Elements  []block    `json:"elements"`
+	Fields    []block    `json:"fields"`
+	URL       string     `json:"url"`
+	UserID    string     `json:"user_id"`
+	ChannelID string     `json:"channel_id"`
+	Name      string     `json:"name"`
+	Range     string     `json:"range"`
+	Fallback  string     `json:"fallback"`
+	Style     blockStyle `json:"style"`
+	// Value is a colour's. A button's is hidden from readers.
+	Value string `json:"value"`
+	// Indent and Offset are a list's level, and how many numbers it skips.
+	Indent int       `json:"indent"`
+	Offset int       `json:"offset"`
+	Rows   [][]block `json:"rows"`
+}
+
+// blockStyle is an object for text, and a string for a list.
+type blockStyle struct {
+	Code, Strike bool
+	list         string
+}
+
+func (s *blockStyle) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return decode(data, &s.list)
+	}
+	type object blockStyle
+	return decode(data, (*object)(s))
 }
 
 // blockText is a string in an element, and a text object in a block.
@@ -104,6 +125,9 @@ func join(blocks []block, separator string, depth int) string {
 		if b.Style.Code {
 			text = "`" + strings.ReplaceAll(text, "`", literalTick) + "`"
 		}
+		if b.Style.Strike && text != "" {
+			text = "~~" + text + "~~"
+		}
 		if text != "" {
 			parts = append(parts, text)
 		}
@@ -120,7 +144,11 @@ func (b block) mrkdwn(depth int) string {
 	case "rich_text_preformatted":
 		return "```\n" + strings.ReplaceAll(join(b.Elements, "", depth), "`", literalTick) + "\n```"
 	case "rich_text_list":
-		return "- " + join(b.Elements, "\n- ", depth)
+		return b.list(depth)
+	case "table":
+		return b.table(depth)
+	case "color":
+		return Escape(b.Value)
 	case "text": // rich text marks code by a style, so a backtick is only that
 		return strings.ReplaceAll(Escape(b.Text.Text), "`", literalTick)
 	case "user":
@@ -144,4 +172,32 @@ func (b block) mrkdwn(depth int) string {
 		text = "<" + Escape(strings.ReplaceAll(b.URL, "|", "%7C")) + "|" + oneLine(text) + ">"
 	}
 	return lines([]string{text, join(b.Fields, "\n", depth), join(b.Elements, "\n", depth)})
+}
+
+// maxIndent is the deepest level of a list that Slack shows.
+const maxIndent = 8
+
+func (b block) list(depth int) string {
+	indent := strings.Repeat("   ", min(max(b.Indent, 0), maxIndent))
+	var items []string
+	for i := range b.Elements {
+		marker := "- "
+		if b.Style.list == "ordered" {
+			marker = strconv.Itoa(b.Offset+i+1) + ". "
+		}
+		items = append(items, indent+marker+join(b.Elements[i:i+1], "\n", depth))
+	}
+	return lines(items)
+}
+
+func (b block) table(depth int) string {
+	var rows []string
+	for _, row := range b.Rows {
+		cells := make([]string, len(row))
+		for i := range row {
+			cells[i] = strings.ReplaceAll(join(row[i:i+1], "\n", depth), "\n", " ")
+		}
+		rows = append(rows, "| "+strings.Join(cells, " | ")+" |")
+	}
+	return lines(rows)
 }

@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,10 +61,10 @@ func (s *Source) list(ctx context.Context, kinds ...string) ([]string, error) {
 	return slices.Compact(chats), err
 }
 
-// AlsoStops implements catchup.Service: in a direct chat, a stop outside any
-// thread means all that were begun before it.
+// AlsoStops implements catchup.Service: a stop outside any thread may be for
+// any that was begun before it.
 func (*session) AlsoStops(stop source.Trigger, c catchup.Cursor) []string {
-	if !isDirect(c.Chat) || stop.Thread.ID != ThreadID(c.Chat, stop.Ref) {
+	if stop.Thread.ID != ThreadID(c.Chat, stop.Ref) {
 		return nil
 	}
 	return slices.DeleteFunc(c.Threads, func(id string) bool {
@@ -87,7 +88,11 @@ func (r *session) Read(ctx context.Context, c catchup.Cursor) ([]source.Trigger,
 		return nil, fmt.Errorf("read %s: %w", chat, err)
 	}
 	var roots []ts
+	var failure error
 	for _, m := range all {
+		if m.deleted() && slices.Contains(c.Threads, ThreadID(chat, string(m.TS))) {
+			failure = cmp.Or(failure, r.recall(ctx, chat, m.TS))
+		}
 		if m.LatestReply.after(since) {
 			roots = append(roots, m.TS)
 		}
@@ -97,7 +102,6 @@ func (r *session) Read(ctx context.Context, c catchup.Cursor) ([]source.Trigger,
 			roots = append(roots, ts(root))
 		}
 	}
-	var failure error
 	for _, root := range roots {
 		replies, err := r.readPaced(ctx, chat, root, since)
 		if err != nil && Code(err) != "thread_not_found" && failure == nil {
@@ -161,7 +165,7 @@ func (s *Source) Past(ctx context.Context, since time.Time) ([]source.Trigger, e
 	r := session{Source: s, self: self}
 	var all []source.Trigger
 	for _, chat := range chats {
-		triggers, err := r.Read(ctx, catchup.Cursor{Chat: chat, After: from, Start: from})
+		triggers, err := r.Read(ctx, catchup.Cursor{Chat: chat, After: from, Start: from}) // with no Threads, it stores nothing
 		if err != nil && !errors.Is(err, catchup.ErrGone) {
 			return nil, err
 		}

@@ -21,6 +21,7 @@ func isDirect(chat string) bool { return strings.HasPrefix(chat, "D") }
 // text returns what a reader sees of m, and whether it calls on the agent. A
 // name that can't be had in time shows as its id.
 func (s *Source) text(ctx context.Context, self Identity, m *message) (string, bool) {
+	s.nameFiles(ctx, self, m)
 	names := map[string]string{}
 	bounded := func(lookup func(id string) string) func(string) string {
 		return func(id string) string {
@@ -41,7 +42,7 @@ func (s *Source) text(ctx context.Context, self Identity, m *message) (string, b
 func (i Identity) addresses(chat string, m *message) bool {
 	unnamed := func(string) string { return "" }
 	_, calls := reader{self: i, user: unnamed, channel: unnamed}.read(m.mrkdwn())
-	return calls || isDirect(chat)
+	return calls || isDirect(chat) && !m.wordless()
 }
 
 func (s *Source) actor(ctx context.Context, self Identity, chat string, m *message) source.Actor {
@@ -82,6 +83,17 @@ func (s *Source) thread(ctx context.Context, self Identity, chat string, m *mess
 	return t
 }
 
+// addressedMark ends the id of a Trigger that addresses the agent.
+const addressedMark = "@"
+
+func triggerID(chat string, message ts) string { return chat + "/" + string(message) }
+
+// recall stores that a message was deleted, under both of its ids.
+func (r *session) recall(ctx context.Context, chat string, message ts) error {
+	id := triggerID(chat, message)
+	return r.reader.Recall(ctx, id, id+addressedMark)
+}
+
 // trigger converts a message as it reads now.
 //
 // A message has one id while it doesn't address the agent, and another once it
@@ -91,8 +103,8 @@ func (s *Source) trigger(ctx context.Context, self Identity, chat string, m *mes
 	actor := s.actor(ctx, self, chat, m) // first, while there is most time to ask
 	text, calls := s.text(ctx, self, m)
 	t := source.Trigger{
-		ID: chat + "/" + string(m.TS), Kind: source.Message, Actor: actor, Thread: s.thread(ctx, self, chat, m, text),
-		Scope: source.ScopeOtherChats, Addressed: calls || isDirect(chat), Text: text, Ref: string(m.TS),
+		ID: triggerID(chat, m.TS), Kind: source.Message, Actor: actor, Thread: s.thread(ctx, self, chat, m, text),
+		Scope: source.ScopeOtherChats, Addressed: calls || isDirect(chat) && !m.wordless(), Text: text, Ref: string(m.TS),
 		URL: self.Permalink(chat, string(m.root()), string(m.TS)), Time: m.TS.time(),
 	}
 	if _, configured := s.chats[chat]; configured {
@@ -101,7 +113,7 @@ func (s *Source) trigger(ctx context.Context, self Identity, chat string, m *mes
 		t.Scope = source.ScopeDirect
 	}
 	if t.Addressed {
-		t.ID += "@"
+		t.ID += addressedMark
 	}
 	if actor.Own {
 		t.Echo = m.key()

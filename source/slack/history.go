@@ -17,18 +17,42 @@ func (s *Source) History(ctx context.Context, t source.Thread, w source.Window) 
 	if err != nil {
 		return nil, err
 	}
-	self, err := s.client.Self(ctx)
-	if err != nil {
-		return nil, err
-	}
 	thread, err := s.client.messages(ctx, chat, ts(root), "")
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", t.ID, err)
 	}
-	thread = chatkit.Window(slices.DeleteFunc(thread, func(m *message) bool { return !m.spoken() }), w)
-	posts := make([]source.Post, len(thread))
-	for i, m := range thread {
-		posts[i] = source.Post{Ref: string(m.TS), Actor: s.actor(ctx, self, chat, m), Time: m.TS.time(), Withheld: m.editedSince(w.AsOf)}
+	return s.posts(ctx, chat, chatkit.Window(slices.DeleteFunc(thread, unspoken), w), w.AsOf)
+}
+
+// Earlier implements source.Lookback, with the chat's top-level messages from the
+// day before the request's thread.
+func (s *Source) Earlier(ctx context.Context, request source.Trigger, limit int) ([]source.Post, error) {
+	chat, root, err := SplitThread(request.Thread.ID)
+	if err != nil {
+		return nil, err
+	}
+	oldest := tsOf(ts(root).time().Add(-chatkit.EarlierAge))
+	found, err := s.client.newest(ctx, chat, oldest, ts(root), 2*limit) // some are joins and the like
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", chat, err)
+	}
+	found = slices.DeleteFunc(found, func(m *message) bool { return unspoken(m) || !ts(root).after(m.TS) })
+	found = found[:min(len(found), limit)]
+	slices.Reverse(found)
+	return s.posts(ctx, chat, found, request.Time)
+}
+
+func unspoken(m *message) bool { return !m.spoken() }
+
+// posts converts messages, and withholds those that were edited after asOf.
+func (s *Source) posts(ctx context.Context, chat string, messages []*message, asOf time.Time) ([]source.Post, error) {
+	self, err := s.client.Self(ctx)
+	if err != nil {
+		return nil, err
+	}
+	posts := make([]source.Post, len(messages))
+	for i, m := range messages {
+		posts[i] = source.Post{Ref: string(m.TS), Actor: s.actor(ctx, self, chat, m), Time: m.TS.time(), Withheld: m.editedSince(asOf)}
 		if !posts[i].Withheld {
 			text, _ := s.text(ctx, self, m)
 			posts[i].Text = source.Clip(text, source.MaxText)

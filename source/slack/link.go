@@ -7,16 +7,10 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
-
-	"github.com/slack-go/slack"
 
 	"github.com/superagent/superagent/source"
 )
-
-// maxFile is the largest file that is fetched. Its text is cut at source.MaxText.
-const maxFile = 8 << 20
 
 var (
 	messagePath = regexp.MustCompile(`^/archives/([A-Z0-9]+)/p(\d{1,11})(\d{6})/?$`)
@@ -24,7 +18,6 @@ var (
 	textType    = regexp.MustCompile(`^text/|^application/(?:.*\+)?(?:json|xml|x-yaml|yaml|toml|x-sh|javascript|sql)(?:;|$)`)
 
 	errElsewhere = errors.New("it is outside the asking chat")
-	errTooLarge  = fmt.Errorf("it is larger than %d MB", maxFile>>20)
 )
 
 // Open implements source.Linker, for a message's permalink and a text file's
@@ -68,43 +61,4 @@ func (c *Client) owns(u *url.URL) bool {
 	base, _ := url.Parse(c.cfg.BaseURL) // NewClient has parsed it
 	host := "." + strings.ToLower(u.Host)
 	return strings.HasSuffix(host, ".slack.com") || strings.HasSuffix(host, "."+strings.ToLower(base.Host))
-}
-
-func (c *Client) readFile(ctx context.Context, chat, id string) (string, error) {
-	if chat == "" {
-		return "", errElsewhere
-	}
-	var file *slack.File
-	if err := c.Call(ctx, "files.info", func(api *slack.Client) (err error) {
-		file, _, _, err = api.GetFileInfoContext(ctx, id, 1, 1)
-		return err
-	}); err != nil {
-		return "", err
-	}
-	switch {
-	case !slices.Contains(slices.Concat(file.Channels, file.Groups, file.IMs), chat) && len(file.Shares.Public[chat])+len(file.Shares.Private[chat]) == 0:
-		return "", errElsewhere
-	case file.IsExternal:
-		return "", errors.New("it is kept outside Slack")
-	case !textType.MatchString(file.Mimetype):
-		return "", fmt.Errorf("it is %q, and only text files can be read", file.Mimetype)
-	case file.Size > maxFile:
-		return "", errTooLarge
-	}
-	// slack-go refuses an address that is neither Slack's nor the API's.
-	var content capped
-	if err := c.Call(ctx, "files.info", func(api *slack.Client) error { return api.GetFileContext(ctx, file.URLPrivate, &content) }); err != nil {
-		return "", err
-	}
-	return source.Clip(source.Visible(string(content)), source.MaxText), nil
-}
-
-type capped []byte
-
-func (c *capped) Write(p []byte) (int, error) {
-	if len(*c)+len(p) > maxFile {
-		return 0, errTooLarge
-	}
-	*c = append(*c, p...)
-	return len(p), nil
 }

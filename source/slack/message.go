@@ -62,11 +62,8 @@ type message struct {
 	Text        string                `json:"text"`
 	Blocks      []block               `json:"blocks"`
 	Attachments []attachment          `json:"attachments"`
-	Files       []struct {
-		Name      string `json:"name"`
-		Permalink string `json:"permalink"`
-	} `json:"files"`
-	Edited struct {
+	Files       []file                `json:"files"`
+	Edited      struct {
 		User string `json:"user"`
 		TS   ts     `json:"ts"`
 	} `json:"edited"`
@@ -90,6 +87,15 @@ func (m *message) spoken() bool {
 	return m.TS.valid() && (m.ThreadTS == "" || m.ThreadTS.valid()) && cmp.Or(m.User, m.BotID) != "" &&
 		slices.Contains([]string{"", "thread_broadcast", "file_share", "me_message", "bot_message"}, m.Subtype)
 }
+
+// wordless reports whether m is only files, outside any thread. It asks for nothing,
+// and comes with the sentence that does.
+func (m *message) wordless() bool {
+	return len(m.Files) > 0 && m.root() == m.TS && strings.TrimSpace(m.Text) == "" && len(m.Blocks) == 0
+}
+
+// deleted reports whether m is what stays of a thread's deleted first message.
+func (m *message) deleted() bool { return m.Subtype == "tombstone" }
 
 func (m *message) root() ts { return cmp.Or(m.ThreadTS, m.TS) }
 
@@ -134,8 +140,8 @@ func (i Identity) Permalink(chat, rootTS, timestamp string) string {
 	return link
 }
 
-// FindSent returns the timestamp of the agent's own message in a Thread that
-// carries the delivery key, or "" if there is none.
+// FindSent returns the timestamp of the agent's own message that carries the
+// delivery key, in a Thread or lately in its chat, or "" if there is none.
 func (c *Client) FindSent(ctx context.Context, threadID, key string) (string, error) {
 	chat, root, err := SplitThread(threadID)
 	if err != nil {
@@ -145,13 +151,31 @@ func (c *Client) FindSent(ctx context.Context, threadID, key string) (string, er
 	if err != nil {
 		return "", err
 	}
-	thread, err := c.messages(ctx, chat, ts(root), "")
-	for _, m := range thread {
-		if self.wrote(m) && key != "" && strings.EqualFold(m.key(), key) {
-			return string(m.TS), nil
-		}
+	sent := func(m *message) bool { return self.wrote(m) && key != "" && strings.EqualFold(m.key(), key) }
+	found, err := c.messages(ctx, chat, ts(root), "")
+	if err == nil && !slices.ContainsFunc(found, sent) {
+		found, err = c.newest(ctx, chat, ts(root), "", pageSize)
+	}
+	if i := slices.IndexFunc(found, sent); i >= 0 {
+		return string(found[i].TS), nil
 	}
 	return "", err
+}
+
+// newest returns at most limit of a chat's top-level messages, newest first, from
+// those after oldest and, unless it is empty, before latest.
+func (c *Client) newest(ctx context.Context, chat string, oldest, latest ts, limit int) ([]*message, error) {
+	const method = "conversations.history"
+	form := url.Values{"channel": {chat}, "limit": {strconv.Itoa(limit)}, "include_all_metadata": {"1"}, "oldest": {string(oldest)}}
+	if latest != "" {
+		form.Set("latest", string(latest))
+	}
+	var p page
+	err := c.Call(ctx, method, func(*slack.Client) (err error) {
+		p, err = c.page(ctx, method, form)
+		return err
+	})
+	return slices.DeleteFunc(p.Messages, func(m *message) bool { return m == nil }), err
 }
 
 // messages returns the thread under root or, with no root, the chat's top-level

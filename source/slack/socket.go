@@ -88,6 +88,15 @@ type event struct {
 	Channel  string   `json:"channel"`
 	Changed  *message `json:"message"`
 	Previous *message `json:"previous_message"`
+	Deleted  ts       `json:"deleted_ts"`
+}
+
+// recalled returns the message that the event says was deleted, if any.
+func (e *event) recalled() ts {
+	if e.Changed != nil && e.Changed.deleted() {
+		return e.Changed.TS
+	}
+	return e.Deleted
 }
 
 // receive stores what an envelope holds, and only then acknowledges it. One that
@@ -96,6 +105,9 @@ func (r *session) receive(ctx context.Context, socket *socketmode.Client, envelo
 	var body struct{ Event event }
 	if err := decode(payload, &body); err != nil {
 		r.log.Warn("an unreadable Slack envelope was skipped", "envelope", source.Clip(envelope, 80))
+	}
+	if gone := body.Event.recalled(); gone.valid() && r.recall(ctx, body.Event.Channel, gone) != nil {
+		return
 	}
 	if triggers := r.heard(ctx, &body.Event); len(triggers) > 0 {
 		if r.reader.Receive(ctx, triggers, isDirect(body.Event.Channel)) != nil {
@@ -130,18 +142,19 @@ func (r *session) heard(ctx context.Context, e *event) []source.Trigger {
 		return nil
 	}
 	t := r.trigger(ctx, r.self, chat, &e.message)
-	return append(r.overtaken(ctx, chat, &e.message), t)
+	return append(r.overtaken(ctx, chat, &e.message, t.IsStop()), t)
 }
 
-// overtaken returns the messages before m in its thread, or its direct chat, that
-// a catch-up has yet to reach, so that a stop isn't stored ahead of the request
-// that it stops. If they can't be had in time, they come with the catch-up.
-func (r *session) overtaken(ctx context.Context, chat string, m *message) []source.Trigger {
+// overtaken returns the messages before m in its thread that a catch-up has yet
+// to reach, so that a stop isn't stored ahead of the request that it stops. For a
+// top-level stop or direct message, they are the chat's. If they can't be had in
+// time, they come with the catch-up.
+func (r *session) overtaken(ctx context.Context, chat string, m *message, stop bool) []source.Trigger {
 	root := m.root()
 	if root == m.TS {
 		root = ""
 	}
-	if root == "" && !isDirect(chat) || !r.reader.Behind(chat) {
+	if root == "" && !isDirect(chat) && !stop || !r.reader.Behind(chat) {
 		return nil
 	}
 	cursor := r.reader.Cursor(chat)

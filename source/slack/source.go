@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superagent/superagent/source"
+	"github.com/superagent/superagent/source/attach"
 	"github.com/superagent/superagent/source/internal/catchup"
 	"github.com/superagent/superagent/source/internal/chatkit"
 )
@@ -63,6 +64,8 @@ type Source struct {
 var (
 	_ source.Source    = (*Source)(nil)
 	_ source.Historian = (*Source)(nil)
+	_ source.Lookback  = (*Source)(nil)
+	_ attach.Source    = (*Source)(nil)
 	_ source.Linker    = (*Source)(nil)
 	_ source.Roster    = (*Source)(nil)
 	_ source.Archive   = (*Source)(nil)

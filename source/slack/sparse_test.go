@@ -15,14 +15,14 @@ func TestStopInADirectChatReachesItsEarlierThreads(t *testing.T) {
 	w := newWorkspace(t, slacktest.Config{})
 	write := func(text string) message { return w.Post(message{Channel: direct, User: mira, Text: text}) }
 	stop := w.start()
-	w.await(w.say(tern + " work in a channel"))
+	inChannel := w.await(w.say(tern + " work in a channel"))
 	request := write("fix it")
 	w.await(request)
 	if also := w.await(w.Post(reply(request, "stop"))).Also; len(also) > 0 {
 		t.Errorf("a stop in a thread also stops %q", also)
 	}
-	if also := w.await(w.say(tern + " stop")).Also; len(also) > 0 {
-		t.Errorf("a stop in a channel also stops %q", also)
+	if also := w.await(w.say(tern + " stop")).Also; !slices.Equal(also, []string{inChannel.Thread.ID}) {
+		t.Errorf("a stop in a channel may be for %q", also)
 	}
 	stop()
 	missed := write("stop")

@@ -19,6 +19,7 @@ type Sink struct {
 	received map[string]int
 	position string
 	changed  []string
+	recalled []string
 	health   map[string]error
 	fail     func(source.Batch) error
 	moved    chan struct{} // closed at the next change
@@ -42,6 +43,7 @@ func (s *Sink) Put(ctx context.Context, b source.Batch) error {
 			s.triggers = append(s.triggers, t)
 		}
 	}
+	s.recalled = append(s.recalled, b.Recalled...)
 	if s.changed = append(s.changed, b.Changed...); b.Position != "" {
 		s.position = b.Position
 	}
@@ -122,4 +124,11 @@ func (s *Sink) Wait(ctx context.Context, done func() bool) error {
 			return fmt.Errorf("%w, with %d Triggers stored and health %v", ctx.Err(), len(s.Triggers()), s.Parts())
 		}
 	}
+}
+
+// Recalled returns the ids of the Triggers that were taken back, in order.
+func (s *Sink) Recalled() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.recalled)
 }

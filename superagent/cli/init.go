@@ -63,6 +63,9 @@ type setup struct {
 	draft draft
 	// service names the one whose questions are being asked.
 	service string
+	// path is the file to write, and kept reports that a secret was saved beside it.
+	path string
+	kept bool
 }
 
 func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
@@ -77,7 +80,7 @@ func (a *App) setUp(cmd *cobra.Command, f initFlags) error {
 	if err != nil {
 		return fmt.Errorf("check the flags: %w", err)
 	}
-	s := &setup{App: a, flags: f, draft: draft{StateDir: flagPath(f.stateDir), NoSandbox: f.noSandbox, BaseURL: defaults.Model.BaseURL}}
+	s := &setup{App: a, path: path, flags: f, draft: draft{StateDir: flagPath(f.stateDir), NoSandbox: f.noSandbox, BaseURL: defaults.Model.BaseURL}}
 	s.interview = interview{cmd: cmd, in: bufio.NewScanner(a.Stdin), out: a.Stdout, brief: f.yes || f.anyList(), mute: f.yes}
 	keyboard, ok := a.Stdin.(*os.File)
 	s.piped = !ok || !term.IsTerminal(int(keyboard.Fd()))
@@ -223,6 +226,9 @@ func (s *setup) sayNext(path string, file *config.File) {
 	fmt.Fprintf(s.Stdout, "\nWrote %s, for %s. %s may ask for work, and the agent starts nothing unasked.\n\nNext:\n",
 		path, cmp.Or(strings.Join(first.Repositories, ", "), first.Name), cmp.Or(strings.Join(file.Policy.Sources[first.Name].Allow, ", "), "Nobody"))
 	steps := newTable(s.Stdout, "  ")
+	if s.kept {
+		steps.row(s.loadSecrets(), "# loads the secret that was saved")
+	}
 	for _, v := range doctor.Variables(file) {
 		if s.Getenv(v.Name) == "" {
 			steps.row("export "+v.Name+"=...", "# "+v.Holds)

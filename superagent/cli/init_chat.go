@@ -76,6 +76,9 @@ func (s *setup) askChat(ctx context.Context) error {
 	if err := s.askGroup(ctx, chats, file.Integrations()[0].Repositories); err != nil {
 		return err
 	}
+	if len(file.Policy.Sources[s.service].Allow) > 0 && s.Flag("chat-user") == "" {
+		return nil // the service has said who this is
+	}
 	return s.askPerson(ctx, directory)
 }
 

@@ -36,6 +36,11 @@ type Interview interface {
 	Load() (Section, Env, error)
 	// Note prints a remark.
 	Note(format string, args ...any)
+	// Show prints lines as they are, such as a QR code.
+	Show(text string)
+	// KeepSecret saves a secret that the service has just issued, as a variable in
+	// the file .env beside the configuration. Later look-ups find it in their Env.
+	KeepSecret(variable, value string) error
 }
 
 // Question is one thing that init finds out.

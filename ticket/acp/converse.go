@@ -12,6 +12,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/superagent/superagent/source/attach"
 	"github.com/superagent/superagent/ticket"
 )
 
@@ -29,12 +30,13 @@ const (
 
 // converse prompts the agent until it reports or falls silent. The protocol
 // has no way to add to a prompt, so an Input cancels it and starts the next.
-func (r *run) converse(texts []string) error {
+func (r *run) converse(texts []string, files []attach.File) error {
 	for {
 		if err := r.inbox.poll(r.ctx, r.host); err != nil {
 			return err
 		}
-		entries := r.inbox.take()
+		entries, more := r.inbox.take()
+		files = append(files, more...)
 		for _, e := range entries {
 			texts = append(texts, e.Text)
 		}
@@ -44,8 +46,11 @@ func (r *run) converse(texts []string) error {
 		texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 
 		r.recorder.listen()
-		stop, err := r.prompt(cmp.Or(strings.Join(texts, "\n\n"), carryOn))
+		stop, err := r.prompt(cmp.Or(strings.Join(texts, "\n\n"), carryOn), files)
 		answered := r.recorder.settle()
+		if answered {
+			files = nil
+		}
 		switch urgent := r.inbox.urgent(); {
 		case r.inbox.reported.Load():
 			return nil
@@ -66,12 +71,12 @@ func (r *run) converse(texts []string) error {
 }
 
 // prompt sends one prompt, and watches over the agent until it has answered.
-func (r *run) prompt(text string) (stop sdk.StopReason, err error) {
+func (r *run) prompt(text string, files []attach.File) (stop sdk.StopReason, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		resp, failure := call[sdk.PromptResponse](r.ctx, r.agent, sdk.AgentMethodSessionPrompt,
-			sdk.PromptRequest{SessionId: r.session, Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
+			sdk.PromptRequest{SessionId: r.session, Prompt: r.blocks(text, files)})
 		stop, err = resp.StopReason, failure
 	}()
 	r.watch(done)
@@ -176,15 +181,16 @@ func (b *inbox) unlessUrgent(f func() (string, error)) (string, error) {
 	return f()
 }
 
-// take empties the inbox into entries for the transcript.
-func (b *inbox) take() (entries []ticket.Entry) {
+// take empties the inbox into entries for the transcript, and their attachments.
+func (b *inbox) take() (entries []ticket.Entry, files []attach.File) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, in := range b.unread {
 		entries = append(entries, ticket.Entry{Role: ticket.RoleInput, Text: in.String(), Input: in.Seq})
+		files = append(files, in.Attachments...)
 	}
 	b.unread = nil
-	return entries
+	return entries, files
 }
 
 // pulse is when the agent last showed life.

@@ -59,7 +59,7 @@ func (f *fake) handle(ctx context.Context, method string, params json.RawMessage
 	<-f.ready
 	var req struct {
 		McpServers []sdk.McpServer
-		Prompt     []struct{ Text string }
+		Prompt     []struct{ Text, MimeType string }
 	}
 	_ = json.Unmarshal(params, &req)
 	f.mu.Lock()
@@ -78,7 +78,8 @@ func (f *fake) handle(ctx context.Context, method string, params json.RawMessage
 			<-ctx.Done()
 		}
 		return sdk.InitializeResponse{ProtocolVersion: 1, AgentCapabilities: sdk.AgentCapabilities{
-			LoadSession: !f.is("forgetful"), McpCapabilities: sdk.McpCapabilities{Http: !f.is("stdio")}}}, nil
+			LoadSession: !f.is("forgetful"), PromptCapabilities: sdk.PromptCapabilities{Image: f.is("sighted")},
+			McpCapabilities: sdk.McpCapabilities{Http: !f.is("stdio")}}}, nil
 	case sdk.AgentMethodSessionNew:
 		f.log("new session")
 		return sdk.NewSessionResponse{SessionId: "s1"}, nil
@@ -98,6 +99,9 @@ func (f *fake) handle(ctx context.Context, method string, params json.RawMessage
 		return nil, nil
 	case sdk.AgentMethodSessionPrompt:
 		f.log("prompt: %s", req.Prompt[0].Text)
+		for _, block := range req.Prompt[1:] {
+			f.log("block: %s%s", block.Text, block.MimeType)
+		}
 		for line := range strings.Lines(req.Prompt[0].Text) {
 			if _, order, ok := strings.Cut(strings.TrimSpace(line), "do:"); ok && ctx.Err() == nil {
 				verb, rest, _ := strings.Cut(order, " ")

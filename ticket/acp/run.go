@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/superagent/superagent/eval/llm"
+	"github.com/superagent/superagent/source/attach"
 	"github.com/superagent/superagent/ticket"
 	"github.com/superagent/superagent/ticket/internal/suffix"
 	"github.com/superagent/superagent/ticket/workspace"
@@ -48,6 +49,8 @@ type run struct {
 
 	agent   *process
 	session sdk.SessionId
+	// takesImages reports that the agent accepts them in a prompt.
+	takesImages bool
 }
 
 func (e *Executor) work(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment) error {
@@ -118,17 +121,17 @@ func (r *run) turn(a ticket.Assignment) error {
 		return err
 	}
 	if loaded && past.ticket != "" && past.ticket != a.Ticket { // the session knows only the last Mandate
-		return r.converse(append(past.unanswered, a.Brief()))
+		return r.converse(append(past.unanswered, a.Brief()), attach.Of(a.Attachments, 0))
 	}
 	if loaded {
-		return r.converse(past.unanswered)
+		return r.converse(past.unanswered, nil)
 	}
 	r.record(sessionEntry(r.cfg.Agent.name(), r.session))
 	opening := []string{a.Brief(), digest(entries, contextTokens(r.cfg.Model))}
 	if !slices.Contains(r.cfg.Agent.placeholders(), "instructions") {
 		opening = slices.Insert(opening, 0, system)
 	}
-	return r.converse(opening)
+	return r.converse(opening, attach.Of(a.Attachments, 0))
 }
 
 // serveAgent opens the gateway and the host's tools, and settles what the
@@ -217,7 +220,7 @@ func (r *run) record(entries ...ticket.Entry) {
 // keepUnread records the Inputs that came too late for this turn. They count as
 // read once Run returns, so the next one takes them from the transcript.
 func (r *run) keepUnread() error {
-	entries := r.inbox.take()
+	entries, _ := r.inbox.take()
 	if len(entries) == 0 {
 		return nil
 	}

@@ -66,6 +66,7 @@ func (r *run) greet() (load bool, err error) {
 		return false, source.Permanent(fmt.Errorf("agent %s speaks version %d of the protocol", r.agent.name, hello.ProtocolVersion),
 			fmt.Sprintf("Install a release that speaks version %d.", sdk.ProtocolVersionNumber))
 	}
+	r.takesImages = hello.AgentCapabilities.PromptCapabilities.Image
 	server, err := r.offerTools(hello.AgentCapabilities.McpCapabilities.Http)
 	if err != nil {
 		return false, err

@@ -15,6 +15,7 @@ import (
 	"github.com/superagent/superagent/eval/llm"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 const (
@@ -35,6 +36,7 @@ type session struct {
 	log   *slog.Logger
 	jobs  *jobs
 	album album
+	ws    *workspace.Workspace
 	tools []ticket.Tool
 	specs []llm.Tool
 
@@ -76,6 +78,9 @@ func (s *session) turn(ctx context.Context, a ticket.Assignment) error {
 	s.fitHead()
 	s.unread = slices.Clone(a.Inputs)
 	s.reported = ""
+	if err := s.showRequestImages(ctx); err != nil {
+		return err
+	}
 	for s.reported == "" {
 		if err := s.poll(ctx); err != nil {
 			return err

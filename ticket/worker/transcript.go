@@ -122,6 +122,7 @@ func (s *session) recordInputs(ctx context.Context) error {
 		if in.Seq == 0 || !s.seen[in.Seq] {
 			s.seen[in.Seq] = true
 			entries = append(entries, inputEntry(in))
+			entries = append(entries, s.imageEntries(in.Attachments)...)
 		}
 	}
 	s.unread = nil
@@ -189,7 +190,7 @@ func (s *session) apply(e ticket.Entry) {
 	case ticket.RoleSummary:
 		m.Content, st.Keep = summaryHeading+source.Quote(e.Text), keepSummary
 	}
-	s.add(item{Message: m, Keep: st.Keep})
+	s.add(item{Message: m, Keep: st.Keep, Image: st.Image})
 	for _, it := range st.After {
 		s.add(it)
 	}

@@ -89,7 +89,7 @@ func (w *Worker) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) er
 func (w *Worker) work(ctx context.Context, ws *workspace.Workspace, a ticket.Assignment) error {
 	layout := ws.Layout()
 	s := &session{
-		cfg: w.cfg, host: ws.Host(), log: w.cfg.Logger.With("ticket", a.Ticket), scale: 1,
+		cfg: w.cfg, ws: ws, host: ws.Host(), log: w.cfg.Logger.With("ticket", a.Ticket), scale: 1,
 		jobs: newJobs(w.cfg.MaxJobs), album: album(filepath.Join(layout.Root, "images")),
 	}
 	work, err := ws.OpenDir()

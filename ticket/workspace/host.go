@@ -16,7 +16,7 @@ import (
 )
 
 // Host returns the Host that the worker must use. It is the one given to Open,
-// with three additions:
+// with these additions:
 //
 //   - A Ready report is refused while something is uncommitted, a merge or
 //     rebase is half done, the directory lacks the branch's Head, the work is
@@ -24,6 +24,7 @@ import (
 //     set-up left. Otherwise it carries a bundle of the new commits, if there are any.
 //   - An Update merges the base branch, and describes the result.
 //   - Wait brings the directory in step with the next Assignment.
+//   - The attachments of Inputs are saved in the temporary folder.
 func (w *Workspace) Host() ticket.Host { return host{w.host, w} }
 
 type host struct {
@@ -166,6 +167,7 @@ func (w *Workspace) mergeBase(ctx context.Context, g git.Client, base string) (s
 func (h host) Wait(ctx context.Context) (ticket.Assignment, error) {
 	a, err := h.Host.Wait(ctx)
 	a.Place = h.w.place
+	a = h.w.withAttachments(ctx, a)
 	if err != nil || a.Checkout == nil || h.w.layout.Mirror == "" {
 		return a, err
 	}

@@ -280,7 +280,7 @@ func (e executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) e
 	if err = w.openFor(working, a, e.eager); err == nil {
 		w.place = w.describe(working)
 		a.Place = w.place
-		err = e.run(working, w, a)
+		err = e.run(working, w, w.withAttachments(working, a))
 	}
 	w.closeQuietly()
 	return w.outcome(ctx, a.Ticket, err)

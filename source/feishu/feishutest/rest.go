@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -37,7 +38,7 @@ func (s *Server) listChats(r *call) answer {
 	var items []object
 	for _, c := range s.chats {
 		if !c.direct && !c.left {
-			items = append(items, object{"chat_id": c.ID, "name": c.Name})
+			items = append(items, object{"chat_id": c.ID, "name": c.Name, "external": c.external(), "tenant_key": c.tenantKey()})
 		}
 	}
 	return s.paged(r, items, "chat_id", 100)
@@ -59,7 +60,7 @@ func (s *Server) listMembers(r *call) answer {
 	var items []object
 	for _, u := range c.members {
 		if u.app == "" {
-			items = append(items, object{"member_id": u.ID, "member_id_type": "open_id", "name": u.Name})
+			items = append(items, object{"member_id": u.ID, "member_id_type": "open_id", "name": u.Name, "tenant_key": u.tenantKey()})
 		}
 	}
 	return s.paged(r, items, "member_id", 100)
@@ -69,11 +70,14 @@ func (s *Server) listMessages(r *call) answer {
 	q := r.URL.Query()
 	id := q.Get("container_id")
 	start, _ := strconv.ParseInt(q.Get("start_time"), 10, 64)
+	end, _ := strconv.ParseInt(q.Get("end_time"), 10, 64)
 	var c *Chat
 	var keep func(*Message) bool
 	switch q.Get("container_id_type") {
 	case "chat":
-		keep = func(m *Message) bool { return (m.root == nil || m.topic == "") && m.created.Unix() >= start }
+		keep = func(m *Message) bool {
+			return (m.root == nil || m.topic == "") && m.created.Unix() >= start && (end == 0 || m.created.Before(time.Unix(end, 0)))
+		}
 		c = s.joined(func(c *Chat) bool { return c.ID == id })
 	case "thread":
 		keep = func(m *Message) bool { return m.topic == id }
@@ -87,7 +91,7 @@ func (s *Server) listMessages(r *call) answer {
 	var items []object
 	for _, m := range c.messages {
 		if keep(m) {
-			items = append(items, m.asHistory())
+			items = append(items, m.asHistory(r))
 		}
 	}
 	if q.Get("sort_type") == "ByCreateTimeDesc" {
@@ -109,23 +113,53 @@ func (s *Server) onMessage(h func(*call, *Message) answer) func(*call) answer {
 	}
 }
 
-func (*Server) getMessage(_ *call, m *Message) answer {
-	items := []object{m.asHistory()}
+func (*Server) getMessage(r *call, m *Message) answer {
+	items := []object{m.asHistory(r)}
 	for _, f := range m.forwarded {
-		item := f.asHistory()
+		item := f.asHistory(r)
 		item["upper_message_id"] = m.ID
 		items = append(items, item)
 	}
 	return data(object{"items": items})
 }
 
-func (s *Server) reply(r *call, to *Message) answer {
-	var in struct {
-		Type    string `json:"msg_type"`
-		Content string `json:"content"`
-		InTopic bool   `json:"reply_in_thread"`
-		UUID    string `json:"uuid"`
+// outgoing is the body of a new message or a reply.
+type outgoing struct {
+	Receiver string `json:"receive_id"`
+	Type     string `json:"msg_type"`
+	Content  string `json:"content"`
+	InTopic  bool   `json:"reply_in_thread"`
+	UUID     string `json:"uuid"`
+}
+
+func (s *Server) reply(r *call, to *Message) answer { return s.send(r, to.chat, to) }
+
+func (s *Server) create(r *call) answer {
+	var in outgoing
+	if json.Unmarshal(r.body, &in) != nil {
+		return invalid("body")
 	}
+	var c *Chat
+	switch r.URL.Query().Get("receive_id_type") {
+	case "chat_id":
+		c = s.joined(func(c *Chat) bool { return c.ID == in.Receiver })
+	case "open_id":
+		c = s.joined(func(c *Chat) bool { return c.direct && c.members[0].ID == in.Receiver })
+		if c == nil {
+			return bad(230013, "Bot has NO availability to this user.")
+		}
+	default:
+		return invalid("receive_id_type")
+	}
+	if c == nil {
+		return notInChat
+	}
+	return s.send(r, c, nil)
+}
+
+// send posts a message of the bot's. to is nil unless it is a reply.
+func (s *Server) send(r *call, c *Chat, to *Message) answer {
+	var in outgoing
 	err := json.Unmarshal(r.body, &in)
 	earlier := s.uuids[in.UUID]
 	f, uploaded := s.files[fileKey(in.Content)]
@@ -137,15 +171,27 @@ func (s *Server) reply(r *call, to *Message) answer {
 	case len(in.Content) > 150<<10, in.Type != "text" && len(in.Content) > 30<<10:
 		return bad(230025, "The length of the message content reaches its limit.")
 	case in.UUID != "" && earlier != nil && s.now().Sub(earlier.created) < time.Hour:
-		return data(earlier.asHistory())
-	case to.recalled:
+		return data(earlier.asHistory(r))
+	case to != nil && to.recalled:
 		return recalled
 	case in.Type == "file":
 		in.Content = encode(object{"file_key": fileKey(in.Content), "file_name": f.name})
 	}
-	m := to.chat.post(s.bot, Content{Type: in.Type, JSON: in.Content}, to, in.InTopic)
+	m := c.post(s.bot, s.withPlaceholders(Content{Type: in.Type, JSON: in.Content}), to, in.InTopic)
 	s.uuids[in.UUID] = m
-	return data(m.asHistory())
+	return data(m.asHistory(r))
+}
+
+// withPlaceholders turns the ids that a post mentions into placeholders, with names.
+func (s *Server) withPlaceholders(c Content) Content {
+	for _, u := range s.users {
+		at := `"user_id":"` + u.ID + `"`
+		if strings.Contains(c.JSON, at) {
+			c.JSON = strings.ReplaceAll(c.JSON, at, `"user_id":"`+placeholder(len(c.Mentions))+`"`)
+			c.Mentions = append(c.Mentions, u)
+		}
+	}
+	return c
 }
 
 func (s *Server) listReactions(r *call, m *Message) answer {
@@ -179,10 +225,18 @@ func (*Server) react(r *call, m *Message) answer {
 
 func (s *Server) download(r *call, m *Message) answer {
 	key := r.PathValue("key")
-	if r.URL.Query().Get("type") != "file" || fileKey(m.content.JSON) != key {
+	kind := "file"
+	if strings.HasPrefix(key, "img_") {
+		kind = "image"
+	}
+	f, kept := s.files[key]
+	switch {
+	case m.content.Type == "interactive", m.content.Type == "merge_forward":
+		return bad(234043, "Unsupported message type.")
+	case !kept, m.recalled, r.URL.Query().Get("type") != kind, !strings.Contains(m.content.JSON, key):
 		return bad(234003, "File not in message.")
 	}
-	return answer{http.StatusOK, s.files[key].data}
+	return answer{http.StatusOK, f.data}
 }
 
 func (s *Server) uploadFile(r *call) answer {

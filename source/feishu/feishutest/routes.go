@@ -42,8 +42,11 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /ws/v2", s.serveSocket)
 	mux.Handle("POST /callback/ws/endpoint", s.handle(s.discover))
 	mux.Handle("POST /open-apis/auth/v3/tenant_access_token/internal", s.handle(s.signIn))
+	mux.Handle("POST /oauth/v1/app/registration", s.handle(s.register))
 	for pattern, h := range map[string]func(*call) answer{
 		"GET bot/v3/info":                         s.botInfo,
+		"GET application/v6/scopes":               s.listScopes,
+		"POST im/v1/messages":                     s.create,
 		"GET im/v1/chats":                         s.listChats,
 		"GET im/v1/chats/{id}/members":            s.listMembers,
 		"GET im/v1/messages":                      s.listMessages,

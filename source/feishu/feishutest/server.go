@@ -36,6 +36,9 @@ type Config struct {
 	FrameSize int
 	// PageSize, if set, caps each page of a listing.
 	PageSize int
+	// Scopes are those that the app is listed as holding. They are not enforced. Nil
+	// grants all that Superagent uses.
+	Scopes []string
 }
 
 // Server is one tenant with one app. All its methods, and those of its chats
@@ -61,6 +64,8 @@ type Server struct {
 	conns    []*conn
 	faults   []*Fault
 	requests []string
+	// scanner has confirmed the creation of the app.
+	scanner *User
 }
 
 // New starts a Server. The caller must close it.

@@ -122,14 +122,17 @@ func (s *Server) Push(payload string) { s.push(payload, nil) }
 // Redeliver pushes the message's event again, under a new event id. The Server
 // never does so by itself.
 func (m *Message) Redeliver() {
-	s := m.chat.s
+	if m.event != nil {
+		m.chat.s.push(m.chat.s.envelope("im.message.receive_v1", m.event), m)
+	}
+}
+
+func (s *Server) envelope(kind string, event object) string {
 	var header object
 	s.locked(func() {
-		header = object{"event_id": s.id("ev"), "event_type": "im.message.receive_v1", "create_time": millis(s.now()), "app_id": AppID}
+		header = object{"event_id": s.id("ev"), "event_type": kind, "create_time": millis(s.now()), "app_id": AppID, "tenant_key": homeTenant}
 	})
-	if m.event != nil {
-		s.push(encode(object{"schema": "2.0", "header": header, "event": m.event}), m)
-	}
+	return encode(object{"schema": "2.0", "header": header, "event": event})
 }
 
 // Acks returns the code of each answer to the message's event: 200 if it was

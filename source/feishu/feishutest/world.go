@@ -15,6 +15,18 @@ type User struct {
 	// ID is the open_id.
 	ID, Name, Email string
 	app             string // a bot's app id
+	tenant          string // unless it is the app's
+}
+
+const homeTenant = "736588c9260f175d"
+
+func (u *User) tenantKey() string { return cmp.Or(u.tenant, homeTenant) }
+
+// Outsider adds a person of another tenant. A group that has one is external.
+func (s *Server) Outsider(name string) *User {
+	u := s.User(name, "")
+	s.locked(func() { u.tenant = "2ed263bf32cf1651" })
+	return u
 }
 
 // Bot returns the app's own bot.
@@ -49,7 +61,7 @@ type Chat struct {
 
 // Group adds a group of the bot and the given members.
 func (s *Server) Group(name string, members ...*User) *Chat {
-	return s.add(&Chat{Name: name, members: members})
+	return s.add(&Chat{Name: name, members: slices.Clone(members)})
 }
 
 // Direct adds a direct chat between a person and the bot.
@@ -61,6 +73,26 @@ func (s *Server) add(c *Chat) *Chat {
 		s.chats = append(s.chats, c)
 	})
 	return c
+}
+
+func (c *Chat) external() bool {
+	return slices.ContainsFunc(c.members, func(u *User) bool { return u.tenant != "" })
+}
+
+// tenantKey is that of the chat's owner, who is its first member.
+func (c *Chat) tenantKey() string {
+	if len(c.members) == 0 {
+		return homeTenant
+	}
+	return c.members[0].tenantKey()
+}
+
+// Join adds a person to the chat.
+func (c *Chat) Join(u *User) { c.s.locked(func() { c.members = append(c.members, u) }) }
+
+// Leave takes a person out of the chat.
+func (c *Chat) Leave(u *User) {
+	c.s.locked(func() { c.members = slices.DeleteFunc(c.members, func(m *User) bool { return m == u }) })
 }
 
 // RemoveBot takes the bot out of the chat.
@@ -95,6 +127,15 @@ func (s *Server) File(name, data string) Content {
 	var key string
 	s.locked(func() { key = s.upload(name, data) })
 	return Content{Type: "file", JSON: encode(object{"file_key": key, "file_name": name})}
+}
+
+// Image uploads an image, and returns a message that holds it, and its key for a post.
+func (s *Server) Image(data string) (content Content, key string) {
+	s.locked(func() {
+		key = s.id("img_v3")
+		s.files[key] = file{data: data}
+	})
+	return Content{Type: "image", JSON: encode(object{"image_key": key})}, key
 }
 
 func (s *Server) upload(name, data string) string {
@@ -187,8 +228,14 @@ func (m *Message) Edit(content Content) {
 	m.chat.s.locked(func() { m.content, m.edited = content, m.chat.s.now() })
 }
 
-// Recall takes the message back.
-func (m *Message) Recall() { m.chat.s.locked(func() { m.recalled = true }) }
+// Recall takes the message back, and pushes the event that says so.
+func (m *Message) Recall() {
+	s := m.chat.s
+	s.locked(func() { m.recalled = true })
+	s.Push(s.envelope("im.message.recalled_v1", object{
+		"message_id": m.ID, "chat_id": m.chat.ID, "recall_time": millis(s.Now()), "recall_type": "message_owner",
+	}))
+}
 
 // Content returns what the message holds now.
 func (m *Message) Content() (c Content) {

@@ -28,7 +28,7 @@ const (
 	REST     Protocol = "rest"
 	GraphQL  Protocol = "graphql"
 	Git      Protocol = "git"
-	Download Protocol = "download" // the target of a job log's redirect
+	Download Protocol = "download" // the target of a job log's redirect, or an upload
 )
 
 // Exchange is one request with its response. Its maps and slices are shared:
@@ -86,7 +86,11 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 		case Git:
 			s.serveGit(req, x)
 		case Download:
-			s.serveDownload(x)
+			if strings.HasPrefix(x.Path, downloadPrefix) {
+				s.serveDownload(x)
+			} else {
+				s.serveUpload(x)
+			}
 		default:
 			s.serveAPI(req, x)
 		}
@@ -110,7 +114,7 @@ func classify(path string) (Protocol, string) {
 	switch {
 	case path == graphQLPath || path == "/api"+graphQLPath:
 		return GraphQL, graphQLPath
-	case strings.HasPrefix(path, downloadPrefix):
+	case strings.HasPrefix(path, downloadPrefix), strings.HasPrefix(path, uploadPrefix), strings.HasPrefix(path, signedPrefix):
 		return Download, path
 	case gitPath.MatchString(path):
 		return Git, path
@@ -166,6 +170,7 @@ func (s *Server) serveAPI(req *http.Request, x *Exchange) {
 		x.reply(failure(http.StatusForbidden, "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."))
 	} else {
 		x.reply(handle(c))
+		s.addHTML(x)
 		x.revalidate()
 		x.Charged = !free && (x.Status != http.StatusNotModified || c.user == nil)
 	}

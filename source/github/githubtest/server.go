@@ -73,6 +73,7 @@ type Server struct {
 	signers   string           // the accounts' signing keys, as an allowed signers file
 	nodes     map[string]node
 	logs      map[string]logLink
+	uploads   []*upload
 	faults    []*Injection
 	webhooks  []*Webhook
 	exchanges []Exchange

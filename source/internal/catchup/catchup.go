@@ -22,10 +22,18 @@ const (
 	batchSize = 200
 	// healthPart names the catch-up as a whole. Each chat is "chat ID".
 	healthPart = "catch-up"
+	// unnoticed is longer than a connection can be dead before that shows.
+	unnoticed = 15 * time.Minute
+	// maxRecalled is how many recalls are remembered, in case their messages come later.
+	maxRecalled = 1000
 )
 
 // ErrGone is returned by [Service.Read] for a chat that is to be forgotten.
 var ErrGone = errors.New("the bot is no longer in the chat")
+
+// ErrHeard is returned by [Service.Read] for a chat that it didn't read, since a
+// connection has held ever since the Cursor's Read.
+var ErrHeard = errors.New("the chat's events were heard")
 
 // Service is a chat service.
 type Service interface {
@@ -37,7 +45,7 @@ type Service interface {
 	// Read returns a chat's Triggers in time order. With an error, it returns
 	// those that could be read.
 	Read(ctx context.Context, c Cursor) ([]source.Trigger, error)
-	// AlsoStops picks those of its chat's Threads that a stop is for, besides its own.
+	// AlsoStops picks those of its chat's Threads that a stop may be for, besides its own.
 	AlsoStops(stop source.Trigger, c Cursor) []string
 }
 
@@ -47,6 +55,8 @@ type Cursor struct {
 	Direct bool
 	// After is the time after which messages are wanted, and Start the first start.
 	After, Start time.Time
+	// Read is the time up to which the chat has been read. After is a little earlier.
+	Read time.Time
 	// Threads are to be read however old they are.
 	Threads []string
 }
@@ -73,6 +83,7 @@ type Reader struct {
 	mu       sync.Mutex // held while a Batch is stored, so that positions stay in order
 	position Position
 	unsaved  bool
+	recalled []string
 	// gaps counts the times that events may have been missed, and closedGaps is
 	// its value when the last catch-up began.
 	gaps, closedGaps int
@@ -117,10 +128,34 @@ func (r *Reader) Receive(ctx context.Context, triggers []source.Trigger, direct 
 	return err
 }
 
+// Recall stores that the messages with these Trigger ids were taken back.
+func (r *Reader) Recall(ctx context.Context, ids ...string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recalled = append(r.recalled, ids...)
+	r.recalled = r.recalled[max(len(r.recalled)-maxRecalled, 0):]
+	if err := r.cfg.Sink.Put(ctx, source.Batch{Recalled: ids}); err != nil {
+		return fmt.Errorf("store a recall: %w", err)
+	}
+	return nil
+}
+
+// Follows reports whether the agent has spoken or was addressed in a chat's Thread.
+func (r *Reader) Follows(chat, thread string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	mark := r.position.Chats[chat]
+	return mark != nil && !mark.Threads[thread].IsZero()
+}
+
 // store hands over one chat's Triggers, with the position if that has changed.
 func (r *Reader) store(ctx context.Context, triggers []source.Trigger, direct bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	triggers = slices.DeleteFunc(triggers, func(t source.Trigger) bool { return slices.Contains(r.recalled, t.ID) })
 	for i, t := range triggers {
 		if r.position.note(t, direct, r.cfg.MaxThreads) {
 			r.unsaved = true
@@ -274,8 +309,14 @@ func (r *Reader) readChats(ctx context.Context, skip map[string]bool) outcome {
 			continue
 		}
 		mark := r.position.Mark(chat) // a new chat that failed keeps its place too
-		if err == nil {
+		switch {
+		case err == nil:
 			mark.advance(now, r.cfg.ThreadLife)
+		case errors.Is(err, ErrHeard):
+			results[chat] = nil
+			if sure := now.Add(-unnoticed); sure.After(mark.Read.Time) {
+				mark.advance(sure, r.cfg.ThreadLife)
+			}
 		}
 	}
 	if listErr == nil {

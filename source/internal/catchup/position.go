@@ -71,7 +71,7 @@ func (p *Position) Mark(chat string) *Mark {
 
 func (p *Position) cursor(chat string) Cursor {
 	mark := cmp.Or(p.Chats[chat], &Mark{Read: p.Listed})
-	c := Cursor{Chat: chat, Direct: mark.Direct, After: mark.Read.Add(-overlap), Start: p.Start.Time, Threads: mark.followed()}
+	c := Cursor{Chat: chat, Direct: mark.Direct, After: mark.Read.Add(-overlap), Start: p.Start.Time, Read: mark.Read.Time, Threads: mark.followed()}
 	if c.After.Before(c.Start) {
 		c.After = c.Start
 	}

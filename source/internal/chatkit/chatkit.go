@@ -16,6 +16,9 @@ import (
 
 const defaultWindow = 50
 
+// EarlierAge is how long before a request a message may be, and still come with it.
+const EarlierAge = 24 * time.Hour
+
 // Window cuts a Thread's messages, oldest first, down to the first and the
 // latest that w has room for.
 func Window[M any](messages []M, w source.Window) []M {

@@ -148,6 +148,9 @@ func (s *Server) postMessage(args url.Values) object {
 	if meta := args.Get("metadata"); meta != "" && !json.Valid([]byte(meta)) {
 		return refuse("invalid_metadata_format")
 	}
+	if args.Get("thread_ts") != "" && s.channel(args.Get("channel")).NoThreads {
+		return refuse("restricted_action_non_threadable_channel")
+	}
 	m := s.record(Message{
 		Channel: args.Get("channel"), ThreadTS: args.Get("thread_ts"), User: BotUserID, BotID: BotID, Text: args.Get("text"), Metadata: args.Get("metadata"),
 		Unfurls: args.Get("unfurl_links") != "false" || args.Get("unfurl_media") != "false",
@@ -171,7 +174,7 @@ func (s *Server) listing(args url.Values, list []*Message) object {
 func (s *Server) history(args url.Values) object {
 	var list []*Message
 	for _, m := range slices.Backward(s.messages) {
-		if m.Channel == args.Get("channel") && m.TS > args.Get("oldest") && (m.ThreadTS == "" || m.Subtype == "thread_broadcast") {
+		if m.Channel == args.Get("channel") && m.TS > args.Get("oldest") && m.TS < cmp.Or(args.Get("latest"), "now") && (m.ThreadTS == "" || m.Subtype == "thread_broadcast") {
 			list = append(list, m)
 		}
 	}

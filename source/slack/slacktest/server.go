@@ -48,6 +48,8 @@ type User struct {
 type Channel struct {
 	ID, Name string
 	Private  bool
+	// NoThreads has the app's replies in threads refused.
+	NoThreads bool
 	// Members includes [BotUserID] if the app was added.
 	Members []string
 }
@@ -61,6 +63,8 @@ type File struct {
 	Mimetype string
 	// DownloadURL defaults to one on the Server.
 	DownloadURL string
+	// Connect makes it a Slack Connect file, of which a message shows only the ID.
+	Connect bool
 }
 
 // Message is one message. Its Text is mrkdwn.
@@ -213,6 +217,35 @@ func (s *Server) Edit(m Message, text string) Message {
 		}
 	})
 	return m
+}
+
+// Delete removes a message, and sends message_deleted. One with replies becomes a
+// tombstone instead, and the event is message_changed.
+func (s *Server) Delete(m Message) {
+	s.locked(func() {
+		stored := s.message(m.Channel, m.TS)
+		event := object{"type": "message", "hidden": true, "ts": s.now(), "previous_message": s.wire(stored)}
+		if len(s.thread(m.Channel, m.TS)) > 1 {
+			*stored = Message{Channel: m.Channel, TS: m.TS, User: "USLACKBOT", Subtype: "tombstone", Text: "This message was deleted."}
+			event["subtype"], event["message"] = "message_changed", s.wire(stored)
+		} else {
+			s.messages = slices.DeleteFunc(s.messages, func(other *Message) bool { return other == stored })
+			event["subtype"], event["deleted_ts"] = "message_deleted", m.TS
+		}
+		s.push(m.Channel, m.TS, 0, event)
+	})
+}
+
+// Messages returns all of a conversation's messages, oldest first.
+func (s *Server) Messages(channel string) (all []Message) {
+	s.locked(func() {
+		for _, m := range s.messages {
+			if m.Channel == channel {
+				all = append(all, *m)
+			}
+		}
+	})
+	return all
 }
 
 // Thread returns the message m and its replies, as they are now.

@@ -32,9 +32,16 @@ func (s *Server) wire(m *Message) object {
 		o["thread_ts"], o["reply_count"], o["latest_reply"] = m.TS, len(thread)-1, thread[len(thread)-1].TS
 	}
 	if len(m.Files) > 0 {
-		o["files"] = each(m.Files, File.wire)
+		o["files"] = each(m.Files, File.inMessage)
 	}
 	return o
+}
+
+func (f File) inMessage() object {
+	if f.Connect {
+		return object{"id": f.ID, "mode": "file_access", "file_access": "check_file_info"}
+	}
+	return f.wire()
 }
 
 func (f File) wire() object {

@@ -23,7 +23,7 @@ func Integration() integration.Integration {
 		Rows:        []string{source.ScopeOtherChats, source.ScopeDirect},
 		Account:     account,
 		ChatID:      chatID,
-		Flags:       []integration.Flag{{Name: "chat-app", Usage: "use the Feishu or Lark app with this `ID`"}},
+		Flags:       []integration.Flag{{Name: "chat-app", Usage: "use the Feishu or Lark app with this `ID`, or new to create one"}},
 		Init:        ask,
 		ChatChoices: []string{feishu.Name, lark},
 	}
@@ -123,16 +123,39 @@ func (s *section) Examine(ctx context.Context, env integration.Env) []integratio
 		_, err := client.Members(ctx, id)
 		return err
 	})
-	return append([]integration.Finding{{Check: feishu.Name, Detail: "the agent is " + bot.Name}}, chats...)
+	return slices.Concat([]integration.Finding{{Check: feishu.Name, Detail: "the agent is " + bot.Name}}, examineScopes(ctx, client), chats)
+}
+
+func examineScopes(ctx context.Context, client *feishu.Client) []integration.Finding {
+	const check = feishu.Name + " permissions"
+	missing, err := client.MissingScopes(ctx)
+	if err != nil {
+		return []integration.Finding{{Check: check, Err: err, Warning: true}}
+	}
+	if len(missing) == 0 {
+		return []integration.Finding{{Check: check, Detail: "the app has all that it needs"}}
+	}
+	found := integration.Finding{Check: check, Warning: true}
+	var lacks []string
+	for _, scope := range missing {
+		lacks = append(lacks, scope.Name)
+		found.Warning = found.Warning && !scope.Essential
+	}
+	found.Err = source.Permanent(errors.New("the app lacks "+strings.Join(lacks, ", ")),
+		"Grant them under Permissions & Scopes in the developer console, and publish a version.")
+	return []integration.Finding{found}
 }
 
 func ask(ctx context.Context, in integration.Interview) error {
 	if in.Flag("chat") == lark && in.Flag("chat-url") == "" {
 		in.Set("base_url", feishu.LarkURL)
 	}
-	return in.Ask(ctx, integration.Question{Text: "What is the app's id? It starts with cli_.", Flag: "chat-app", Take: func(id string) error {
-		in.Set("app_id", id)
+	return in.Ask(ctx, integration.Question{Text: "What is the app's id? It starts with cli_. Say new to create one from a QR code.", Flag: "chat-app", Take: func(id string) error {
 		in.Set(secretKey, secretVariable)
+		if strings.EqualFold(id, "new") {
+			return createApp(ctx, in)
+		}
+		in.Set("app_id", id)
 		return nil
 	}})
 }

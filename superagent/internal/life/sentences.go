@@ -2,6 +2,7 @@ package life
 
 // Sentences are all that the host itself says to people, in one language.
 type Sentences struct {
+	WhichStop, NoneToStop                                            string
 	WhoAnswers                                                       string
 	WorkLost                                                         string
 	Disclosure, Ack, Declined, Unavailable, Outage, Flooded          string
@@ -17,6 +18,8 @@ type Sentences struct {
 
 // English is the default language.
 var English = Sentences{
+	WhichStop:   "Which of these should I stop? Reply here, or say stop in its thread.",
+	NoneToStop:  "I found nothing of yours to stop here. To stop a particular request, say stop in its thread.",
 	WhoAnswers:  "A maintainer's reply lets the work go on.",
 	WorkLost:    "My work on this was lost before it was pushed, so nothing has been changed. Reply here to have me do it again.",
 	Disclosure:  "An automated agent wrote this.",
@@ -74,6 +77,8 @@ var English = Sentences{
 
 // Chinese is Simplified Chinese.
 var Chinese = Sentences{
+	WhichStop:   "要停止哪一项？请在此回复，或在它的话题里说停止。",
+	NoneToStop:  "这里没有你的任务需要停止。如需停止某个请求，请在它的话题里说停止。",
 	WhoAnswers:  "维护者回复后，工作才会继续。",
 	WorkLost:    "我的改动在推送之前丢失了，所以没有任何修改生效。在这里回复，我会重做。",
 	Disclosure:  "此内容由自动化智能体撰写。",

@@ -58,6 +58,8 @@ func (r *turn) Do(ctx context.Context, a ticket.Action) (text string, err error)
 		return outside(func(ctx context.Context) (string, error) { return r.remember(ctx, t, *a.Remember) })
 	case a.Progress != nil:
 		return r.reportProgress(ctx, *a.Progress)
+	case a.Download != "":
+		return e.download(ctx, t, a.Download)
 	case a.Answer != nil:
 		return "Recorded.", r.update(ctx, func(x *tx, t *life.State) error {
 			answer := *a.Answer

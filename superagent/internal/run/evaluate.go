@@ -152,6 +152,9 @@ func (e *Engine) assess(ctx context.Context, ev *evaluation) error {
 			return same && t.Kind != source.Assigned && t.Kind != source.Edited
 		})
 	})
+	if !c.StopOnly {
+		ev.history = e.withEarlier(ctx, ev.history, last, c.Strength)
+	}
 	for _, p := range ev.history {
 		p.Text = source.Clip(p.Text, historyPerPost)
 		c.History = append(c.History, p)

@@ -79,6 +79,7 @@ func (r *turn) Inputs(ctx context.Context) (inputs []ticket.Input, err error) {
 		inputs = slices.DeleteFunc(x.unread(r.id), func(in ticket.Input) bool { return !slices.Contains(fresh, in.Seq) })
 		return x.step(t, life.Handed{})
 	})
+	r.addAttachments(ctx, inputs)
 	return inputs, err
 }
 

@@ -79,6 +79,7 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 		e.setProblem(k.name+" events", malformed)
 	}
 	e.recheckTeams(ctx, k.name, triggers)
+	e.recheckRosters(ctx, k.name, triggers)
 	triggers, postponed := e.confirmMembers(ctx, k.name, triggers)
 	if postponed != nil {
 		b.Position = "" // the others are stored all the same, and count once when they come again
@@ -88,10 +89,14 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 			if triggers[i].Time.IsZero() {
 				triggers[i].Time = x.now
 			}
+			x.joinTrailing(&triggers[i])
 		}
 		slices.SortStableFunc(triggers, func(a, b source.Trigger) int { return a.Time.Compare(b.Time) })
 		for chunk := range slices.Chunk(triggers, lookupSize) {
 			x.receive(k.name, chunk)
+		}
+		for _, id := range b.Recalled {
+			x.recall(k.name, id)
 		}
 		for _, id := range b.Changed {
 			x.lookAgain(source.Thread{Source: k.name, ID: id})
@@ -225,25 +230,6 @@ func (x *tx) route(t source.Trigger, tickets []*life.State) store.Handling {
 	}
 	h.Fate = store.Queued
 	h.Due = x.now
-	return h
-}
-
-// obeyStop applies a listed person's stop to the Thread's tickets and its
-// undecided requests. It spares what was asked after it was written and, on its
-// other Threads, what has ended.
-func (x *tx) obeyStop(t source.Trigger, tickets []*life.State, h store.Handling) store.Handling {
-	h.Fate = store.Stopped
-	h.Reason = "a listed person said stop"
-	for _, target := range tickets {
-		asked := target.Request().Mandate
-		newer := asked.Thread.Source == t.Thread.Source && asked.Time.After(t.Time)
-		if target.Belongs(t) && !newer && (target.Live() || target.Resumable() && target.Subscribes(t.Thread.Key())) {
-			x.inform(target, life.Stopped{By: t.Actor.String()})
-			h.Ticket = target.ID()
-		}
-	}
-	x.withdraw(t, func(request store.Trigger) bool { return !request.Time.After(t.Time) })
-	x.react("", deliver.Done, t.Thread, t.Ref)
 	return h
 }
 

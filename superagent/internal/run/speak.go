@@ -24,6 +24,7 @@ func (x *tx) say(m deliver.Message) {
 	m.Created = x.now
 	m.Due = x.now
 	m.Disclosure = x.e.words.Disclosure
+	m.Asker = x.askerOf(m)
 	x.change.Messages = append(x.change.Messages, m)
 }
 

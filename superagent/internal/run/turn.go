@@ -174,6 +174,9 @@ func (r *turn) begin(ctx context.Context) (ticket.Assignment, error) {
 		})
 		return nil
 	})
+	if err == nil {
+		a.Attachments = r.addAttachments(ctx, a.Inputs)
+	}
 	return a, err
 }
 
