@@ -91,9 +91,8 @@ func mentionable(t source.Trigger) string {
 	return t.Actor.ID
 }
 
-// recheckRosters reads the members of the allowed chats again, if someone who may
-// ask only as one of them speaks to the agent from elsewhere. They may have left.
-// If the chats can't be read, their last members stand.
+// recheckRosters reads the members of the allowed chats and teams again, if a
+// Trigger's weight rests on them. If they can't be read, their last members stand.
 func (e *Engine) recheckRosters(ctx context.Context, sourceName string, triggers []source.Trigger) {
 	if len(e.Policy().Sources[sourceName].AllowChats) == 0 {
 		return
@@ -109,14 +108,16 @@ func (e *Engine) recheckRosters(ctx context.Context, sourceName string, triggers
 	ctx, cancel := context.WithTimeout(ctx, rosterTimeout)
 	defer cancel()
 	s := e.sources[sourceName]
-	e.setProblem(listSubject(s), e.resolve(ctx, s, true))
+	e.showLists(s, e.resolve(ctx, s, true))
 }
 
 // restsOnRoster reports whether a new Trigger has a listed person's weight only
-// because its sender was once seen in another chat.
+// because its sender was once seen in another chat or a team, or may have joined a team since.
 func (x *tx) restsOnRoster(t source.Trigger) bool {
 	name := t.Thread.Source
 	switch {
+	case t.Thread.Chat == "" && x.rules.policy.Standing(name, t.Actor) == policy.Unlisted:
+		return t.Addressed
 	case x.rules.policy.Standing(name, t.Actor) != policy.Listed, x.rules.given.Standing(name, t.Actor) == policy.Listed:
 		return false
 	case slices.Contains(x.rules.policy.Sources[name].AllowChats, t.Thread.Chat):

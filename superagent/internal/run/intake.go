@@ -78,7 +78,6 @@ func (k *sink) Put(ctx context.Context, b source.Batch) error {
 	if len(b.Triggers) > 0 {
 		e.setProblem(k.name+" events", malformed)
 	}
-	e.recheckTeams(ctx, k.name, triggers)
 	e.recheckRosters(ctx, k.name, triggers)
 	triggers, postponed := e.confirmMembers(ctx, k.name, triggers)
 	if postponed != nil {

@@ -125,20 +125,6 @@ func (e *Engine) resolve(ctx context.Context, s source.Source, again bool) error
 	return errors.Join(errs...)
 }
 
-// recheckTeams reads a forge's teams again when someone who isn't listed by name
-// addresses the agent. They may have joined or left. If the teams can't be read,
-// their last members stand.
-func (e *Engine) recheckTeams(ctx context.Context, sourceName string, triggers []source.Trigger) {
-	given := e.rules.Load().given
-	inDoubt := func(t source.Trigger) bool {
-		return t.Thread.Chat == "" && t.Addressed && given.Standing(sourceName, t.Actor) == policy.Unlisted
-	}
-	if len(given.Sources[sourceName].AllowChats) > 0 && slices.ContainsFunc(triggers, inDoubt) {
-		s := e.sources[sourceName]
-		e.showLists(s, e.resolve(ctx, s, true))
-	}
-}
-
 // pin binds a listed login that could not be resolved to the first account
 // that is seen with it.
 func (x *tx) pin(t source.Trigger) {
