@@ -146,7 +146,7 @@ func (a realAgent) live(t *testing.T, command string) {
 	e2e.Await(t, "every process to end", func() bool { return len(processesWith(nap))+len(processesWith("HOME="+home)) == 0 })
 
 	first := fmt.Sprint(requests[0].Messages)
-	if strings.Count(first, "measured in Celsius") != 1 || !strings.Contains(first, "Every turn ends with one `report`") || !strings.Contains(first, "please heat the kiln") {
+	if strings.Count(first, "measured in Celsius") != 1 || !strings.Contains(first, "Every turn ends with one other `report`") || !strings.Contains(first, "please heat the kiln") {
 		t.Errorf("the first request lacks the prompt, AGENTS.md or the request: %s", first)
 	}
 	if !w.ModelSaw("GIT_CEILING_DIRECTORIES=") || w.ModelSaw(e2e.ModelKey) {

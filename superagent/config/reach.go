@@ -44,7 +44,7 @@ func (r *Repository) buildReach(b *builder, key string, built *superagent.Reposi
 	built.Read = r.Read
 	built.Private = r.Private != nil && *r.Private
 	if r.Private == nil && r.isRemote() && b.Config.Logger != nil {
-		b.Config.Logger.Warn("a remote URL counts as public: only a chat or inbox that is paired with it can ask for work there, and their words stay out of it",
+		b.Config.Logger.Warn("a remote URL counts as public: work there must be asked for in a place that is paired with it, and the words stay out of it",
 			"repository", r.Name, "fix", "set "+key+".private to true or false")
 	}
 }

@@ -120,7 +120,8 @@ func (x *tx) returned(r *turn, failure error, unable bool) {
 		x.inform(t, *r.refused)
 	}
 	event := life.Returned{Reported: r.reported, Unheeded: x.unheeded(t)}
-	if failure != nil && !(r.reported && t.Running()) {
+	hadItsSay := r.reported && t.Running()
+	if failure != nil && !hadItsSay {
 		event.Failure = new(x.e.failure(failure))
 	}
 	_ = x.stepWorker(t, event) // an ended ticket has no use for it
