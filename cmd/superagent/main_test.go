@@ -114,7 +114,7 @@ func TestDemoOnce(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, e2e.Options{})
 	output, status := w.Exec("demo", "--once", "--scripted")
-	for _, want := range []string{"The model is scripted", "ignored drifter77", "+echo $(((fahrenheit - 32) * 5 / 9))", "holds the fix"} {
+	for _, want := range []string{"The model is scripted", "ignored drifter77", "+echo $(((fahrenheit - 32) * 5 / 9))", "holds the fix", "Remembered: `We always", "Nobody repeated the rule"} {
 		if status != 0 || !strings.Contains(output, want) {
 			t.Errorf("status %d, and the output should hold %q", status, want)
 		}

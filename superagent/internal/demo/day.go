@@ -73,7 +73,7 @@ func (s *Stage) Day(ctx context.Context, e *superagent.Engine) error {
 		s.say("\nTo see a whole day of work in the panel, pass --scripted.")
 		return nil
 	}
-	s.say("\n5. The rest of the day:\n")
+	s.say("\n7. The rest of the day:\n")
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("no result in %s", timeLimit))
 	defer cancel()
 	if err := s.day(ctx, e); err != nil && !errors.Is(ctx.Err(), context.Canceled) {

@@ -95,7 +95,10 @@ func (s *Stage) play(ctx context.Context) error {
 	if result.Kind != deliver.Result || len(pulls) != 1 {
 		return fmt.Errorf("the agent sent a %s, and opened %d pull requests", result.Kind, len(pulls))
 	}
-	return s.show(ctx, issue, pulls[0])
+	if err := s.show(ctx, issue, pulls[0]); err != nil || s.scripted == nil { // a real model's further calls would cost money
+		return err
+	}
+	return s.teach(ctx, pulls[0])
 }
 
 // watched reports that the agent has read the repository twice, since a first

@@ -138,10 +138,12 @@ func rules() []rule {
 
 // script stands in for a model.
 func script() llmtest.Script {
-	all := append(scenes(), opening())
+	first := opening()
+	first.steps = append(first.steps, learning()...)
+	all := func(r llmtest.Request) []scene { return append(scenes(), first, secondRequest(r)) }
 	return llmtest.Roles(
-		func(r llmtest.Request) llmtest.Reply { return llmtest.Assess(route(all, r)) },
-		func(r llmtest.Request) llmtest.Reply { return work(all, r) },
+		func(r llmtest.Request) llmtest.Reply { return llmtest.Assess(route(all(r), r)) },
+		func(r llmtest.Request) llmtest.Reply { return work(all(r), r) },
 	)
 }
 
