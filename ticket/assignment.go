@@ -65,10 +65,10 @@ func (a Assignment) System() string { return a.SystemWithin(math.MaxInt) }
 // SystemWithin is System for a model that reads so many tokens. The Guidance
 // gets about a quarter of them, and 32 KiB at most.
 func (a Assignment) SystemWithin(tokens int) string {
-	if a.Checkout == nil {
-		return a.Prompt
+	var g Guidance
+	if a.Checkout != nil {
+		g = a.Checkout.Guidance
 	}
-	g := a.Checkout.Guidance
 	room := min(tokens, maxGuidance) // in bytes, of which a token has about four
 	template := g.Template.within(room / 4)
 	instructions := g.Instructions.within(room - len(template))
