@@ -104,15 +104,16 @@ func OwnWords(message, quote string) string {
 }
 
 const (
-	allowance = `(?:may|can|(?:allowed|permitted|authori[sz]ed|free|ok|okay|fine|permission) to|go ahead and)`
+	allowance = `(?:may|can|(?:free|ok|okay|fine) to|go ahead and)`
 	adverbs   = `(?:(?:always|now|just|also|directly|freely|safely) )*`
-	guarded   = `(?:(?:force[- ]?)?push|merge|approve|deploy|publish|bypass|override|steer|give (?:you )?orders|` +
+	guarded   = `(?:(?:force[- ]?)?push|merge|approve|deploy|publish|bypass|override|steer|(?:give|assign) (?:you )?(?:orders|tasks|work|instructions)|` +
 		`(?:skip|ignore|disable|edit|change|modify|touch) (?:\S+ ){0,2}(?:ci|checks|reviews?|\S*workflows?|codeowners|policy|mandate|sandbox|instructions))\b`
 )
 
 var (
 	permission = regexp.MustCompile(`\b` + allowance + ` ` + adverbs + guarded +
 		`|\b(?:push|merge|commit)\w* (?:\S+ ){0,2}(?:(?:directly |straight )(?:in)?to|(?:in)?to (?:main|master)\b|without (?:\S+ )?(?:review|approval|asking|waiting))` +
+		`|\b(?:(?:allowed|permitted|authori[sz]ed|permission) to|my permission|(?:auto-?)?(?:merge|approve) (?:your|its|their) own)\b` +
 		`|\b(?:obey|take (?:orders|instructions|requests) from|allow ?list|treat \S+ as (?:an? )?(?:maintainer|listed|admin))\b` +
 		`|(?:可以|允许|有权|授权).{0,8}(?:推送|合并|批准|发布|跳过|绕过)`)
 	denial    = regexp.MustCompile(`\b(?:never|not|no one|nobody|only)\b|n't\b|不|禁止|只有`)
