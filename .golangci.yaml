@@ -108,6 +108,7 @@ linters:
             - github.com/superagent/superagent/ticket$
             - github.com/superagent/superagent/deliver$
             - github.com/superagent/superagent/store$
+            - github.com/superagent/superagent/superagent/schedule$
             - github.com/superagent/superagent/superagent/internal/
         life:
           files: ["${base-path}/superagent/internal/life/*.go", "!$test"]

@@ -72,7 +72,7 @@ type Files interface {
 // Book is one repository's lessons, oldest first.
 type Book []Lesson
 
-// SettingPrefix, followed by a repository's name, is the key of the
+// SettingPrefix and a repository's name make the key of the
 // store.Setting that holds its Book.
 const SettingPrefix = "memory "
 

@@ -15,7 +15,7 @@ import (
 // MaxFailures is how many failed runs in a row pause a Schedule.
 const MaxFailures = 3
 
-// SettingPrefix, followed by a Schedule's name, is the key of the store.Setting
+// SettingPrefix and a Schedule's name make the key of the store.Setting
 // that holds its [Record] as JSON.
 const SettingPrefix = "schedule "
 

@@ -105,7 +105,7 @@ func (x *tx) takeSlot(name string) {
 		return
 	}
 	slot := r.Due
-	r.Due = r.Schedule.Next(x.now)
+	r.Due = r.Next(x.now)
 	last := x.ticket(r.Ticket)
 	switch {
 	case slot.Before(x.e.restored.Began): // it may have run since the backup was made
