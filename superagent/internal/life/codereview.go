@@ -85,9 +85,6 @@ func (s *step) postReview(e Reported) error {
 
 // dropLeaks takes out of a review whatever is private, and returns why.
 func (e *Reported) dropLeaks() *deliver.Objection {
-	if e.Private.IsZero() {
-		return nil
-	}
 	checker := e.Private.Checker()
 	objection := Leaked(checker.Find(e.Message, nil))
 	if objection != nil {

@@ -10,30 +10,25 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
+var givesBack cue = func(s *State, _ *Env) Event {
+	return GaveBack{ticket.Input{Seq: s.Handed(), Actor: mira, Thread: s.record.Asker}}
+}
+
+func succeeds(before scene) cue {
+	next := request(before.state().Request().Mandate.Thread, policy.Explicit)
+	next.ID = "t2"
+	return func(*State, *Env) Event { return Opened{Request: next, Predecessor: before.state()} }
+}
+
 func TestConversations(t *testing.T) {
-	givesBack := cue(func(s *State, _ *Env) Event {
-		return GaveBack{ticket.Input{Seq: s.Handed(), Actor: mira, Thread: s.record.Asker}}
-	})
 	resumed := answered.then(says(mira, issue), begin)
-	succeeds := func(before scene) cue {
-		next := request(before.state().Request().Mandate.Thread, policy.Explicit)
-		next.ID = "t2"
-		return func(*State, *Env) Event { return Opened{Request: next, Predecessor: before.state()} }
-	}
 	onFork := asked(pullThread).then(beginFinding(func(found *Survey) {
 		found.Tip = "tip"
 		found.Pull = &deliver.Pull{Thread: pullThread, State: deliver.PullOpen, Branch: "theirs", Fork: true}
 	}), reports(ticket.Ready, "Shall I?"))
 	news := reports(ticket.Progress, "One test fails.")
-	hot := review.Comment{Path: "a", Line: 1, Text: "Too hot."}
-	finds := func(comments ...review.Comment) Reported {
-		e := reports(ticket.Reviewed, "Read.")
-		e.Review.Comments = comments
-		return e
-	}
-	again := finds(hot)
+	again := remarks(hot)
 	again.Review.Earlier = []deliver.Message{{Text: "Read.", Review: &review.Review{Inline: []review.Comment{hot}}}}
-	recaps := beginFinding(func(found *Survey) { found.Recap = Recap{Key: "k", Text: "You said so."} })
 	tellStories(t,
 		resumed.shows("A ticket that resumed only to hand back ends as it had", givesBack),
 		resumed.then(says(mira, issue), Handed{}).shows("Not if someone has spoken since", givesBack),
@@ -47,11 +42,11 @@ func TestConversations(t *testing.T) {
 		fixing.then(says(mira, issue), Handed{}, news, Handed{}).shows("The announcement stands", commits("c2", "Fixed.")),
 		fixing.then(says(mira, issue), Handed{}).shows("Also when the answer comes with the fix", commits("c2", "Fixed.")),
 
-		theirs.shows("A review is the result", finds(hot)),
+		theirs.shows("A review is the result", remarks(hot)),
 		theirs.shows("Nothing in it is said twice", again),
-		theirs.then(attaches(mira, room, true), Handed{}).shows("Another Thread that waits gets the link", finds(hot)),
-		inferred(pullThread).then(onTheirs("tip", false)).shows("Unasked, it needs a finding", finds()),
-		working.shows("An issue can't be reviewed", finds(hot)),
+		theirs.then(attaches(mira, room, true), Handed{}).shows("Another Thread that waits gets the link", remarks(hot)),
+		inferred(pullThread).then(onTheirs("tip", false)).shows("Unasked, it needs a finding", remarks()),
+		working.shows("An issue can't be reviewed", remarks(hot)),
 		asked(issue).shows("A recap is given once", recaps, reports(ticket.Question, "Which?"), says(mira, issue), recaps),
 	)
 }

@@ -29,7 +29,7 @@ var (
 
 	team = policy.Policy{
 		Mode: policy.Auto, Rules: []policy.Rule{{Name: "tidy", Instruction: "Tidy up."}},
-		Sources: map[string]policy.Access{"hub": {Allow: []string{"mira"}}},
+		Sources: map[string]policy.Access{"hub": {Allow: []string{"mira"}}}, Schedules: []string{"deps"},
 	}
 )
 
@@ -128,12 +128,18 @@ func (h *history) play(length int) {
 		h.tip = "theirs"
 	} else if h.oneIn(4) {
 		m = policy.Mandate{Strength: policy.Inferred, Rules: team.Rules, Sender: mira, Thread: issue, Time: dawn}
+	} else if h.oneIn(8) {
+		m = policy.Mandate{Strength: policy.Inferred, Schedule: "deps", Thread: slot, Time: dawn}
 	}
 	h.invited[m.Thread.Key()] = true
 	if m.Strength == policy.Explicit {
 		h.awaited[m.Thread.Key()] = true
 	}
 	h.step(Opened{Request: Request{ID: "t1", Title: "Warm it", Repository: "acme/kiln", Mandate: m, Created: dawn}})
+	if m.Schedule != "" && !h.oneIn(4) {
+		h.invited[issue.Key()] = true
+		h.step(Directed{issue})
+	}
 	for h.fault == nil && len(h.events) < length && (h.state.Live() || h.state.Resumable() || h.due().Any()) {
 		h.env.Now = h.env.Now.Add(time.Second)
 		if h.oneIn(4) || !h.work() {
@@ -225,6 +231,8 @@ func (h *history) act() {
 		h.step(pick[Event](h, learns(memory.Rule, "m1"), learns(memory.Fact, "m2"), FactsChecked{}, Forgotten{Lesson: memory.Lesson{ID: "m2"}}))
 	case n == 6:
 		h.step(pick[Event](h, Looped{Calls: []string{"make"}, Again: h.oneIn(2)}, Judged{Answer: ticket.Answer{Finding: "f", Verdict: ticket.Fixed}}))
+	case n == 7 && h.oneIn(2):
+		h.step(pick[Event](h, Followed{elsewhere}, Followed{room}, BaseChanged{Branch: "main", Commit: "newer"}))
 	case n == 7:
 		h.step(GaveBack{ticket.Input{Seq: h.state.Handed(), Thread: h.state.record.Asker}})
 	default:
@@ -258,6 +266,9 @@ func (h *history) report(unheeded Unheeded) {
 		h.standsBy = waits
 	}
 	h.reported = e.Status != ticket.Progress
+	if h.reported && h.oneIn(20) {
+		h.step(Overspoke{"And another thing."})
+	}
 }
 
 func (h *history) push() {
@@ -265,6 +276,9 @@ func (h *history) push() {
 	b := h.state.Branch()
 	switch {
 	case b.Phase.Proposal.Hold != "":
+		return
+	case !b.Pushed && b.Attempt.Commit == "" && b.Proposed() != "" && h.oneIn(15):
+		h.step(BaseChanged{Branch: "main", Commit: "rewritten", Rewritten: true})
 		return
 	case b.Foreign && h.oneIn(3):
 		h.step(Unpushable{Patch: pick(h, "", "patch", "patch")})
@@ -303,6 +317,9 @@ func (h *history) look() {
 	}
 	if b.Pull.Next != (Description{}) && b.Phase.Name != ticket.Pushing {
 		h.step(Described{Edited: pulls.Edited{Title: h.oneIn(3)}, Refusal: pick(h, "", "", "no")})
+	}
+	if ids := b.Resolvable(); len(ids) > 0 {
+		h.step(pick(h, Resolved{Findings: ids}, Resolved{Refusal: "no"}))
 	}
 	switch {
 	case b.Phase.Name == ticket.Closing:
@@ -350,10 +367,14 @@ func (h *history) meddle() {
 		h.env.ProactiveToday = h.IntN(2)
 	case n == 37:
 		h.step(IssueClosed{pulls.Closure{Time: h.env.Now, By: pick(h, mira, drifter), NotPlanned: h.oneIn(4)}})
+	case n == 38 && h.state.Live():
+		h.restore()
+	case n == 38 && h.state.Request().Mandate.Schedule != "":
+		h.step(Outdated{})
 	case n == 36 && h.oneIn(2):
 		h.step(pick[Event](h, Stopped{By: "mira"}, Succeeded{By: "t2"}))
 	default:
-		h.step(pick[Event](h, Notified{Text: "A job ended."}, ModelBack{}, Hinted{Source: "hub"}, DirectoryOpened{Fresh: h.oneIn(2)}, CommitsLost{}, Restored{}))
+		h.step(pick[Event](h, Notified{Text: "A job ended."}, ModelBack{}, Hinted{Source: "hub"}, DirectoryOpened{Fresh: h.oneIn(2)}, CommitsLost{}, Remarked{"Hm."}))
 	}
 }
 
@@ -382,6 +403,22 @@ func (h *history) restart() {
 	h.state, err = Decode(h.state.Ticket(), Version, document, nil)
 	h.must(err == nil && h.due() == before, "a restart loses no job")
 	h.step(Restarted{})
+}
+
+// restore starts from a backup, after which the agent may have answered.
+func (h *history) restore() {
+	h.step(Restored{})
+	h.restart()
+	covered := h.state.NewestInput()
+	if h.oneIn(2) {
+		return
+	}
+	if h.oneIn(3) {
+		h.speak()
+	}
+	clear(h.awaited)
+	h.step(AlreadyAnswered{Input: covered})
+	h.must(h.due().Alarm.IsZero(), "a ticket that has answered has no alarm left")
 }
 
 const (

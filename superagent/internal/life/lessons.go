@@ -104,7 +104,7 @@ func (s *step) settleFacts(merged bool) {
 // withLessons adds one line to a Message that is going out anyway, on what the
 // ticket has remembered since the last. A fact waits for its pull request.
 func (s *step) withLessons(m deliver.Message, as deliver.Draft) deliver.Message {
-	if len(s.Drafts) == 0 || m.Thread.Mute || deliver.Object(as) != nil {
+	if m.Thread.Mute || deliver.Object(as) != nil {
 		return m
 	}
 	var news []string

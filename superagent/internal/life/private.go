@@ -76,9 +76,6 @@ func (p *Private) AddPost(who source.Actor, text string) {
 
 // Leak returns an Objection if text would give any of it away.
 func (p Private) Leak(text string) *deliver.Objection {
-	if p.IsZero() {
-		return nil
-	}
 	return Leaked(p.Checker().Find(text, nil))
 }
 

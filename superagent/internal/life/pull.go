@@ -147,6 +147,7 @@ func (s *step) passed(e Looked) {
 		s.oweUnread(func(p pending) bool { return p.Kind == ticket.FollowUp }) // that did not answer these
 	}
 	if b.Foreign {
+		s.settleDebts()
 		s.end(ticket.Answered)
 	}
 }

@@ -23,15 +23,20 @@ func (s *step) propose(commit string) {
 	s.pollAfresh()
 }
 
-// withdraw takes back the commit that waits to be pushed, if there is one, along
-// with the message that was to announce it.
+// withdraw has the worker take back the commit that waits to be pushed, if there is one.
 func (s *step) withdraw() {
-	b := &s.Branch
-	p := b.Phase.Proposal
-	if p.Commit == "" {
+	if s.Branch.Proposed() == "" {
 		return
 	}
-	s.note("The worker withdrew %.12s, which was not pushed.", p.Commit)
+	s.note("The worker withdrew %.12s, which was not pushed.", s.Branch.Proposed())
+	s.dropProposal()
+}
+
+// dropProposal forgets the commit that waits to be pushed, along with the message
+// that was to announce it.
+func (s *step) dropProposal() {
+	b := &s.Branch
+	p := b.Phase.Proposal
 	b.Result.Text = p.Result
 	b.Pull.Next = Description{}
 	if p.Before == ticket.Confirming || p.Before == ticket.Closing {

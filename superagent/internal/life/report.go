@@ -279,7 +279,7 @@ func (s *step) giveUpFix(why string) {
 // and returns what is left unsaid of why.
 func (s *step) dropWithPull(e Reported) string {
 	b := &s.Branch
-	told := false
+	var told bool
 	switch b.Phase.Name {
 	case ticket.Fixing:
 		if b.Phase.Bounced && (b.Pull.Announced || b.Foreign) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/ticket"
@@ -50,7 +51,7 @@ func (CommitsLost) apply(s *step) error {
 		return nil
 	}
 	s.note("The host has lost %.12s.", s.Branch.Proposed())
-	s.withdraw()
+	s.dropProposal()
 	s.Branch.Attempt = Attempt{}
 	s.pollAfresh()
 	s.Directory = lost
@@ -112,6 +113,8 @@ func (e AlreadyAnswered) apply(s *step) error {
 	s.oweUnread(fromPerson)
 	s.freshStart()
 	s.Worker = worker{}
+	s.Timer = time.Time{}
+	s.Outage = outage{}
 	s.Directory = handedIn
 	b.Result = result{}
 	b.Pull.Announced = true

@@ -62,8 +62,9 @@ type (
 		Thread source.Thread
 		Ref    string
 	}
-	// CountMerge and CountProactive add one to the day's merges and proactive tickets.
-	CountMerge     struct{}
+	// CountMerge adds one to the day's merges.
+	CountMerge struct{}
+	// CountProactive adds one to the day's proactive tickets.
 	CountProactive struct{}
 	// Learn is what marking a draft ready was seen to do in the repository.
 	Learn struct{ Habit deliver.Habit }

@@ -79,8 +79,8 @@ type GaveBack struct{ Input ticket.Input }
 
 func (e GaveBack) apply(s *step) error {
 	s.note("Handed back the follow-up from %s.", e.Input.Actor)
-	owedElsewhere := func(t *thread) bool { return t.key() != e.Input.Thread || t.Owed == anAnswer }
-	if s.Resumed.Input != e.Input.Seq || s.Branch.Phase.Name != "" || slices.ContainsFunc(s.owed(), owedElsewhere) {
+	askedOutright := func(t *thread) bool { return t.Owed == anAnswer }
+	if s.Resumed.Input != e.Input.Seq || s.Branch.Phase.Name != "" || slices.ContainsFunc(s.owed(), askedOutright) {
 		return nil
 	}
 	s.takeAll()

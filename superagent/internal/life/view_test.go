@@ -129,6 +129,8 @@ func TestCheckNamesEachBrokenInvariant(t *testing.T) {
 		"ended ticket has": func(r *record) { r.End, r.Worker.Phase = ticket.Closed, running },
 		"an ended ticket":  func(r *record) { r.End, r.Parked = ticket.Closed, dawn },
 		"has no worker":    func(r *record) { r.End, r.Question = ticket.Closed, "Which?" },
+		"ticket has no":    func(r *record) { r.End, r.Timer = ticket.Closed, dawn },
+		"one live ticket":  func(r *record) { r.Lineage.Successor = "t2" },
 		"place in the":     func(r *record) { r.Worker.Queue.Pause = time.Second },
 		"has a turn":       func(r *record) { r.Worker.Turn.Steps = 1 },
 		"has a block":      func(r *record) { r.Worker.Block.Watched = true },
