@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,8 +22,9 @@ import (
 
 var giteaKills = flag.Int("gitea-kills", 0, "how often TestSoakGitea kills the daemon or Gitea")
 
-// TestSoakGitea kills the daemon and a real Gitea by turns, at random moments
-// under load. A fifth of the writes take effect and lose their answer.
+// TestSoakGitea kills the daemon and a real Gitea by turns, each time in or just
+// after a write, so that a slow machine reaches every step too. A fifth of the
+// writes take effect and lose their answer.
 func TestSoakGitea(t *testing.T) {
 	if *giteaKills == 0 {
 		t.Skip(`"make soak" runs this`)
@@ -34,11 +36,17 @@ func TestSoakGitea(t *testing.T) {
 		return llmtest.Shell("find .git -name '*.lock' -delete; echo fixed > fixed.txt && git add . && { git diff --cached --quiet || git commit -qm Fix; } && echo all committed")
 	}
 	w := newGiteaWorld(t, llmtest.Roles(e2e.Router(), work))
+	var writes atomic.Int64
 	var mu sync.Mutex
 	faults, lost, calm := rand.New(rand.NewPCG(*soakSeed, 1)), 0, false
 	w.proxy(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/git-upload-pack") {
+			next.ServeHTTP(rw, r)
+			return
+		}
+		writes.Add(1)
 		mu.Lock()
-		lose := !calm && r.Method != http.MethodGet && faults.IntN(5) == 0
+		lose := !calm && faults.IntN(5) == 0
 		if lose {
 			lost++
 		}
@@ -57,10 +65,12 @@ func TestSoakGitea(t *testing.T) {
 		return len(slices.DeleteFunc(slices.Clone(issues), func(n int) bool { return len(w.byAgent("/issues/%d/comments", n)) > 0 }))
 	}
 	for kill := range *giteaKills {
-		for range min(1+random.IntN(2), 6-unanswered()) { // with a longer queue, none would reach the later steps
+		for range 3 - unanswered() { // with a longer queue, none would reach the later steps
 			issues = append(issues, w.ask("@tern fix this"))
 		}
-		time.Sleep(time.Duration(random.IntN(6000)) * time.Millisecond)
+		enough := writes.Load() + 1 + random.Int64N(3)
+		e2e.Await(t, "more writes", func() bool { return writes.Load() >= enough || daemon.Exited() })
+		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
 		if daemon.Exited() {
 			t.Fatal("the daemon ended by itself")
 		}
