@@ -70,10 +70,10 @@ func (s *Stage) PrepareDay(ctx context.Context, cfg *superagent.Config) error {
 // stage and an observe log. With a real model it does nothing, and so spends nothing.
 func (s *Stage) Day(ctx context.Context, e *superagent.Engine) error {
 	if s.scripted == nil {
-		s.say("\nTo see a whole day of work in the panel, pass --scripted.")
+		s.say("\nTo see a whole day of work in the panel, run the demo without a real model.")
 		return nil
 	}
-	s.say("\n7. The rest of the day:\n")
+	s.say("\n7. Filling the panel with a staged day of work. The failures that you find there are on purpose.")
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("no result in %s", timeLimit))
 	defer cancel()
 	if err := s.day(ctx, e); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
