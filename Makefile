@@ -52,7 +52,7 @@ soak:
 live:
 	go test -count=1 -v -timeout 30m -run TestLive ./deliver/forgetest -live
 
-# Measures the figures in docs/performance.md, in about ten minutes.
+# Measures the figures in docs/performance.md, in about half an hour.
 bench:
 	.ci/apt bwrap bubblewrap
 	.ci/setup acp-agents

@@ -226,7 +226,7 @@ func TestFollowedThreadNeitherWakesNorResumes(t *testing.T) {
 		r.report(ticket.Ready, "Done.")
 		l.remark("b", "more news")
 		lifeWant(t, "resumed", l.works(r.Ticket), false)
-		lifeWant(t, "said there", l.said("b"), nil)
+		lifeWant(t, "said there: only that the stop found nothing", l.said("b"), []deliver.Kind{deliver.Notice})
 	})
 }
 

@@ -123,7 +123,7 @@ func (a Assignment) Brief() string {
 		fmt.Fprintf(&b, "\nNobody asked for this ticket. Your Mandate is to apply the team rules below to this event on %s:\n\n%s\n", m.Thread.Key(), source.Quote(m.Request))
 	}
 	if m.Offer != "" {
-		fmt.Fprintf(&b, "\nIt replies to this message of yours, and covers what it accepts of it:\n\n%s\n", source.Quote(m.Offer))
+		fmt.Fprintf(&b, "\nIt came after this message of yours. If it accepts an offer made there, that offer is part of the request:\n\n%s\n", source.Quote(m.Offer))
 	}
 	b.WriteString(attach.Describe(attach.Of(a.Attachments, 0)))
 	for _, r := range m.Rules {
@@ -160,7 +160,7 @@ func (a Assignment) repositoryLines() []string {
 	case asked > 0:
 		lines = append(lines, fmt.Sprintf("The thread is pull request #%d, but this is not its branch.", asked), ownPull)
 	default:
-		lines = append(lines, "The thread is not a pull request.", ownPull)
+		lines = append(lines, "The request was not made on a pull request.", ownPull)
 	}
 	if len(c.Protected) > 0 {
 		lines = append(lines, "Commits that change any service's CI configuration, or code owners, are refused. Examples: "+strings.Join(c.Protected, " "))

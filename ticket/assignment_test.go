@@ -14,7 +14,7 @@ func TestBriefSaysWhatBecomesOfCommits(t *testing.T) {
 		want     string
 	}{
 		{0, nil, "has no repository"},
-		{0, &ticket.Checkout{}, "is not a pull request"},
+		{0, &ticket.Checkout{}, "was not made on a pull request"},
 		{0, &ticket.Checkout{BranchOnly: true}, "has no pull requests"},
 		{7, &ticket.Checkout{Pull: 7}, "#7, and this is its branch"},
 		{7, &ticket.Checkout{Pull: 8}, "#7, but this is not its branch"},

@@ -1,6 +1,7 @@
 package life
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -158,6 +159,14 @@ func (s *step) hear(e Heard) {
 		s.renewBudget()
 	}
 	s.post(in, aPerson)
+}
+
+// Shared says that the last follow-up also woke other tickets, with these titles.
+type Shared struct{ Titles []string }
+
+func (e Shared) apply(s *step) error {
+	s.inform(fmt.Sprintf("That message also went to the workers of %q. Deal only with what concerns your own work, and leave the rest to them.", e.Titles))
+	return nil
 }
 
 // freshStart is what a person's word does: it answers the question, lifts the

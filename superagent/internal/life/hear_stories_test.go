@@ -33,6 +33,8 @@ func TestHearing(t *testing.T) {
 			hears(source.Trigger{Kind: source.Reviewed, Actor: mira, Thread: elsewhere, Findings: []source.Finding{{ID: "f", Text: "Hm."}}})),
 		scene{Opened{Request: slow}}.shows("What came while the request was assessed is a follow-up", hears(at(mira, issue, time.Second))),
 		scene{Opened{Request: ahead}}.shows("A request that is stamped ahead hides nothing", says(mira, issue)),
+		inReview.then(says(mira, issue)).shows("A worker is told who else has its follow-up", Shared{[]string{"Shut it"}}),
+		revising.shows("An answer that comes with a timer is sent", Reported{Report: ticket.Report{Status: ticket.Waiting, Message: "It is green.", After: "2h"}}),
 		checking.shows("Another thread's old messages count", hears(at(mira, pullThread, time.Second))),
 	)
 }

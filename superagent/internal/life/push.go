@@ -108,6 +108,9 @@ func (s *step) landed() {
 		*p = Proposal{Released: p.Released}
 	}
 	unchanged := b.Head == a.Commit
+	if !unchanged && a.Commit != a.Proposed {
+		s.inform("The host rewrote your commits to credit reviewers or to sign them. They have new hashes, and the same content.")
+	}
 	b.Head = a.Commit
 	b.Pushed = true
 	b.Attempt = Attempt{}

@@ -62,10 +62,9 @@ func (e Reported) apply(s *step) error {
 	switch e.Status {
 	case ticket.Reviewed:
 		return s.postReview(e)
-	case ticket.Waiting:
-	case ticket.Progress:
+	case ticket.Waiting, ticket.Progress:
 		m.Kind = deliver.Reply
-		if e.Message != "" {
+		if e.Message != "" && (e.Status == ticket.Progress || pause > 0) { // an answer can't wait for a timer
 			to = s.askers()
 		}
 	case ticket.Dropped:
@@ -96,7 +95,7 @@ func (e Reported) apply(s *step) error {
 	}
 
 	s.note("%s", strings.TrimSpace(fmt.Sprintf("Reported %s. %s\n%s", e.Status, e.Message, e.Notes)))
-	internal := e.Status == ticket.Progress && len(to) == 0 || e.Status == ticket.Waiting || use == unsaid && e.Message != s.Branch.Result.Text
+	internal := (e.Status == ticket.Progress || e.Status == ticket.Waiting) && len(to) == 0 || use == unsaid && e.Message != s.Branch.Result.Text
 	if internal && e.Message != "" {
 		held := s.address(s.asker(), deliver.Message{Kind: deliver.Notice, Text: e.Message})
 		s.emit(Withhold{held, *deliver.Object(deliver.Draft{})})
@@ -112,6 +111,7 @@ func (e Reported) apply(s *step) error {
 	s.keepTimer(reported, pause)
 	switch e.Status {
 	case ticket.Waiting:
+		s.answerNow(to, e.Message)
 		s.Reported = ticket.Waiting
 		s.Branch.Phase.Proposal.Doubted = false
 		return nil // whether jobs remain is known only when the Executor says

@@ -181,7 +181,14 @@ func (e *Engine) logsFor(ctx context.Context, t *life.State, name string) (strin
 	failed := deliver.CI{Checks: checks}.In(deliver.CheckFailed)
 	failed = slices.DeleteFunc(failed, func(c deliver.Check) bool { return name != "" && !strings.EqualFold(c.Name, name) })
 	if len(failed) == 0 {
-		return "No such check fails on " + commit + ".", nil
+		states := []string{"There is no failing log to read on " + commit + ". Its checks:"}
+		for _, c := range checks {
+			states = append(states, source.Quote(source.Clip(e.clean(c.Name), 200)+": "+string(c.State)))
+		}
+		if len(checks) == 0 {
+			states = append(states, "none has run.")
+		}
+		return strings.Join(states, "\n"), nil
 	}
 	return backgroundOnly + e.logs(ctx, repository, failed, maxLog), nil
 }

@@ -190,7 +190,11 @@ func (ev *evaluation) summaries() (list []eval.Summary) {
 	last := c.Last()
 	for _, t := range slices.Backward(ev.here) {
 		if len(list) < maxSummaries && t.Belongs(last) {
-			list = append(list, t.Summary(last))
+			summary := t.Summary(last)
+			if asked := ev.triggers[0]; asked.HandedBack && asked.Ticket == t.ID() && !c.StopOnly {
+				summary.Stage += ", and did not take the new message as part of its work"
+			}
+			list = append(list, summary)
 		}
 	}
 	for _, t := range slices.Backward(ev.live) {

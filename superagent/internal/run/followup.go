@@ -28,7 +28,7 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 			newest = target
 		}
 	}
-	var woke []string
+	var woke, titles []string
 	interrupts := false // work that was under way
 	for _, target := range tickets {
 		as := target.Hear(p, t)
@@ -46,6 +46,7 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 		case err != nil: // it has ended, and stays so
 		case as != life.Informs:
 			woke = append(woke, target.ID())
+			titles = append(titles, target.Summary(t).Title)
 			interrupts = interrupts || wasLive
 		case target.Belongs(t):
 			h.Fate = store.Noted
@@ -58,6 +59,11 @@ func (x *tx) fanOut(t source.Trigger, tickets []*life.State, flooded bool) store
 	}
 	if len(woke) == 0 {
 		return h
+	}
+	for i, id := range woke {
+		if others := slices.Concat(titles[:i], titles[i+1:]); len(others) > 0 {
+			x.inform(x.ticket(id), life.Shared{Titles: others})
+		}
 	}
 	h = store.Handling{Fate: store.Delivered, Strength: v.Strength, Ticket: woke[0], Reason: "a follow-up for ticket " + strings.Join(woke, ", ")}
 	if v.Standing.IsPerson() {

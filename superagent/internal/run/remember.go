@@ -104,7 +104,7 @@ func (x *tx) rememberRule(t *life.State, a ticket.Remember) (string, error) {
 		return "", err
 	}
 	x.putBook(repository, b)
-	return result + " The host says so in your next message.", nil
+	return result + " People will read so at the end of your next report, so don't say it yourself.", nil
 }
 
 // heardBy returns the Triggers on a ticket's Threads, newest first.
