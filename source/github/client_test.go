@@ -85,9 +85,9 @@ func TestWritesArePacedOnlyAtTheLimit(t *testing.T) {
 		comment, _ := scripted(t, ClientConfig{MaxWait: time.Hour}, func(int, http.ResponseWriter) {})
 		start := time.Now()
 		for n := 1; n <= 501; n++ {
-			want := time.Duration((n-1)/80) * time.Minute
+			want := time.Duration((n-1)/80) * (time.Minute + transit)
 			if n == 501 {
-				want = time.Hour
+				want = time.Hour + transit
 			}
 			if err := comment(); err != nil || time.Since(start) != want {
 				t.Fatalf("write %d went out after %s, want %s: %v", n, time.Since(start), want, err)

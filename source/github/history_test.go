@@ -109,7 +109,7 @@ func TestOpen(t *testing.T) {
 		site + "/blob/topic/a/a.go#L1": "package a\n", site + "/blob/topic/a/b.md": "shown",
 		"#9": "404", site + "/blob/main/none": "404", site + "/wiki/Home": "only issues",
 		"acme/vault#1": "outside the repository", site + "/../vault/issues/1": "names no", site + "/blob/main/%2e%2e/x": "names no",
-		w.URL() + "/user-attachments/files/1/log.txt": "pasted",
+		w.URL() + "/user-attachments/files/1/log.txt": "among your attachments",
 	} {
 		linked, err := w.source().Open(t.Context(), first, link)
 		got := linked.Text

@@ -24,6 +24,9 @@ func TestAnOrganizationsRepositoriesAndTeams(t *testing.T) {
 	signed := github.NewClient(&http.Client{Transport: must(ghinstallation.NewAppsTransport(http.DefaultTransport, app.ID(), app.PrivateKey()))})
 	signed.BaseURL = reader.BaseURL
 	equal(t, "as a user", status(signed.Apps.FindUserInstallation(w.ctx, "acme")), http.StatusNotFound)
+	diary := must(w.CreateRepo(githubtest.RepoConfig{Name: "mira-k/diary", Empty: true}))
+	app.Install(diary)
+	equal(t, "a user's", got(signed.Apps.FindUserInstallation(w.ctx, "mira-k")).GetID(), app.InstallationID(diary))
 	id := got(signed.Apps.FindOrganizationInstallation(w.ctx, "acme")).GetID()
 	installed := w.client(got(signed.Apps.CreateInstallationToken(w.ctx, id, nil)).GetToken())
 	equal(t, "installed", got(installed.Apps.ListRepos(w.ctx, nil)).GetTotalCount(), 1)

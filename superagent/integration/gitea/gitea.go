@@ -22,7 +22,7 @@ const noURL, fixURL = "the server is not named", "Set gitea.url or --gitea-url t
 
 var (
 	token = integration.Secret{Key: "token_env", Variable: "GITEA_TOKEN", Holds: "a Gitea token with the scopes " + gitea.Scopes}
-	hooks = integration.Hooks{Name: gitea.Name, Forge: "Gitea", Listen: "127.0.0.1:8789", Variable: "GITEA_WEBHOOK_SECRET"}
+	hooks = integration.Hooks{Name: gitea.Name, Forge: "Gitea", Listen: "127.0.0.1:8790", Variable: "GITEA_WEBHOOK_SECRET"}
 )
 
 // Integration returns Gitea's.
