@@ -148,7 +148,7 @@ func (w *world) pages() []string {
 		"/", "/tickets", "/tickets?stage=needs-person", "/tickets/" + w.question, "/tickets/" + w.working, "/tickets/" + w.ended,
 		"/decisions", "/decisions?would_accept=true", "/threads", "/thread?key=chat:acme/kiln%236", "/thread?key=chat:acme/kiln%235",
 		"/explain?url=" + url.QueryEscape(site+"/issues/1"), "/explain?url=" + url.QueryEscape(markup), "/search?q=" + url.QueryEscape(markup),
-		"/messages", "/memory", "/system", "/versions", "/prompts",
+		"/messages", "/system", "/versions", "/prompts",
 	}
 }
 

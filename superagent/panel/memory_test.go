@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +48,9 @@ func TestMemoryIsPagedAndForgotten(t *testing.T) {
 	}
 	if ids, pages := w.rows("/memory"); len(ids) != 79 || pages != 2 || ids["lesson-kiln3"] {
 		t.Errorf("%d pages list %v", pages, ids)
+	}
+	if body := w.get("/memory"); strings.Contains(body, markup) || !strings.Contains(body, "&lt;script&gt;") {
+		t.Error("the page doesn't show a lesson as text")
 	}
 	if got := must(w.client.Memory(t.Context(), "Acme/Kiln")); len(got) != 39 {
 		t.Errorf("the API lists %d lessons", len(got))
