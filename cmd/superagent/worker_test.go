@@ -59,7 +59,7 @@ func TestCase49_TheWorkerIsToldWhereItIs(t *testing.T) {
 	system, brief := calls[0].Messages[0].Content, calls[0].Messages[1].Content
 	for text, wanted := range map[string][]string{
 		system: {"CLAUDE.md\n\nKilns are measured in Celsius.", "## Firing log", "Name the cone.", `"CONTRIBUTING.md", "glaze/AGENTS.md"`},
-		brief: {"/tickets/" + id + "/work", `"superagent/` + id, "origin/main", "not a pull request", ".github/workflows/",
+		brief: {"/tickets/" + id + "/work", `"superagent/` + id, "origin/main", "not made on a pull request", ".github/workflows/",
 			"PATH: go", "echo prepared", "proxy.golang.org", "glaze.example.com", "files go in /tmp"},
 	} {
 		for _, want := range wanted {

@@ -126,7 +126,7 @@ func TestMistakes(t *testing.T) {
 		{"policy:\n  mode: on", 2, "observe, off, auto"},
 		{"policy:\n  github:\n    admission:\n      ci: {unlisted_unaddressed: explicit}", 4, "ignore, inferred."},
 		{"policy:\n  github:\n    admission:\n      isues: {}", 4, `Did you mean "issues"?`},
-		{"policy:\n  github:\n    allow:\n      - mira-k\n      - acme/team", 5, "not a GitHub login"},
+		{"policy:\n  github:\n    allow:\n      - mira-k\n      - acme/*", 5, "not a GitHub login"},
 		{"policy:\n  github:\n    allow: [@mira-k]", 3, "in quotes"},
 		{"policy:\n  github:\n    bots: [dependabot[bot]]", 3, "in quotes"},
 		{"policy:\n  rules:\n    - name: a", 3, "no instruction"},

@@ -81,12 +81,17 @@ func (e *Engine) commit(x *tx) error {
 	return err
 }
 
-// confirmClaim commits, if the count of commits is still the one given. A job
-// that found nothing to store may have been done by a newer engine, and only a
-// commit shows that.
-func (e *Engine) confirmClaim(ctx context.Context, commits int) error {
+// confirmClaim commits, if the last transaction stored nothing. A job that found
+// nothing to do may have been done by a newer engine, and only a commit shows that.
+func (e *Engine) confirmClaim(ctx context.Context) error {
+	e.mu.Lock()
+	unconfirmed := e.storedNothing
+	e.mu.Unlock()
+	if !unconfirmed {
+		return nil
+	}
 	return e.update(ctx, func(x *tx) error {
-		x.always = e.commits == commits
+		x.always = true
 		return nil
 	})
 }
@@ -124,8 +129,8 @@ func (x *tx) state() (state store.State) {
 
 // adopt brings the engine's memory into line with a tx that is durable.
 func (e *Engine) adopt(x *tx) {
+	e.storedNothing = x.id == ""
 	if x.id != "" {
-		e.commits++
 		e.setbacks = 0
 		e.unwritable = false
 		e.setProblem("store", nil)

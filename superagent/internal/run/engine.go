@@ -86,22 +86,22 @@ type Engine struct {
 
 	// mu serializes transactions, and guards all below. Nothing but the Store
 	// is called while it is held.
-	mu         sync.Mutex
-	ctx        context.Context // Run's, while it runs
-	shutDown   context.CancelCauseFunc
-	generation int64
-	commits    int
-	agenda     *agenda // nil until the Store has been claimed and read
-	doubt      *tx     // its Commit failed, and may have taken effect
-	jobs       map[job]context.CancelFunc
-	turns      map[string]*turn // by ticket
-	able       bool             // the Executor has passed its check
-	ended      map[string]bool  // tickets whose directories are yet to be freed
-	pullPolls  *rate.Limiter
-	setbacks   int // jobs in a row that could not store their outcome
-	model      modelHealth
-	unwritable bool // the last Commit failed
-	restored   restoration
+	mu            sync.Mutex
+	ctx           context.Context // Run's, while it runs
+	shutDown      context.CancelCauseFunc
+	generation    int64
+	storedNothing bool    // in the last transaction
+	agenda        *agenda // nil until the Store has been claimed and read
+	doubt         *tx     // its Commit failed, and may have taken effect
+	jobs          map[job]context.CancelFunc
+	turns         map[string]*turn // by ticket
+	able          bool             // the Executor has passed its check
+	ended         map[string]bool  // tickets whose directories are yet to be freed
+	pullPolls     *rate.Limiter
+	setbacks      int // jobs in a row that could not store their outcome
+	model         modelHealth
+	unwritable    bool // the last Commit failed
+	restored      restoration
 }
 
 // New returns an Engine. It starts nothing.

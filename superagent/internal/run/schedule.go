@@ -245,12 +245,11 @@ func (e *Engine) start(j job, run func(context.Context) error) bool {
 	}
 	ctx, cancel := context.WithCancel(e.ctx)
 	e.jobs[j] = cancel
-	commits := e.commits
 	e.group.Go(func() {
 		defer cancel()
 		err := e.guard(func() error { return run(ctx) })
 		if err == nil && ctx.Err() == nil {
-			err = e.confirmClaim(ctx, commits)
+			err = e.confirmClaim(ctx)
 		}
 		if err != nil && ctx.Err() == nil {
 			e.setProblem("store", err)
