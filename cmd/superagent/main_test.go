@@ -43,7 +43,7 @@ END`
 	}
 	w := e2e.New(t, e2e.Options{Repo: githubtest.RepoConfig{CloneFrom: e2e.Root()}, Script: llmtest.Roles(e2e.Router(), work)})
 	modules := strings.TrimSpace(string(e2e.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t)))
-	w.Configure(`workers: {read_only: ["` + modules + `"], env: {GOMODCACHE: "` + modules + `", GOPROXY: "off", GOFLAGS: -buildvcs=false}}`)
+	w.Configure(`workers: {prepare: "true", read_only: ["` + modules + `"], env: {GOMODCACHE: "` + modules + `", GOPROXY: "off", GOFLAGS: -buildvcs=false}}`)
 	daemon := w.Run()
 
 	issue, request := w.Ask("@tern add a test for the version")
