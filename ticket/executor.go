@@ -16,7 +16,8 @@ type Executor interface {
 	// Run works one turn, which normally ends with an accepted [Report]. If
 	// background jobs remain, it calls [Host.Wait] and works the next turn too.
 	//
-	// When ctx ends, Run stops every process that it started, then returns.
+	// When ctx ends, Run stops every process that it started, then returns. The
+	// cause is [ErrHalted] except at shutdown, which a remote worker may outlive.
 	// It returns an error from the Host as it is. One that wraps eval.ErrOutage
 	// has the ticket wait for the model. Other errors are retried three times,
 	// unless marked with source.Permanent, and then fail the ticket.

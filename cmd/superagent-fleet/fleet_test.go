@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -106,7 +107,7 @@ func TestALateResultIsRefused(t *testing.T) {
 	f.startTemporal()
 	late, sendLate := f.gate()
 	proper, sendProper := f.gate()
-	var first, frozen, second atomic.Bool
+	var first, frozen atomic.Bool
 	f.script(func(request string, r llmtest.Request) llmtest.Reply {
 		switch {
 		case r.Contains("is it warm"):
@@ -114,7 +115,6 @@ func TestALateResultIsRefused(t *testing.T) {
 		case !r.Contains("FINISHED"):
 			return shell(r, finish)
 		case frozen.Load():
-			second.Store(true)
 			<-proper
 			return deliver(request, r, "The proper result.")
 		}
@@ -122,21 +122,22 @@ func TestALateResultIsRefused(t *testing.T) {
 		<-late
 		return deliver(request, r, "The late result.")
 	})
-	daemon, a := f.Run("--verbose"), f.node("node-a")
-	issue := f.ask("late")
+	f.Run()
+	a, issue := f.node("node-a"), f.ask("late")
 	e2e.Await(t, "the first node to be about to report", first.Load)
-	if err := syscall.Kill(a.PID(), syscall.SIGSTOP); err != nil {
-		t.Fatal(err)
-	}
+	freeze(t, a)
 	frozen.Store(true)
 	sendLate()
+	// Only the second node can say that it has the lease. On a busy machine the
+	// first may have lost one attempt and begun another, which also asks the model.
 	b := f.node("node-b")
-	e2e.Await(t, "the second node to take over", second.Load)
+	b.AwaitOutput("took a ticket")
+	const gaveUp = "gave up a ticket"
+	before := strings.Count(a.Output(), gaveUp)
 	if err := syscall.Kill(a.PID(), syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}
-	daemon.AwaitOutput("no longer holds the ticket")
-	a.AwaitOutput("gave up a ticket")
+	e2e.Await(t, "the first node to give up", func() bool { return strings.Count(a.Output(), gaveUp) > before })
 	if len(f.Repo.Pulls()) > 0 {
 		t.Fatal("the replaced node's result was taken")
 	}
@@ -151,6 +152,20 @@ func TestALateResultIsRefused(t *testing.T) {
 	if answer := f.AwaitComments(issue, 2)[1].Body(); !strings.Contains(answer, "It is warm.") {
 		t.Errorf("the second answer is %q", answer)
 	}
+}
+
+// freeze stops a process. Its threads run on until each has met the signal.
+func freeze(t *testing.T, p *e2e.Process) {
+	if err := syscall.Kill(p.PID(), syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	e2e.Await(t, "every thread to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.PID()))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path)
+			return !strings.Contains(string(status), "(stopped)")
+		})
+	})
 }
 
 func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
@@ -182,23 +197,17 @@ func TestStopAndRestartsReachANodeOverTLS(t *testing.T) {
 	awaitJobs(false, "stopped")
 	f.awaitRunningWorkflows(2)
 
-	// A clean shutdown stops the workers, and leaves no workflow.
-	daemon.Stop()
-	awaitJobs(false, "orphan", "kept")
-	if !strings.Contains(daemon.Output(), "left for the next sweep") { // unless Temporal was too slow
-		f.awaitRunningWorkflows(0)
-	}
-	daemon = f.Run()
-	awaitJobs(true, "orphan", "kept")
-
-	// So does a node that loses the daemon, and the next daemon clears up.
+	// The next daemon ends what was stopped while there was none.
 	daemon.Kill()
-	awaitJobs(false, "orphan", "kept")
-	node.Stop()
 	orphan.Comment(f.Mira, "@tern stop")
-	release.Store(true)
 	daemon = f.Run()
+	awaitJobs(false, "orphan")
 	f.awaitRunningWorkflows(1)
+	awaitJobs(true, "kept")
+
+	node.Stop()
+	awaitJobs(false, "kept")
+	release.Store(true)
 	daemon.AwaitOutput("no node takes them")
 	f.node("node-b")
 	f.delivered("kept", kept)
@@ -234,6 +243,8 @@ func TestMistakesAreExplained(t *testing.T) {
 	with := func(cmd *exec.Cmd, env string) *exec.Cmd { cmd.Env = append(cmd.Env, env); return cmd }
 	fails(with(f.Command("run"), "SUPERAGENT_FLEET_SECRET="), "SUPERAGENT_FLEET_SECRET is not set")
 	fails(with(f.Command("run"), "SUPERAGENT_FLEET_SECRET=short"), "openssl rand")
+
+	fails(f.Command("doctor"), "temporal server start-dev")
 
 	daemon := f.Run()
 	daemon.AwaitOutput("temporal server start-dev")

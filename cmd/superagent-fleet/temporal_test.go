@@ -17,7 +17,7 @@ import (
 )
 
 // Temporal is behind a front that wants TLS, a client certificate and an API key,
-// and that is never there for a heartbeat.
+// and that is no longer there for a heartbeat once the work has begun.
 func TestWorkGoesOnWhileALockedTemporalFalters(t *testing.T) {
 	t.Parallel()
 	f, key := newFleet(t), rand.Text()
@@ -29,12 +29,13 @@ func TestWorkGoesOnWhileALockedTemporalFalters(t *testing.T) {
 	proxy.Transport = transport
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	var strangers atomic.Int64
+	var faltering atomic.Bool
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Authorization") != "Bearer "+key:
 			strangers.Add(1)
 			w.WriteHeader(http.StatusUnauthorized)
-		case path.Base(r.URL.Path) == "RecordActivityTaskHeartbeat":
+		case faltering.Load() && path.Base(r.URL.Path) == "RecordActivityTaskHeartbeat":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		default:
 			proxy.ServeHTTP(w, r)
@@ -50,6 +51,7 @@ func TestWorkGoesOnWhileALockedTemporalFalters(t *testing.T) {
 
 	opened, open := f.gate()
 	f.script(func(request string, r llmtest.Request) llmtest.Reply {
+		faltering.Store(true)
 		<-opened
 		return deliver(request, r, "Fixed.")
 	})
@@ -57,7 +59,7 @@ func TestWorkGoesOnWhileALockedTemporalFalters(t *testing.T) {
 	cmd := f.nodeCommand("node-a", "--verbose")
 	cmd.Env = append(cmd.Env, "TEMPORAL_KEY="+key)
 	node, issue := e2e.Start(t, cmd), f.ask("locked")
-	node.AwaitOutput("RecordActivityHeartbeat with error")
+	node.AwaitOutput("a heartbeat failed")
 	open()
 	f.delivered("locked", issue)
 	if f.ModelSaw("You were interrupted") {

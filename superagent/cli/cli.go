@@ -20,6 +20,7 @@ import (
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/superagent/config"
+	"github.com/superagent/superagent/superagent/doctor"
 	"github.com/superagent/superagent/superagent/integration"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	// Build replaces [config.File.Build] in the run command. It usually calls
 	// that with an Executor of its own in opts, or adds to the Parts afterwards.
 	Build func(ctx context.Context, file *config.File, opts config.Options) (*config.Parts, error)
+	// Examine adds the program's own checks to the doctor command.
+	Examine func(ctx context.Context, file *config.File, opts config.Options) []doctor.Result
 }
 
 // App is what commands share: the Options with their defaults, and the flags

@@ -61,7 +61,7 @@ model calls. Give it the environment and the flags that run gets.`,
 }
 
 func (a *App) doctorConfig() doctor.Config {
-	return doctor.Config{Getenv: a.Getenv, Logger: a.BuildOptions().Logger, MoreSources: a.customBuild}
+	return doctor.Config{Getenv: a.Getenv, Logger: a.BuildOptions().Logger, MoreSources: a.customBuild, Examine: a.Examine}
 }
 
 // unconfigured describes a file that is missing or failed to load, or is nil.

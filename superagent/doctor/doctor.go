@@ -39,6 +39,8 @@ type Config struct {
 	// MoreSources reports that the program adds Sources of its own, so the file
 	// needs none, and may hold their lists.
 	MoreSources bool
+	// Examine, if set, is the program's own check.
+	Examine func(ctx context.Context, file *config.File, opts config.Options) []Result
 }
 
 func (c Config) getenv(name string) string {
@@ -143,8 +145,15 @@ func Run(ctx context.Context, file *config.File, cfg Config) []Result {
 		return append(results, failure("temporary folder", source.Permanent(err, "Point TMPDIR at a folder that this user may write to.")))
 	}
 	defer os.RemoveAll(x.scratch)
-	results = append(results, x.all(ctx, x.integrations, x.remotes, x.models, x.git, x.sandbox, x.agent, x.state)...)
+	results = append(results, x.all(ctx, x.integrations, x.remotes, x.models, x.git, x.sandbox, x.agent, x.state, x.own)...)
 	return x.tidy(results)
+}
+
+func (x *exam) own(ctx context.Context) []Result {
+	if x.Examine == nil {
+		return nil
+	}
+	return x.Examine(ctx, x.file, x.options())
 }
 
 // all runs checks concurrently. Each has the whole Timeout, also when the check

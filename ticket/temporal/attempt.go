@@ -25,6 +25,8 @@ const (
 	// maxNeeds is how many of the mirror's commits a checkpoint builds on. What
 	// only older ones reach, it holds itself.
 	maxNeeds = 64
+	// daemonPatience is how many of a job's Timeouts a worker waits for the daemon.
+	daemonPatience = 10
 )
 
 // attempt is a node's work under one lease, and the ticket.Host of its worker.
@@ -39,6 +41,8 @@ type attempt struct {
 	seq int64
 	// open holds the calls that await their answer.
 	open []int64
+	// given holds the Inputs that the worker has.
+	given []int64
 	// checkout is as the daemon has it, and mirror is the node's copy.
 	checkout *ticket.Checkout
 	mirror   string
@@ -63,22 +67,28 @@ func (n *Node) attempt(ctx context.Context, c claim) error {
 	} else if err != nil {
 		return err
 	}
-	n.cfg.Logger.Info("took a ticket", "ticket", c.Ticket, "generation", c.Generation)
+	n.cfg.Logger.Info("took a ticket", "ticket", c.Ticket)
 
 	a := &attempt{node: n, link: n.link}
 	a.link.ticket, a.link.lease = c.Ticket, g.Lease
+	a.link.patience = daemonPatience * c.Timeout
 	a.leased, a.lose = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer a.lose(nil)
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer a.lose(nil)
-	watching.Go(func() { stop(a.watch(c.job, stop)) })
+	context.AfterFunc(a.leased, func() { stop(ticket.ErrHalted) })
+	context.AfterFunc(working, func() {
+		pause(a.leased, c.Timeout) // for the worker's last words
+		a.lose(context.Cause(working))
+	})
 
 	result := d.through(working, func() error { return a.work(working, g) })
 	why := cmp.Or(context.Cause(a.leased), context.Cause(ctx))
+	if result != nil && why == nil {
+		why = n.check(ctx) // a failure that is the machine's is no result
+	}
 	rel := release{Abandoned: result != nil && why != nil, Failure: failureOf(result)}
-	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(c.Timeout, rpcPatience))
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), rpcPatience)
 	defer cancel()
 	switch err := a.link.exchange(releasing, pathRelease, rel, nil); {
 	case err != nil:
@@ -87,25 +97,6 @@ func (n *Node) attempt(ctx context.Context, c claim) error {
 		return why
 	}
 	return nil
-}
-
-// watch calls stop when the daemon asks for that, and returns when the lease is
-// over. It gives the lease up if the daemon stays silent for the job's Timeout.
-func (a *attempt) watch(j job, stop context.CancelCauseFunc) error {
-	for {
-		ctx, cancel := context.WithTimeoutCause(a.leased, j.Timeout, errors.New("the daemon is silent"))
-		var p pulse
-		err := a.link.exchange(ctx, pathWatch, struct{}{}, &p)
-		cancel()
-		if err != nil {
-			a.lose(err)
-			return err
-		}
-		if p.Stop {
-			stop(ticket.ErrHalted)
-			pause(a.leased, j.Timeout/4) // the lease lasts for the worker's last words
-		}
-	}
 }
 
 // work readies the directory, and runs the worker.
@@ -169,6 +160,7 @@ func (a *attempt) orient(ctx context.Context, g grant, current bool) error {
 
 // localize fetches what an Assignment needs, and points it at the node's mirror.
 func (a *attempt) localize(ctx context.Context, as ticket.Assignment) (ticket.Assignment, error) {
+	as.Inputs = a.fresh(as.Inputs)
 	c := as.Checkout
 	if c == nil {
 		return as, nil

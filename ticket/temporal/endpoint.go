@@ -11,10 +11,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket/internal/transfer"
+	"github.com/superagent/superagent/ticket/workspace"
 )
 
 // minSecret is the length of the shortest secret that is accepted.
@@ -53,7 +53,6 @@ func (e *Executor) endpoint() http.Handler {
 	route := func(path string, limit int64, h handler) { mux.Handle("POST "+path, e.guard(limit, h)) }
 	route(pathStale, maxMessage, e.stale)
 	route(pathClaim, maxMessage, e.claim)
-	route(pathWatch, maxMessage, e.leased(serveWatch))
 	route(pathCall, maxMessage, e.leased(serveCall))
 	route(pathRelease, maxMessage, e.leased(serveRelease))
 	route(pathRefs, maxMessage, e.leased(serveRefs))
@@ -80,7 +79,9 @@ func (e *Executor) guard(limit int64, h handler) http.HandlerFunc {
 		if err == nil || r.Context().Err() != nil {
 			return
 		}
-		e.cfg.Logger.Warn("refused a node", "path", r.URL.Path, "ticket", source.Clip(r.Header.Get(ticketHeader), 80), "from", r.RemoteAddr, "reason", err)
+		if !errors.Is(err, errNotYet) {
+			e.cfg.Logger.Warn("refused a node", "path", r.URL.Path, "ticket", source.Clip(r.Header.Get(ticketHeader), 80), "from", r.RemoteAddr, "reason", err)
+		}
 		http.Error(w, err.Error(), statusOf(err))
 	}
 }
@@ -93,6 +94,8 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case errors.Is(err, errReplaced):
 		return http.StatusConflict
+	case errors.Is(err, errNotYet):
+		return http.StatusServiceUnavailable
 	case errors.Is(err, errForeign):
 		return http.StatusForbidden
 	case large:
@@ -105,11 +108,22 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
+// find returns the ticket's run. One that an earlier daemon left may be yet to come.
+func (e *Executor) find(id string) (*run, error) {
+	if r := e.running(id); r != nil {
+		return r, nil
+	}
+	if workspace.CheckID(id) == nil && e.shelf.ledger(id).Lease != "" {
+		return nil, errNotYet
+	}
+	return nil, errReplaced
+}
+
 func (e *Executor) leased(h leasedHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		run := e.running(r.Header.Get(ticketHeader))
-		if run == nil {
-			return errReplaced
+		run, err := e.find(r.Header.Get(ticketHeader))
+		if err != nil {
+			return err
 		}
 		l, err := run.holder(r.Header.Get(leaseHeader))
 		if err != nil {
@@ -150,27 +164,14 @@ func (e *Executor) stale(w http.ResponseWriter, r *http.Request) error {
 
 func (e *Executor) claim(w http.ResponseWriter, r *http.Request) error {
 	return exchange(w, r, func(c claim) (grant, error) {
-		run := e.running(c.Ticket)
-		if run == nil || run.Run != c.Run {
+		run, err := e.find(c.Ticket)
+		if err != nil {
+			return grant{}, err
+		}
+		if run.Run != c.Run {
 			return grant{}, errReplaced
 		}
-		return run.claim(c)
-	})
-}
-
-// serveWatch answers as soon as the worker has to stop, and otherwise often
-// enough to show that the daemon is there.
-func serveWatch(l *lease, w http.ResponseWriter, r *http.Request) error {
-	return exchange(w, r, func(struct{}) (pulse, error) {
-		select {
-		case <-l.live.Done():
-			return pulse{Stop: true}, nil
-		case <-l.ctx.Done():
-			return pulse{Stop: true}, nil
-		case <-r.Context().Done():
-		case <-time.After(l.Timeout / 4):
-		}
-		return pulse{}, nil
+		return run.claim(r.Context(), c)
 	})
 }
 

@@ -2,12 +2,13 @@
 //
 // The daemon's [Executor] starts one Temporal workflow for each turn, and a
 // [Node] picks it up and runs an ordinary worker. Temporal does the queueing,
-// the heartbeats and the retries, and its history holds only ids. All else
-// travels over the daemon's own endpoint: the Assignment, the calls of the
-// ticket.Host, repositories, bundles, and checkpoints of the directory.
+// the heartbeats, the retries and the cancelling, and its history holds only ids.
+// All else travels over the daemon's own endpoint: the Assignment, the calls of
+// the ticket.Host, repositories, bundles, and checkpoints of the directory.
 //
-// Each attempt takes a lease from the daemon, which ends the one before. So a
-// node that was given up for dead can change nothing when it comes back.
+// Temporal does not fence, so each attempt takes a lease from the daemon, which
+// ends the one before. A node that was given up for dead can change nothing when
+// it comes back.
 package temporal
 
 import (
@@ -17,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -24,7 +26,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
@@ -38,14 +39,8 @@ const (
 	DefaultTimeout   = 30 * time.Second
 )
 
-const (
-	workflowName = "SuperagentTurn"
-	activityName = "SuperagentWork"
-	// longestRun only satisfies Temporal: the engine's budgets bound a turn.
-	longestRun = 365 * 24 * time.Hour
-	// rpcPatience bounds a call of Temporal that something else waits for.
-	rpcPatience = 5 * time.Second
-)
+// rpcPatience bounds a call of Temporal that something else waits for.
+const rpcPatience = 5 * time.Second
 
 // Config configures an Executor. Client, Secret and Dir are required.
 type Config struct {
@@ -53,14 +48,14 @@ type Config struct {
 	Client    client.Client
 	Namespace string
 	// TaskQueue is shared by one daemon and its nodes. A daemon ends every
-	// workflow there that it didn't start.
+	// workflow there that it has no Run for.
 	TaskQueue string
 	// Secret is what nodes prove themselves with: 16 characters or more.
 	Secret string
 	// Dir holds the checkpoints. It is made when first needed.
 	Dir string
-	// Timeout is how long a node may be silent before its tickets move, and how
-	// long it works on without the daemon. It defaults to DefaultTimeout.
+	// Timeout is how long a node may be silent before its tickets move. It
+	// waits ten times as long for the daemon. It defaults to DefaultTimeout.
 	Timeout time.Duration
 	// Logger discards if nil.
 	Logger *slog.Logger
@@ -116,15 +111,26 @@ func (e *Executor) Discard(_ context.Context, id, pushed string) error {
 
 // Run implements [ticket.Executor]. It waits for Temporal and for a node as
 // long as it takes. The loss of a node is no error: another goes on with the
-// same turn. When ctx ends, Run waits for the node to have stopped the worker,
-// or for the Timeout after which it does so by itself.
+// same turn.
+//
+// When ctx ends with the cause ticket.ErrHalted, Run waits up to the Timeout for
+// the node to have stopped the worker. Any other end is the daemon's shutdown:
+// the worker goes on, and the ticket's next Run takes it over if it can.
 func (e *Executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) error {
-	r, err := e.begin(ctx, a, h)
+	r, inherited, err := e.begin(ctx, a, h)
 	if err != nil {
 		return err
 	}
 	defer e.end(r)
-	flow, err := e.start(ctx, r.job)
+	policy := enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING
+	if inherited {
+		policy = enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING
+		note := ticket.Entry{Role: ticket.RoleNote, Text: "The restart left the worker running on its node, where it goes on if it is still there."}
+		if err := h.Record(ctx, note); err != nil {
+			return err
+		}
+	}
+	flow, err := e.start(ctx, r.job, policy)
 	if err != nil {
 		return err
 	}
@@ -146,6 +152,9 @@ func (e *Executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) 
 	select {
 	case <-r.done:
 	case <-ctx.Done():
+		if r.leaving() {
+			return context.Cause(ctx)
+		}
 		tell(func(ctx context.Context) error {
 			return e.cfg.Client.CancelWorkflow(ctx, flow.GetID(), flow.GetRunID())
 		})
@@ -165,23 +174,42 @@ func (e *Executor) Run(ctx context.Context, a ticket.Assignment, h ticket.Host) 
 	return r.result
 }
 
-func (e *Executor) begin(ctx context.Context, a ticket.Assignment, h ticket.Host) (*run, error) {
+// begin makes the ticket's run, and reports whether it has an earlier daemon's lease.
+func (e *Executor) begin(ctx context.Context, a ticket.Assignment, h ticket.Host) (_ *run, inherited bool, err error) {
 	id := cmp.Or(a.Directory, a.Ticket) // the fleet knows a ticket by its directory
 	if err := workspace.CheckID(id); err != nil {
-		return nil, err
+		return nil, false, err
+	}
+	home, err := readMark(e.shelf.homeFile(id))
+	if err != nil {
+		return nil, false, err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.runs[id] != nil {
-		return nil, fmt.Errorf("ticket %s is running already", a.Ticket)
+		return nil, false, fmt.Errorf("ticket %s is running already", a.Ticket)
 	}
-	r := &run{job: job{Ticket: id, Run: rand.Text(), Timeout: e.cfg.Timeout}, e: e, ctx: ctx, host: h, assignment: a, done: make(chan struct{}), seen: time.Now()}
+	r := &run{job: job{Ticket: id, Run: rand.Text(), Home: home, Timeout: e.cfg.Timeout}, e: e, ctx: ctx, host: h, assignment: a, done: make(chan struct{})}
+	earlier := e.shelf.ledger(id)
+	inherited = earlier.leadsTo(a)
+	if inherited {
+		err = r.inherit(earlier)
+	} else {
+		err = os.RemoveAll(e.shelf.ledgerFile(id))
+	}
+	if err != nil {
+		return nil, false, err
+	}
 	e.runs[id] = r
-	return r, nil
+	return r, inherited, nil
 }
 
 func (e *Executor) end(r *run) {
+	left := r.leaving() && !r.finished()
 	r.close()
+	if !left {
+		os.Remove(e.shelf.ledgerFile(r.Ticket))
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.runs, r.Ticket)
@@ -196,11 +224,11 @@ func (e *Executor) running(id string) *run {
 // workflowPrefix and a ticket's id make its workflow's.
 func (e *Executor) workflowPrefix() string { return e.cfg.TaskQueue + "/" }
 
-// start starts the job's workflow, in place of any that an earlier daemon left.
-func (e *Executor) start(ctx context.Context, j job) (client.WorkflowRun, error) {
-	for ; ; j.Start++ {
+// start starts the job's workflow. policy says what becomes of one that is there.
+func (e *Executor) start(ctx context.Context, j job, policy enums.WorkflowIdConflictPolicy) (client.WorkflowRun, error) {
+	for {
 		flow, err := e.cfg.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-			ID: e.workflowPrefix() + j.Ticket, TaskQueue: e.cfg.TaskQueue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
+			ID: e.workflowPrefix() + j.Ticket, TaskQueue: e.cfg.TaskQueue, WorkflowIDConflictPolicy: policy,
 		}, workflowName, j)
 		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil {
 			return flow, nil
@@ -232,21 +260,6 @@ func (e *Executor) follow(ctx context.Context, r *run, flow client.WorkflowRun) 
 			return
 		}
 	}
-}
-
-// turn is the workflow. It retries only what befalls a node: a worker's own
-// failure is a result, which goes to the engine.
-func turn(ctx workflow.Context, j job) error {
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: longestRun,
-		HeartbeatTimeout:    j.Timeout,
-		RetryPolicy:         &sdk.RetryPolicy{InitialInterval: time.Second, MaximumInterval: j.Timeout},
-	}), activityName, j).Get(ctx, nil)
-}
-
-func isGone(err error) bool {
-	_, gone := errors.AsType[*serviceerror.NotFound](err)
-	return gone
 }
 
 // pause reports whether d passed before ctx ended.

@@ -51,7 +51,7 @@ func (f flow) Get(ctx context.Context, _ any) error {
 
 // run calls Run for the ticket t1.
 func (r *rig) run() (*starter, <-chan error) {
-	s := &starter{jobs: make(chan job), answers: make(chan error), flow: flow{closed: make(chan struct{})}}
+	s := &starter{Client: r.cfg.Client, jobs: make(chan job), answers: make(chan error), flow: flow{closed: make(chan struct{})}}
 	r.cfg.Client = s
 	result := make(chan error, 1)
 	go func() {
@@ -69,8 +69,7 @@ func TestAWorkflowThatIsStartedTwice(t *testing.T) {
 	second := <-s.jobs
 	s.answers <- nil
 
-	// Temporal counts the new workflow's attempts from 1 again.
-	current, after := r.mustTake(&run{job: second}, 1)
+	current, after := r.mustTake(&run{job: second}, 3)
 	if after.Lease == before.Lease {
 		t.Error("two attempts share a lease")
 	}

@@ -48,7 +48,7 @@ func (a *attempt) call(ctx context.Context, c call) (answer, error) {
 
 // halted returns ticket.ErrHalted for a failure that means the lease is over.
 func (a *attempt) halted(err error) error {
-	if errors.Is(err, errReplaced) {
+	if errors.Is(err, errReplaced) || errors.Is(err, errSilent) || errors.Is(err, errSecret) {
 		a.lose(err)
 	}
 	if err != nil && a.leased.Err() != nil {
@@ -63,7 +63,7 @@ func (a *attempt) upload(ctx context.Context, path string, head []byte, f *os.Fi
 	if err != nil {
 		return err
 	}
-	return a.halted(persist(ctx, func() error {
+	return a.halted(a.link.persist(ctx, func() error {
 		return a.link.once(ctx, path, io.MultiReader(bytes.NewReader(head), io.NewSectionReader(f, 0, size)), out)
 	}))
 }
@@ -113,7 +113,19 @@ func (a *attempt) Do(ctx context.Context, action ticket.Action) (string, error) 
 // Inputs implements [ticket.Host].
 func (a *attempt) Inputs(ctx context.Context) ([]ticket.Input, error) {
 	ans, err := a.call(ctx, call{Method: methodInputs})
-	return ans.Inputs, err
+	return a.fresh(ans.Inputs), err
+}
+
+// fresh returns those of the Inputs that the worker was not given before. A new
+// daemon offers again all that are not recorded yet.
+func (a *attempt) fresh(inputs []ticket.Input) []ticket.Input {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	inputs = slices.DeleteFunc(inputs, func(in ticket.Input) bool { return slices.Contains(a.given, in.Seq) })
+	for _, in := range inputs {
+		a.given = append(a.given, in.Seq)
+	}
+	return inputs
 }
 
 // Spend implements [ticket.Host]. A call that a stop cut short is counted too.

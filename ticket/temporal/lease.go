@@ -8,15 +8,10 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
 )
-
-// maxLeases is how many nodes may be lost to one Run before the ticket is
-// suspected of killing them.
-const maxLeases = 8
 
 const jobsLostNotice = "The machine that you worked on was lost, and your background jobs with it."
 
@@ -24,7 +19,7 @@ const jobsLostNotice = "The machine that you worked on was lost, and your backgr
 type run struct {
 	job
 	e *Executor
-	// ctx is Run's. When it ends, the worker is to stop.
+	// ctx is Run's. When it ends, the worker is to stop, unless the daemon is leaving.
 	ctx  context.Context
 	host ticket.Host
 	// done is closed once result is set.
@@ -34,10 +29,8 @@ type run struct {
 	// claiming is held while the lease changes hands.
 	claiming sync.Mutex
 
-	mu     sync.Mutex
-	lease  *lease // the newest, which may have ended
-	leases int
-	seen   time.Time // when a node was last heard from, or else when the run began
+	mu    sync.Mutex
+	lease *lease // the newest, which may have ended
 	// assignment's Inputs are those that were handed over and are not yet read.
 	assignment ticket.Assignment
 	// reported is the Status that ended the turn, and parked is set from a Wait
@@ -49,8 +42,12 @@ type run struct {
 // lease is one node's right to act for a run.
 type lease struct {
 	*run
-	asked claim
+	// token is what the node shows. A claim with the same nonce gets the same grant.
+	token string
+	nonce string
 	grant grant
+	// doubtful is the newest call that an earlier daemon may have made.
+	doubtful int64
 	// live ends with the lease.
 	live context.Context
 	end  context.CancelFunc
@@ -58,6 +55,9 @@ type lease struct {
 	acting sync.WaitGroup
 
 	// Guarded by run.mu.
+	ledger ledger
+	// unsent are the Inputs of an Assignment that an inherited lease never got.
+	unsent  []ticket.Input
 	answers map[int64]*promise
 	floor   int64
 	saved   int64
@@ -73,47 +73,60 @@ type promise struct {
 // upload is a bundle, in a directory of its own.
 type upload struct{ dir, bundle string }
 
-// claim grants the lease, once nothing more can happen under the one before.
-func (r *run) claim(c claim) (grant, error) {
+func (r *run) newLease(g ledger) *lease {
+	l := &lease{run: r, token: g.Lease, ledger: g, answers: map[int64]*promise{}, bundles: map[string]upload{}}
+	l.live, l.end = context.WithCancel(context.WithoutCancel(r.ctx))
+	return l
+}
+
+// claim grants the lease to the attempt that Temporal knows as the current one,
+// once nothing more can happen under the lease before.
+func (r *run) claim(ctx context.Context, c claim) (grant, error) {
 	r.claiming.Lock()
 	defer r.claiming.Unlock()
-	r.mu.Lock()
 	old := r.lease
-	r.mu.Unlock()
+	switch {
+	case r.leaving():
+		return grant{}, errNotYet
+	case r.finished():
+		return grant{}, errReplaced
+	case old != nil && old.nonce == c.Nonce && old.live.Err() == nil:
+		return old.grant, nil // the answer was lost
+	}
+	if err := heartbeat(ctx, r.e.cfg.Client, c.Token); errors.Is(err, errSuperseded) {
+		return grant{}, errReplaced
+	} else if err != nil {
+		return grant{}, fmt.Errorf("%w: ask Temporal: %w", errNotYet, err)
+	}
 	if old != nil {
-		if c == old.asked && old.live.Err() == nil {
-			return old.grant, nil // the answer was lost
-		} else if !c.follows(old.asked) {
-			return grant{}, errReplaced
-		}
 		old.revoke()
 	}
 	if !r.resumable() {
 		return grant{}, errReplaced
 	}
-	l := &lease{run: r, asked: c, answers: map[int64]*promise{}, bundles: map[string]upload{}}
-	var err error
-	if l.grant, err = r.e.shelf.handOut(r.Ticket); err != nil {
+	g, err := r.e.shelf.handOut(r.Ticket, c.Queue)
+	if err != nil {
 		r.finish(err)
 		return grant{}, errReplaced
 	}
-	l.grant.Interrupted = old != nil
-	l.live, l.end = context.WithCancel(context.WithoutCancel(r.ctx))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l.grant.Assignment = r.assignment
-	l.grant.Assignment.Inputs = slices.Clone(r.assignment.Inputs)
-	r.lease, r.seen = l, time.Now()
-	r.leases++
-	r.e.cfg.Logger.Info("a node took a ticket", "ticket", r.Ticket, "node", c.Node, "generation", c.Generation)
-	return l.grant, nil
+	g.Interrupted = old != nil
+	g.Assignment = r.assignment
+	g.Assignment.Inputs = slices.Clone(r.assignment.Inputs)
+	l := r.newLease(ledger{Job: r.job, Lease: g.Lease, Node: source.Clip(c.Node, 100), Basis: basisOf(r.assignment)})
+	l.nonce = c.Nonce
+	l.grant = g
+	r.lease = l
+	r.e.cfg.Logger.Info("a node took a ticket", "ticket", r.Ticket, "node", l.ledger.Node)
+	return g, l.store()
 }
 
 // resumable reports whether a new lease would have work to do. If not, the run
 // is finished. No lease is live.
 func (r *run) resumable() bool {
 	r.mu.Lock()
-	reported, parked, leases := r.reported, r.parked, r.leases
+	reported, parked := r.reported, r.parked
 	r.mu.Unlock()
 	switch {
 	case r.finished():
@@ -123,8 +136,6 @@ func (r *run) resumable() bool {
 		r.finish(r.host.Notify(r.ctx, jobsLostNotice))
 	case reported != "":
 		r.finish(nil)
-	case leases == maxLeases:
-		r.finish(fmt.Errorf("%d nodes in a row were lost while they worked on the ticket", leases))
 	default:
 		return true
 	}
@@ -176,11 +187,22 @@ func (r *run) close() {
 func (r *run) holder(token string) (*lease, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l := r.lease; l != nil && l.live.Err() == nil && sameSecret(token, l.grant.Lease) {
-		r.seen = time.Now()
-		return l, nil
+	l := r.lease
+	if l == nil || !sameSecret(token, l.token) {
+		return nil, errReplaced
 	}
-	return nil, errReplaced
+	return l, l.ended()
+}
+
+// ended returns why nothing may be begun under the lease, or nil.
+func (l *lease) ended() error {
+	switch {
+	case l.leaving():
+		return errNotYet
+	case l.live.Err() != nil:
+		return errReplaced
+	}
+	return nil
 }
 
 // revoke ends the lease, and waits for what was begun under it.
@@ -201,8 +223,8 @@ func (l *lease) revoke() {
 func (l *lease) locked(f func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.live.Err() != nil {
-		return errReplaced
+	if err := l.ended(); err != nil {
+		return err
 	}
 	return f()
 }
@@ -211,16 +233,18 @@ func (l *lease) locked(f func() error) error {
 func (l *lease) release(r release) error {
 	l.claiming.Lock()
 	defer l.claiming.Unlock()
-	if l.live.Err() != nil {
-		return errReplaced
+	if err := l.ended(); err != nil {
+		return err
 	}
 	l.revoke()
 	switch {
 	case r.Abandoned:
+	case r.Failure == nil && l.behind():
+		return errReplaced // so another attempt reads them
 	case r.Failure == nil:
 		l.finish(nil)
 	default:
-		l.finish(fmt.Errorf("on the node %s: %w", source.Clip(l.asked.Node, 100), r.Failure.err()))
+		l.finish(fmt.Errorf("on the node %s: %w", l.ledger.Node, r.Failure.err()))
 	}
 	return nil
 }
@@ -236,6 +260,9 @@ func (l *lease) answer(ctx context.Context, c call) (answer, error) {
 			return badRequest{errors.New("the call was settled earlier")}
 		}
 		if p = l.answers[c.Seq]; p == nil {
+			if err := l.open(c); err != nil {
+				return err
+			}
 			p = &promise{ready: make(chan struct{})}
 			l.answers[c.Seq] = p
 			l.acting.Go(func() {
@@ -250,7 +277,10 @@ func (l *lease) answer(ctx context.Context, c call) (answer, error) {
 	}
 	select {
 	case <-p.ready:
-		return p.answer, l.locked(func() error { return nil })
+		if l.leaving() && p.Failure == nil { // a failure may be the shutdown's doing
+			return p.answer, nil
+		}
+		return p.answer, l.ended()
 	case <-ctx.Done():
 		return answer{}, ctx.Err()
 	}
@@ -270,6 +300,12 @@ func (l *lease) perform(c call, a *answer) (err error) {
 			f()
 		}
 	}
+	enter := func(f func()) { // for the next daemon too
+		note(func() {
+			f()
+			err = l.store()
+		})
+	}
 	// What was said and spent is kept even as the worker stops.
 	lasting := context.WithoutCancel(l.ctx)
 	// What may take long must not hold up the next lease.
@@ -280,30 +316,55 @@ func (l *lease) perform(c call, a *answer) (err error) {
 	switch c.Method {
 	case methodReport:
 		if err = l.report(c); c.Report.Status != ticket.Progress {
-			note(func() { l.reported, l.assignment.Inputs = c.Report.Status, nil })
+			enter(func() {
+				l.reported = c.Report.Status
+				l.assignment.Inputs = nil
+				l.ledger.Over = true
+			})
 		}
 	case methodDo:
 		a.Text, err = l.host.Do(brief, c.Action)
 	case methodInputs:
 		a.Inputs, err = l.host.Inputs(l.ctx)
-		note(func() { l.assignment.Inputs = slices.Concat(l.assignment.Inputs, a.Inputs) })
+		note(func() {
+			l.assignment.Inputs = slices.Concat(l.assignment.Inputs, a.Inputs)
+			a.Inputs = slices.Concat(l.unsent, a.Inputs)
+			l.unsent = nil
+		})
 	case methodSpend:
 		err = l.host.Spend(lasting, c.Usage)
 	case methodRecord:
 		err = l.host.Record(lasting, c.Entries...)
+		recorded := func(in ticket.Input) bool {
+			return slices.ContainsFunc(c.Entries, func(e ticket.Entry) bool { return e.Input != 0 && e.Input == in.Seq })
+		}
 		note(func() {
-			l.assignment.Inputs = slices.DeleteFunc(slices.Clone(l.assignment.Inputs), func(in ticket.Input) bool {
-				return slices.ContainsFunc(c.Entries, func(e ticket.Entry) bool { return e.Input != 0 && e.Input == in.Seq })
-			})
+			l.assignment.Inputs = slices.DeleteFunc(slices.Clone(l.assignment.Inputs), recorded)
+			l.unsent = slices.DeleteFunc(l.unsent, recorded)
 		})
 	case methodTranscript:
 		a.Entries, err = l.host.Transcript(brief)
 	case methodNotify:
 		err = l.host.Notify(l.ctx, c.Text)
 	case methodWait:
+		if l.behind() { // the turn that the restart began is its next
+			enter(func() {
+				a.Assignment = l.assignment
+				a.Assignment.Inputs = l.unsent
+				l.unsent = nil
+				l.ledger.Begun = max(l.ledger.Begun, c.Seq)
+			})
+			break
+		}
 		note(func() { l.parked = true })
 		a.Assignment, err = l.host.Wait(brief)
-		note(func() { l.assignment, l.reported, l.parked = a.Assignment, "", false })
+		enter(func() {
+			l.assignment = a.Assignment
+			l.reported = ""
+			l.parked = false
+			l.ledger.Basis = basisOf(a.Assignment)
+			l.ledger.Begun = max(l.ledger.Begun, c.Seq)
+		})
 	default:
 		err = fmt.Errorf("the daemon knows no method %q: run the same version on every machine", c.Method)
 	}
@@ -313,14 +374,14 @@ func (l *lease) perform(c call, a *answer) (err error) {
 func (l *lease) report(c call) error {
 	if c.Work != "" {
 		l.mu.Lock()
-		u, ok := l.bundles[c.Work]
+		u := l.bundles[c.Work]
 		delete(l.bundles, c.Work)
 		l.mu.Unlock()
-		if !ok {
-			return errors.New("the report's bundle was never uploaded")
-		}
 		defer os.RemoveAll(u.dir)
 		c.Report.Bundle = u.bundle
+	}
+	if l.behind() {
+		return ticket.Refuse("New messages have come. Read them, then report again.")
 	}
 	return l.host.Report(l.ctx, c.Report)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/superagent/superagent/ticket"
 )
 
-var leasedPaths = []string{pathWatch, pathCall, pathRelease, pathPack, pathLFS, pathWork, pathSave, pathRestore}
+var leasedPaths = []string{pathCall, pathRelease, pathPack, pathLFS, pathWork, pathSave, pathRestore}
 
 func TestEveryPathNeedsTheSecret(t *testing.T) {
 	r := newRig(t)
@@ -164,17 +164,6 @@ func TestANodeLostWhileItWaits(t *testing.T) {
 	}
 	if _, _, err := r.take(run, 3); !errors.Is(err, errReplaced) || !errors.Is(<-waited, ticket.ErrHalted) || r.host.count(jobsLostNotice) != 1 {
 		t.Errorf("the claim got %v, and the host %v", err, r.host.calls)
-	}
-}
-
-func TestATicketThatKillsItsNodesFails(t *testing.T) {
-	r := newRig(t)
-	run := r.turn(t.Context(), ticket.Assignment{})
-	for i := range int32(maxLeases) {
-		r.mustTake(run, i+1)
-	}
-	if _, _, err := r.take(run, maxLeases+1); err == nil || run.result == nil {
-		t.Errorf("the claim got %v, and the run %v", err, run.result)
 	}
 }
 

@@ -20,6 +20,8 @@ type link struct {
 	client        *http.Client
 	url, secret   string
 	ticket, lease string
+	// patience, unless zero, is how long a request is repeated for.
+	patience time.Duration
 }
 
 // lost marks a request whose outcome is unknown. Every request is safe to repeat.
@@ -55,7 +57,7 @@ func (l link) post(ctx context.Context, path string, body io.Reader) (io.ReadClo
 		return nil, source.Permanent(errSecret, "Give the node the daemon's secret.")
 	case http.StatusNotFound:
 		return nil, source.Permanent(err, "Check the daemon's URL, and that it runs the same version.")
-	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout: // from a proxy
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout: // errNotYet, or from a proxy
 		return nil, lost{err}
 	}
 	return nil, err
@@ -84,7 +86,7 @@ func (l link) exchange(ctx context.Context, path string, in, out any) error {
 	if err != nil {
 		return err
 	}
-	return persist(ctx, func() error { return l.once(ctx, path, bytes.NewReader(data), out) })
+	return l.persist(ctx, func() error { return l.once(ctx, path, bytes.NewReader(data), out) })
 }
 
 // download sends JSON until an answer begins, and gives that to receive.
@@ -93,7 +95,7 @@ func (l link) download(ctx context.Context, path string, in any, receive func(io
 	if err != nil {
 		return err
 	}
-	return persist(ctx, func() error {
+	return l.persist(ctx, func() error {
 		answer, err := l.post(ctx, path, bytes.NewReader(data))
 		if err != nil {
 			return err
@@ -103,12 +105,20 @@ func (l link) download(ctx context.Context, path string, in any, receive func(io
 	})
 }
 
+var errSilent = errors.New("the daemon has long been silent")
+
 // persist repeats f while its outcome is unknown.
-func persist(ctx context.Context, f func() error) error {
+func (l link) persist(ctx context.Context, f func() error) error {
+	var silence time.Duration
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+		began := time.Now()
 		err := f()
 		if _, unknown := errors.AsType[lost](err); !unknown {
 			return err
+		}
+		silence += wait + min(time.Since(began), l.patience/10) // a Wait may have been open for hours
+		if l.patience > 0 && silence > l.patience {
+			return fmt.Errorf("%w: %w", errSilent, err)
 		}
 		if !pause(ctx, wait) {
 			if why := context.Cause(ctx); !errors.Is(why, context.DeadlineExceeded) && !errors.Is(err, why) {

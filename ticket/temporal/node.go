@@ -14,24 +14,16 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
-	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/worker"
 
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
-	"github.com/superagent/superagent/ticket/internal/transfer"
 	"github.com/superagent/superagent/ticket/workspace"
 )
 
 // DefaultSlots is the default of [NodeConfig.Slots].
 const DefaultSlots = 4
-
-// roundInterval is how often a node checks on the daemon and Temporal, and removes
-// the directories that it no longer needs.
-const roundInterval = time.Minute
 
 // NodeConfig configures a Node. All but the fields with a default are required.
 type NodeConfig struct {
@@ -69,6 +61,11 @@ type NodeConfig struct {
 type Node struct {
 	cfg  NodeConfig
 	link link
+	// home is the node's own task queue.
+	home   string
+	intake *intake
+	// suspect asks for the node to be examined now.
+	suspect chan struct{}
 
 	mu    sync.Mutex
 	doors map[string]*door // by ticket
@@ -98,105 +95,16 @@ func NewNode(cfg NodeConfig) (*Node, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	web := *cmp.Or(cfg.HTTPClient, http.DefaultClient)
 	web.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Node{cfg: cfg, link: link{client: &web, url: strings.TrimRight(cfg.URL, "/"), secret: cfg.Secret}, doors: map[string]*door{}}, nil
+	return &Node{
+		cfg: cfg, link: link{client: &web, url: strings.TrimRight(cfg.URL, "/"), secret: cfg.Secret},
+		intake: newIntake(cfg.Slots), suspect: make(chan struct{}, 1), doors: map[string]*door{},
+	}, nil
 }
 
 // Loopback reports whether a host's name or address is this machine's loopback.
 func Loopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
-}
-
-// Run works tickets until ctx ends, then stops its workers, whose tickets go on
-// elsewhere. It first waits for Temporal and the daemon to answer, and returns an
-// error if workers can't run here, or whenever the daemon refuses the secret.
-func (n *Node) Run(ctx context.Context) error {
-	if err := transfer.CheckTar(ctx); err != nil {
-		return err
-	}
-	if checker, ok := n.cfg.Executor.(ticket.Checker); ok {
-		if err := checker.Check(ctx); err != nil {
-			return err
-		}
-	}
-	os.RemoveAll(n.scratch())
-	for said := ""; ; {
-		err := n.round(ctx)
-		if err == nil {
-			break
-		} else if source.IsPermanent(err) {
-			return err
-		}
-		if text := source.Explain(err); text != said && ctx.Err() == nil {
-			said = text
-			n.cfg.Logger.Warn("waiting to start", "reason", text)
-		}
-		if !pause(ctx, time.Second) {
-			return nil
-		}
-	}
-
-	polling, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	w := worker.New(n.cfg.Client, n.cfg.TaskQueue, worker.Options{
-		Identity: n.cfg.Name, DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: n.cfg.Slots,
-		MaxHeartbeatThrottleInterval: time.Second, WorkerStopTimeout: 2 * time.Minute,
-		OnFatalError: func(err error) { fail(fmt.Errorf("poll Temporal: %w", err)) },
-	})
-	w.RegisterActivityWithOptions(func(ctx context.Context, j job) error {
-		err := n.activity(ctx, polling, j)
-		if err == nil {
-			return nil
-		}
-		n.cfg.Logger.Warn("gave up a ticket", "ticket", j.Ticket, "reason", source.Explain(err))
-		if errors.Is(err, errSecret) { // it would go on taking tickets from the nodes that can work them
-			fail(err)
-		}
-		return errAbandoned
-	}, activity.RegisterOptions{Name: activityName})
-	if err := w.Start(); err != nil {
-		return fmt.Errorf("poll Temporal: %w", err)
-	}
-	defer w.Stop()
-	n.cfg.Logger.Info("taking tickets", "node", n.cfg.Name, "slots", n.cfg.Slots)
-	for pause(polling, roundInterval) {
-		if err := n.round(polling); errors.Is(err, errSecret) {
-			fail(err)
-		} else if err != nil && polling.Err() == nil {
-			n.cfg.Logger.Warn("tickets may not reach this node", "reason", source.Explain(err))
-		}
-	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	return context.Cause(polling)
-}
-
-// round prunes, and returns an error unless the daemon and Temporal both answer.
-func (n *Node) round(ctx context.Context) error {
-	if err := n.prune(ctx); err != nil {
-		return err
-	}
-	return reach(ctx, n.cfg.Client, n.cfg.Namespace)
-}
-
-// errAbandoned is the only failure that reaches workflow history, since any other
-// might quote the work.
-var errAbandoned = errors.New("the node gave the ticket up: see its log")
-
-// activity is one attempt at a job. It is given up when node ends.
-func (n *Node) activity(ctx, node context.Context, j job) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var beating sync.WaitGroup
-	defer beating.Wait()
-	defer cancel(nil)
-	defer context.AfterFunc(node, func() { cancel(errors.New("the node is stopping")) })()
-	beating.Go(func() {
-		for pause(ctx, j.Timeout/8) {
-			activity.RecordHeartbeat(ctx)
-		}
-	})
-	return n.attempt(ctx, claim{job: j, Generation: activity.GetInfo(ctx).Attempt, Node: n.cfg.Name})
 }
 
 // door lets one user at a time into a ticket's directory.

@@ -140,7 +140,7 @@ func TestADamagedCheckpointIsNamed(t *testing.T) {
 		r.step(r.machine(), c, `:`)
 		check(t, os.WriteFile(path, []byte(damage), 0o600))
 		run := r.turn(t.Context(), ticket.Assignment{Checkout: c})
-		check(t, r.machine().attempt(t.Context(), claim{job: run.job, Generation: 1}))
+		check(t, r.machine().attempt(t.Context(), claim{job: run.job}))
 		if <-run.done; run.result == nil || !strings.Contains(source.Explain(run.result), "move checkpoints/t1 out") {
 			t.Errorf("%q: %v", damage, run.result)
 		}
@@ -161,7 +161,7 @@ func TestAWorkersFailureIsItsResult(t *testing.T) {
 	m.work = func(context.Context, *workspace.Workspace) error {
 		return source.Permanent(errors.New("no credit"), "Pay.")
 	}
-	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1, Node: "kiln-2"}))
+	check(t, m.attempt(t.Context(), claim{job: run.job, Node: "kiln-2"}))
 	if <-run.done; !source.IsPermanent(run.result) || source.Explain(run.result) != "on the node kiln-2: no credit. Pay." {
 		t.Errorf("the result is %v", run.result)
 	}
@@ -173,7 +173,7 @@ func TestAnOutageOnANodeIsOneOnTheDaemon(t *testing.T) {
 	m.work = func(context.Context, *workspace.Workspace) error {
 		return source.Temporary(fmt.Errorf("%w: HTTP 429", eval.ErrOutage), time.Minute)
 	}
-	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1, Node: "kiln-2"}))
+	check(t, m.attempt(t.Context(), claim{job: run.job, Node: "kiln-2"}))
 	<-run.done
 	fault, _ := source.FaultOf(run.result)
 	if !errors.Is(run.result, eval.ErrOutage) || fault.RetryAfter != time.Minute || !strings.HasSuffix(run.result.Error(), "HTTP 429") {
@@ -183,22 +183,26 @@ func TestAnOutageOnANodeIsOneOnTheDaemon(t *testing.T) {
 
 func TestAStoppedWorkerHasItsLastWords(t *testing.T) {
 	r := newRig(t)
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithCancelCause(t.Context())
+	beating, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	m, run := r.machine(), r.turn(ctx, ticket.Assignment{})
 	m.work = func(ctx context.Context, w *workspace.Workspace) error {
-		stop()
+		stop(ticket.ErrHalted)
+		cancel() // as Temporal tells the node
 		<-ctx.Done()
 		return errors.Join(w.Host().Spend(ctx, eval.Usage{Input: 1}), w.Host().Record(ctx, ticket.Entry{Text: "goodbye"}), ctx.Err())
 	}
-	check(t, m.attempt(t.Context(), claim{job: run.job, Generation: 1}))
-	if !run.finished() || r.host.count("spend") != 1 || r.host.count("goodbye") != 1 {
+	if err := m.attempt(beating, claim{job: run.job}); !errors.Is(err, context.Canceled) {
+		t.Errorf("the attempt returned %v", err)
+	}
+	if run.current() != nil || r.host.count("spend") != 1 || r.host.count("goodbye") != 1 {
 		t.Errorf("the host got %q", r.host.calls)
 	}
 }
 
 func TestANodeThatLosesTheDaemonStopsItsWorker(t *testing.T) {
 	r := newRig(t)
-	r.cfg.Timeout = time.Second
 	var cut atomic.Bool
 	r.interpose = func(w http.ResponseWriter, req *http.Request, endpoint http.Handler) {
 		if cut.Load() {
@@ -206,14 +210,24 @@ func TestANodeThatLosesTheDaemonStopsItsWorker(t *testing.T) {
 		}
 		endpoint.ServeHTTP(w, req)
 	}
-	m, run := r.machine(), r.turn(t.Context(), ticket.Assignment{})
-	m.work = func(ctx context.Context, _ *workspace.Workspace) error {
-		cut.Store(true)
-		<-ctx.Done()
-		return ctx.Err()
+	run := r.turn(t.Context(), ticket.Assignment{})
+	a, _ := r.mustTake(run, 1)
+	a.link.patience = 100 * time.Millisecond
+	cut.Store(true)
+	if err := a.Record(t.Context(), ticket.Entry{}); !errors.Is(err, ticket.ErrHalted) || !errors.Is(context.Cause(a.leased), errSilent) {
+		t.Errorf("the call returned %v, and the lease ended with %v", err, context.Cause(a.leased))
 	}
-	if err := m.attempt(t.Context(), claim{job: run.job, Generation: 1}); err == nil || run.finished() {
-		t.Errorf("the attempt returned %v, so no other would follow", err)
+}
+
+func TestAFailureOfTheMachineIsNoResult(t *testing.T) {
+	r := newRig(t)
+	m, run := r.machine(), r.turn(t.Context(), ticket.Assignment{})
+	m.work = func(context.Context, *workspace.Workspace) error {
+		t.Setenv("PATH", t.TempDir())
+		return source.Permanent(errors.New("no such program"), "")
+	}
+	if err := m.attempt(t.Context(), claim{job: run.job}); err == nil || !strings.Contains(err.Error(), "GNU tar") || run.finished() {
+		t.Errorf("the attempt returned %v, and the run %v", err, run.result)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
 	"github.com/superagent/superagent/eval"
@@ -24,8 +25,24 @@ import (
 
 const secret = "a secret of the tests"
 
-// unused stands in for Temporal where nothing may call it.
-type unused struct{ client.Client }
+// attempts stands in for Temporal's memory of them. The tests' tokens are a run
+// and a number, and none is current once a higher number was seen.
+type attempts struct {
+	client.Client
+	mu     sync.Mutex
+	newest map[string]string
+}
+
+func (a *attempts) RecordActivityHeartbeat(_ context.Context, token []byte, _ ...any) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	run, number, _ := strings.Cut(string(token), "/")
+	if number < a.newest[run] {
+		return serviceerror.NewNotFound("invalid activityID or activity already timed out")
+	}
+	a.newest[run] = number
+	return nil
+}
 
 // rig is a daemon's endpoint with no Temporal: the test plays its part.
 type rig struct {
@@ -54,7 +71,7 @@ func check(t testing.TB, err error) {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, host: &host{}}
-	r.Executor = must(New(Config{Client: unused{}, Secret: secret, Dir: t.TempDir(), Timeout: time.Minute, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
+	r.Executor = must(New(Config{Client: &attempts{newest: map[string]string{}}, Secret: secret, Dir: t.TempDir(), Timeout: time.Minute, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
 	endpoint := r.endpoint()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if r.interpose != nil {
@@ -74,7 +91,8 @@ func (r *rig) turn(ctx context.Context, a ticket.Assignment) *run {
 		r.end(old)
 	}
 	a.Ticket = "t1"
-	run := must(r.begin(ctx, a, r.host))(r)
+	run, _, err := r.begin(ctx, a, r.host)
+	check(r, err)
 	r.Cleanup(run.close)
 	return run
 }
@@ -84,7 +102,9 @@ func (r *rig) link() link { return link{client: http.DefaultClient, url: r.url, 
 // take claims a run, and returns the Host that a worker would get.
 func (r *rig) take(run *run, generation int32) (*attempt, grant, error) {
 	a, g := &attempt{link: r.link()}, grant{}
-	err := a.link.exchange(r.Context(), pathClaim, claim{job: run.job, Generation: generation, Node: fmt.Sprint("node", generation)}, &g)
+	token := fmt.Sprint(run.Run, "/", generation)
+	err := a.link.exchange(r.Context(), pathClaim, claim{job: run.job, Token: []byte(token), Nonce: token, Node: fmt.Sprint("node", generation)}, &g)
+	a.fresh(g.Assignment.Inputs)
 	a.link.ticket, a.link.lease = run.Ticket, g.Lease
 	a.leased, a.lose = context.WithCancelCause(r.Context())
 	return a, g, err
@@ -107,7 +127,7 @@ func (r *rig) machine() *machine {
 	dir, m := r.TempDir(), &machine{}
 	manager := must(workspace.NewManager(workspace.Config{Dir: filepath.Join(dir, "tickets"), Runner: workspace.Unconfined{}}))(r)
 	m.Node = must(NewNode(NodeConfig{
-		Client: unused{}, Secret: secret, URL: r.url, Name: dir, Dir: filepath.Join(dir, "node"), Workspaces: manager,
+		Client: r.cfg.Client, Secret: secret, URL: r.url, Name: dir, Dir: filepath.Join(dir, "node"), Workspaces: manager,
 		Mirror:   must(workspace.NewMirror(workspace.MirrorConfig{Dir: filepath.Join(dir, "mirrors")}))(r),
 		Executor: manager.Executor(func(ctx context.Context, w *workspace.Workspace, _ ticket.Assignment) error { return m.work(ctx, w) }),
 	}))(r)
@@ -135,7 +155,7 @@ func (r *rig) step(m *machine, c *ticket.Checkout, script string) string {
 func (r *rig) works(m *machine, c *ticket.Checkout) {
 	r.Helper()
 	run := r.turn(r.Context(), ticket.Assignment{Checkout: c})
-	check(r, m.attempt(r.Context(), claim{job: run.job, Generation: 1}))
+	check(r, m.attempt(r.Context(), claim{job: run.job}))
 	<-run.done
 	check(r, run.result)
 }
@@ -185,6 +205,12 @@ func (h *host) count(text string) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return len(slices.DeleteFunc(slices.Clone(h.calls), func(call string) bool { return !strings.Contains(call, text) }))
+}
+
+func (h *host) await(text string) {
+	for h.count(text) == 0 {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (h *host) Report(_ context.Context, r ticket.Report) error {

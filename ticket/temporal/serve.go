@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,9 +22,9 @@ import (
 	"github.com/superagent/superagent/source"
 )
 
-// Serve answers nodes on l, drives the workflows, and ends those that an earlier
-// daemon left. Any TLS is l's. When ctx ends, it closes l and returns as soon as
-// the Runs have had their time to stop.
+// Serve answers nodes on l, drives the workflows, and ends those of an earlier
+// daemon that no Run has taken over after twice the Timeout. Any TLS is l's. When
+// ctx ends, it closes l and returns as soon as the Runs have.
 //
 // health, if not nil, is called every so often with what keeps tickets from being
 // worked, or with nil.
@@ -49,6 +47,7 @@ func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)
 		}
 	})
 
+	began := time.Now()
 	var driver worker.Worker
 	var quit atomic.Bool // as a driver does when its namespace has long been missing
 	for wait := time.Duration(0); pause(ctx, wait); {
@@ -56,8 +55,10 @@ func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)
 		if err == nil && (driver == nil || quit.Swap(false)) {
 			driver, err = e.drive(func(error) { quit.Store(true) })
 		}
-		if wait = time.Second; err == nil {
-			wait, err = e.cfg.Timeout, errors.Join(e.sweep(ctx), e.attended())
+		wait = time.Second
+		if err == nil {
+			wait = e.cfg.Timeout
+			err = e.survey(ctx, time.Since(began) >= 2*e.cfg.Timeout)
 		}
 		if ctx.Err() == nil {
 			health(err)
@@ -65,13 +66,16 @@ func (e *Executor) Serve(ctx context.Context, l net.Listener, health func(error)
 	}
 
 	// Stopping workers still have last words to record.
-	for deadline := time.Now().Add(e.cfg.Timeout + 3*rpcPatience); len(e.snapshot()) > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(e.cfg.Timeout + 3*rpcPatience); e.busy() && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 	}
 	if driver != nil {
 		driver.Stop()
 	}
-	_ = server.Close() // its connections end either way
+	answering, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = server.Shutdown(answering) // a call whose answer is cut off costs its worker an interruption
+	_ = server.Close()
 	serving.Wait()
 	return failure
 }
@@ -86,55 +90,10 @@ func (e *Executor) drive(onQuit func(error)) (worker.Worker, error) {
 	return w, nil
 }
 
-func (e *Executor) snapshot() []*run {
+func (e *Executor) busy() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.Collect(maps.Values(e.runs))
-}
-
-// sweep ends the workflows that no Run is waiting for.
-func (e *Executor) sweep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	query := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType = '" + workflowName + "' AND ExecutionStatus = 'Running'"}
-	for {
-		page, err := e.cfg.Client.ListWorkflow(ctx, query)
-		if err != nil {
-			return fmt.Errorf("list Temporal's workflows: %w", err)
-		}
-		for _, info := range page.GetExecutions() {
-			flow := info.GetExecution()
-			id, ours := strings.CutPrefix(flow.GetWorkflowId(), e.workflowPrefix())
-			if !ours || info.GetTaskQueue() != e.cfg.TaskQueue || e.running(id) != nil {
-				continue
-			}
-			if err := e.cfg.Client.TerminateWorkflow(ctx, flow.GetWorkflowId(), flow.GetRunId(), "its daemon is gone"); err != nil && !isGone(err) {
-				return fmt.Errorf("end the workflow %s: %w", flow.GetWorkflowId(), err)
-			}
-		}
-		if query.NextPageToken = page.GetNextPageToken(); len(query.NextPageToken) == 0 {
-			return nil
-		}
-	}
-}
-
-// attended returns an error if tickets have long waited and no node works on any.
-func (e *Executor) attended() error {
-	waiting := 0
-	for _, r := range e.snapshot() {
-		r.mu.Lock()
-		recent, taken := time.Since(r.seen) < 2*e.cfg.Timeout, r.lease != nil
-		r.mu.Unlock()
-		if recent && taken {
-			return nil
-		} else if !recent {
-			waiting++
-		}
-	}
-	if waiting == 0 {
-		return nil
-	}
-	return &source.Fault{Err: errors.New("tickets are waiting, and no node takes them"), Fix: "Start a node with this daemon's address, secret and task queue."}
+	return len(e.runs) > 0
 }
 
 // reach returns an error, with its fix, unless Temporal serves the namespace.

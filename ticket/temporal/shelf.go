@@ -34,18 +34,23 @@ func (s *shelf) newLease() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.name == "" {
-		file := filepath.Join(s.dir, "name")
-		name, err := readMark(file)
-		if err == nil && name == "" {
-			name = rand.Text()
-			err = writeMark(file, name)
-		}
+		name, err := lastingName(filepath.Join(s.dir, "name"))
 		if err != nil {
 			return "", err
 		}
 		s.name = name
 	}
 	return s.name + "." + rand.Text(), nil
+}
+
+// lastingName returns the random name in a file, which it makes the first time.
+func lastingName(file string) (string, error) {
+	name, err := readMark(file)
+	if err != nil || name != "" {
+		return name, err
+	}
+	name = rand.Text()
+	return name, writeMark(file, name)
 }
 
 // fromAnotherShelf reports whether mark is a lease, of another shelf than ours is.
@@ -56,6 +61,9 @@ func fromAnotherShelf(mark, ours string) bool {
 
 func (s *shelf) checkpointFile(id string) string { return filepath.Join(s.dir, "checkpoints", id) }
 func (s *shelf) holderFile(id string) string     { return filepath.Join(s.dir, "holders", id) }
+
+// homeFile names the task queue of the node that last had the directory.
+func (s *shelf) homeFile(id string) string { return filepath.Join(s.dir, "homes", id) }
 
 // behindFile exists while the directory is known to be ahead of its checkpoint.
 func (s *shelf) behindFile(id string) string { return filepath.Join(s.dir, "behind", id) }
@@ -68,7 +76,7 @@ func (s *shelf) scratch() (string, error) {
 }
 
 // handOut records a new lease on the ticket's directory, and says what there is of it.
-func (s *shelf) handOut(id string) (g grant, err error) {
+func (s *shelf) handOut(id, home string) (g grant, err error) {
 	if g.Checkpoint, g.Behind, err = s.describe(id); err != nil {
 		return g, err
 	}
@@ -78,7 +86,7 @@ func (s *shelf) handOut(id string) (g grant, err error) {
 	if g.Lease, err = s.newLease(); err != nil {
 		return g, err
 	}
-	return g, writeMark(s.holderFile(id), g.Lease)
+	return g, errors.Join(writeMark(s.holderFile(id), g.Lease), writeMark(s.homeFile(id), home))
 }
 
 // stale takes the lease under which a node last used each ticket's directory, and
@@ -177,7 +185,7 @@ func (s *shelf) discard(id, pushed string) error {
 	if behind || c != nil && (c.Loose || c.Tip != "" && c.Tip != pushed) {
 		return ticket.ErrUnpushed
 	}
-	return errors.Join(os.RemoveAll(s.holderFile(id)), os.RemoveAll(s.checkpointFile(id)))
+	return errors.Join(os.RemoveAll(s.holderFile(id)), os.RemoveAll(s.checkpointFile(id)), os.RemoveAll(s.homeFile(id)), os.RemoveAll(s.ledgerFile(id)))
 }
 
 // readMark returns the lease that a file names, or nothing if it is missing.

@@ -22,9 +22,10 @@ func TestASuccessorGetsItsDirectoryOnAnotherNode(t *testing.T) {
 		}
 		return w.Host().Report(ctx, ticket.Report{Status: ticket.Reviewed, Findings: []ticket.Finding{{Problem: string(notes)}}})
 	}
-	run := must(r.begin(t.Context(), ticket.Assignment{Ticket: "t2", Directory: "t1", Checkout: c}, r.host))(t)
+	run, _, err := r.begin(t.Context(), ticket.Assignment{Ticket: "t2", Directory: "t1", Checkout: c}, r.host)
+	check(t, err)
 	t.Cleanup(run.close)
-	check(t, b.attempt(t.Context(), claim{job: run.job, Generation: 1}))
+	check(t, b.attempt(t.Context(), claim{job: run.job}))
 	<-run.done
 	check(t, run.result)
 	if r.host.count("report reviewed cracked") != 1 {

@@ -1,7 +1,6 @@
 package temporal
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -14,17 +13,16 @@ import (
 
 // The endpoint's paths. Each takes a POST, and all but the first two a lease.
 const (
-	pathStale   = "/v1/stale"
-	pathClaim   = "/v1/claim"
-	pathWatch   = "/v1/watch"
-	pathCall    = "/v1/call"
-	pathRelease = "/v1/release"
-	pathRefs    = "/v1/refs"
-	pathPack    = "/v1/pack"
-	pathLFS     = "/v1/lfs"
-	pathWork    = "/v1/work"
-	pathSave    = "/v1/save"
-	pathRestore = "/v1/restore"
+	pathStale   = "/v2/stale"
+	pathClaim   = "/v2/claim"
+	pathCall    = "/v2/call"
+	pathRelease = "/v2/release"
+	pathRefs    = "/v2/refs"
+	pathPack    = "/v2/pack"
+	pathLFS     = "/v2/lfs"
+	pathWork    = "/v2/work"
+	pathSave    = "/v2/save"
+	pathRestore = "/v2/restore"
 
 	ticketHeader = "Superagent-Ticket"
 	leaseHeader  = "Superagent-Lease"
@@ -37,32 +35,33 @@ const (
 	maxWork       = 11 * workspace.DefaultMaxBundle // a bundle, and its Git LFS objects
 )
 
-// errReplaced answers a node whose lease has passed to another, has ended, or
-// was granted by an earlier daemon.
-var errReplaced = errors.New("this node no longer holds the ticket")
+var (
+	// errReplaced answers a node whose lease has passed to another, or has ended.
+	errReplaced = errors.New("this node no longer holds the ticket")
+	// errNotYet answers a node that is to ask again, as while the daemon restarts.
+	errNotYet = errors.New("the daemon can't act for the ticket yet")
+)
 
 // job is all that workflow history holds.
 type job struct {
 	Ticket string `json:"ticket"`
-	// Run names one call of Executor.Run.
+	// Run names one call of Executor.Run, and those that take over its lease.
 	Run string `json:"run"`
-	// Start counts the Run's tries at starting its workflow. One that seemed to fail
-	// may have begun a workflow too, which the next ends.
-	Start   int           `json:"start,omitempty"`
+	// Home is the task queue of the node that has the ticket's directory.
+	Home    string        `json:"home,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 }
 
 // claim asks for the lease on a job.
 type claim struct {
 	job
-	// Generation is the activity's attempt.
-	Generation int32  `json:"generation"`
-	Node       string `json:"node"`
-}
-
-// follows reports whether c is for a later attempt than old, and so replaces it.
-func (c claim) follows(old claim) bool {
-	return cmp.Or(cmp.Compare(c.Start, old.Start), cmp.Compare(c.Generation, old.Generation)) > 0
+	// Token is the attempt's, by which Temporal tells whether it is the current one.
+	Token []byte `json:"token"`
+	// Nonce is the same only in a claim that is sent again.
+	Nonce string `json:"nonce"`
+	// Node is the node's name, and Queue its own task queue.
+	Node  string `json:"node"`
+	Queue string `json:"queue"`
 }
 
 // grant answers a claim.
@@ -96,11 +95,6 @@ type checkpoint struct {
 	Needs []string `json:"needs,omitempty"`
 	// Behind comes with no content: the directory has work that can't be saved.
 	Behind bool `json:"behind,omitempty"`
-}
-
-// pulse answers a watch.
-type pulse struct {
-	Stop bool `json:"stop,omitempty"`
 }
 
 // release gives a lease back.

@@ -32,6 +32,14 @@ func Main(ctx context.Context, opts cli.Options) int {
 	opts.Name = cmp.Or(opts.Name, "superagent-fleet")
 	more, d := opts.Commands, daemon{inner: opts.Build}
 	opts.Build = d.build
+	others := opts.Examine
+	opts.Examine = func(ctx context.Context, file *config.File, o config.Options) []doctor.Result {
+		results := examine(ctx, file, o)
+		if others != nil {
+			results = append(results, others(ctx, file, o)...)
+		}
+		return results
+	}
 	opts.Commands = func(app *cli.App) []*cobra.Command {
 		commands := []*cobra.Command{nodeCommand(app)}
 		if more != nil {
@@ -55,23 +63,29 @@ func (d *daemon) close() {
 	}
 }
 
-func (d *daemon) build(ctx context.Context, file *config.File, opts config.Options) (*config.Parts, error) {
+// executor also returns the secrets that it has read.
+func (d *daemon) executor(file *config.File, opts config.Options) (_ *temporal.Executor, secrets []string, _ error) {
 	s := file.Fleet
 	secret, apiKey, err := file.FleetSecrets(opts)
 	if err != nil {
-		return nil, err
-	}
-	listen, err := listener(s)
-	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if d.client, err = dial(s.Temporal, apiKey, opts.Logger); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	executor, err := temporal.New(temporal.Config{
 		Client: d.client, Namespace: s.Temporal.Namespace, TaskQueue: s.Temporal.TaskQueue, Secret: secret,
 		Dir: filepath.Join(file.StateDir, "fleet"), Timeout: time.Duration(s.Timeout), Logger: opts.Logger,
 	})
+	return executor, []string{secret, apiKey}, err
+}
+
+func (d *daemon) build(ctx context.Context, file *config.File, opts config.Options) (*config.Parts, error) {
+	executor, secrets, err := d.executor(file, opts)
+	if err != nil {
+		return nil, err
+	}
+	listen, err := listener(file.Fleet)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +99,7 @@ func (d *daemon) build(ctx context.Context, file *config.File, opts config.Optio
 	if err != nil {
 		return nil, err
 	}
-	parts.Config.Secrets.Add(secret, apiKey)
+	parts.Config.Secrets.Add(secrets...)
 	for _, v := range doctor.Variables(file) { // also those that only nodes use
 		parts.Config.Secrets.Add(strings.TrimSpace(opts.Getenv(v.Name)))
 	}

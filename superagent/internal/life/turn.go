@@ -10,6 +10,7 @@ import (
 	"github.com/superagent/superagent/deliver"
 	"github.com/superagent/superagent/source"
 	"github.com/superagent/superagent/ticket"
+	"github.com/superagent/superagent/ticket/notice"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	OutagePause = 10
 )
 
-const interruptedNotice = "You were interrupted, and your processes are gone. Your directory is as you left it: check it before you repeat anything."
+const interruptedNotice = notice.Interrupted
 
 // Failure is an error as plain values, free of secrets.
 type Failure struct {
