@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zones of its own
+	"unicode/utf8"
 
 	cron "github.com/netresearch/go-cron"
 
@@ -44,7 +45,8 @@ type Mistake struct {
 
 func (m Mistake) Error() string { return m.Field + ": " + m.Problem + ". " + m.Fix }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]{0,63}$`)
+// validName leaves the length to Check: a counted repeat of these classes takes megabytes.
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]*$`)
 
 // Check returns each Mistake that the Schedule has on its own.
 func (s Schedule) Check() (mistakes []Mistake) {
@@ -53,7 +55,8 @@ func (s Schedule) Check() (mistakes []Mistake) {
 			mistakes = append(mistakes, Mistake{field, problem, fix})
 		}
 	}
-	need(validName.MatchString(s.Name), "name", "a schedule needs a name of at most 64 letters, digits and dashes", "Give it one such as deps.")
+	need(validName.MatchString(s.Name) && utf8.RuneCountInString(s.Name) <= 64,
+		"name", "a schedule needs a name of at most 64 letters, digits and dashes", "Give it one such as deps.")
 	need(strings.TrimSpace(s.Request) != "" && len(s.Request) <= source.MaxText,
 		"request", fmt.Sprintf("a schedule needs a request of at most %d bytes", source.MaxText), "Write what you would ask a colleague to do.")
 	_, err := s.location()

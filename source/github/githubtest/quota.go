@@ -85,7 +85,7 @@ func (c *call) tooFast() bool {
 	olderThan := func(d time.Duration) func(time.Time) bool {
 		return func(t time.Time) bool { return c.x.Time.Sub(t) >= d }
 	}
-	at := slices.IndexFunc(endpoints, func(e endpoint) bool { return e.matcher.MatchString(c.x.Method + " " + c.x.Path) })
+	at := slices.IndexFunc(endpoints, func(e endpoint) bool { return e.matcher().MatchString(c.x.Method + " " + c.x.Path) })
 	calls := slices.DeleteFunc(u.calls[at], olderThan(time.Minute))
 	if u.calls == nil {
 		u.calls = map[int][]time.Time{}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 )
@@ -45,7 +46,8 @@ type handler func(*call) reply
 
 type endpoint struct {
 	pattern string
-	matcher *regexp.Regexp
+	// matcher is compiled when first used, since the daemon links this package for its demo.
+	matcher func() *regexp.Regexp
 	handle  handler
 }
 
@@ -56,7 +58,8 @@ func on(pattern string, h handler) endpoint {
 		"{repo}", `(?P<repo>[^/]+/[^/]+)`, "{issue}", `(?P<issue>\d+)`, "{pull}", `(?P<pull>\d+)`,
 		"{id}", `(?P<id>\d+)`, "{name}", `(?P<name>.*)`,
 	).Replace(pattern)
-	return endpoint{pattern, regexp.MustCompile("^" + expression + "$"), h}
+	matcher := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^" + expression + "$") })
+	return endpoint{pattern, matcher, h}
 }
 
 func route(c *call) reply {
@@ -64,7 +67,7 @@ func route(c *call) reply {
 		return moved
 	}
 	for _, e := range endpoints {
-		match := e.matcher.FindStringSubmatch(c.x.Method + " " + c.x.Path)
+		match := e.matcher().FindStringSubmatch(c.x.Method + " " + c.x.Path)
 		if match == nil {
 			continue
 		}
@@ -77,7 +80,7 @@ func route(c *call) reply {
 		case !forApps && c.user == nil && c.x.Method != http.MethodGet:
 			return unauthenticated()
 		}
-		for i, parameter := range e.matcher.SubexpNames() {
+		for i, parameter := range e.matcher().SubexpNames() {
 			if refusal := c.bind(parameter, match[i]); refusal.status != 0 {
 				return refusal
 			}
