@@ -103,10 +103,13 @@ linters:
             - github.com/superagent/superagent/source/dialect$
             - github.com/superagent/superagent/prompts$
             - github.com/superagent/superagent/source$
+            - github.com/superagent/superagent/source/attach$
             - github.com/superagent/superagent/policy$
             - github.com/superagent/superagent/eval$
             - github.com/superagent/superagent/ticket$
             - github.com/superagent/superagent/deliver$
+            - github.com/superagent/superagent/deliver/privacy$
+            - github.com/superagent/superagent/deliver/review$
             - github.com/superagent/superagent/store$
             - github.com/superagent/superagent/superagent/schedule$
             - github.com/superagent/superagent/superagent/internal/

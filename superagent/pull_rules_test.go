@@ -217,7 +217,7 @@ func TestCase93_RefusalsThatPassAreRetriedInSilence(t *testing.T) {
 	var pushes atomic.Int32
 	w.repo.BeforePush(func(githubtest.Push) error {
 		if pushes.Add(1) == 1 {
-			return errors.New("Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required.") //nolint:staticcheck // GitHub's words
+			return errors.New("Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required.")
 		}
 		return nil
 	})

@@ -46,7 +46,7 @@ func (c *Client) Access(ctx context.Context, repo Repo) (Access, error) {
 	a := Access{Private: about.GetPrivate()}
 	if err := t.usable(ctx); err != nil {
 		a.Missing = []error{err}
-		return a, nil
+		return a, nil //nolint:nilerr // what the token lacks is the answer
 	}
 	ci, limited := t.ci(ctx)
 	a.Missing = failed(append([]error{t.issues(ctx), t.pulls(ctx), t.push(ctx)}, ci...))

@@ -130,7 +130,7 @@ func TestCacheDropsWhatIsNoLongerAskedFor(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
-	c := newCache(3 * (entryOverhead + 2), cacheAge)
+	c := newCache(3*(entryOverhead+2), cacheAge)
 	for _, key := range []string{"a", "b", "c", "a", "d"} {
 		c.put(key, nil, []byte("x"))
 	}

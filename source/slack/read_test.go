@@ -74,7 +74,7 @@ func TestLinksStayWithinTheAskingChat(t *testing.T) {
 		permalink(w.Post(message{Channel: random, User: mira})):                "outside the asking chat",
 		file(random, slacktest.File{Content: "x"}):                             "outside the asking chat",
 		file(dev, slacktest.File{Content: "x", Mimetype: "image/png"}):         "only text files",
-		file(dev, slacktest.File{Content: strings.Repeat("x", 11<<20)}):         "larger than 10 MiB",
+		file(dev, slacktest.File{Content: strings.Repeat("x", 11<<20)}):        "larger than 10 MiB",
 		file(dev, slacktest.File{Content: "x", DownloadURL: other.URL + "/x"}): "refusing to send the token",
 		permalink(message{Channel: dev, TS: "1700000000.000001"}):              "thread_not_found",
 		"https://acme.slack.com/team/U0MIRA":                                   "only those to a message",

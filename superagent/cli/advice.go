@@ -21,7 +21,9 @@ type adviser struct {
 	given map[string]bool
 }
 
-func newAdviser(out io.Writer) *slog.Logger { return slog.New(&adviser{out: out, given: map[string]bool{}}) }
+func newAdviser(out io.Writer) *slog.Logger {
+	return slog.New(&adviser{out: out, given: map[string]bool{}})
+}
 
 func (a *adviser) Enabled(_ context.Context, level slog.Level) bool { return level == slog.LevelWarn }
 

@@ -2,6 +2,7 @@ package feishutest_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -42,5 +43,7 @@ func TestTheOfficialClientUnderstandsTheLongConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	cancel()
-	<-ended
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("the SDK ended with %v", err)
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/superagent/superagent/ticket/internal/disk"
 )
 
-// AlternatesFile, in a repository, names the one whose objects it borrows.
+// AlternatesFile is where a repository names the one whose objects it borrows.
 const AlternatesFile = "objects/info/alternates"
 
 // Borrow makes the repository at gitDir within root read a mirror's objects.
