@@ -68,11 +68,14 @@ func (e *Executor) workflows(ctx context.Context) ([]*common.WorkflowExecution, 
 // census returns the node of each turn that has one, and how many have long had none.
 func (e *Executor) census(ctx context.Context, flows []*common.WorkflowExecution) (nodes []string, waiting int, _ error) {
 	for _, flow := range flows {
-		described, err := e.cfg.Client.DescribeWorkflowExecution(ctx, flow.GetWorkflowId(), flow.GetRunId())
-		if err != nil && !isGone(err) {
+		described, err := e.cfg.Client.DescribeWorkflow(ctx, flow.GetWorkflowId(), flow.GetRunId())
+		if isGone(err) {
+			continue
+		}
+		if err != nil {
 			return nil, 0, fmt.Errorf("describe the workflow %s: %w", flow.GetWorkflowId(), err)
 		}
-		for _, pending := range described.GetPendingActivities() {
+		for _, pending := range described.RawResponse.GetPendingActivities() {
 			if pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED {
 				nodes = append(nodes, pending.GetLastWorkerIdentity())
 			} else if time.Since(pending.GetScheduledTime().AsTime()) > e.cfg.Timeout {
