@@ -29,7 +29,7 @@ func TestMemory(t *testing.T) {
 	release := make(chan struct{})
 	w := e2e.New(t, e2e.Options{GitHub: githubtest.Config{RateLimit: 1 << 20}, Script: llmtest.Roles(e2e.Router(), func(r llmtest.Request) llmtest.Reply {
 		if r.Steps() < steps {
-			return llmtest.Shell("seq 2000")
+			return llmtest.Shell(fmt.Sprint("seq ", 2000+r.Steps()))
 		}
 		thinking.Add(1)
 		<-release
